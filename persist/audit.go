@@ -106,7 +106,7 @@ func (a *audit) run(s *Store) error {
 	}
 	a.header.clean = false
 	a.mend(headerKey, a.header.append(nil))
-	a.mend(formatKey, codec.Uint(nil, formatVersion))
+	a.mend(formatKey, NewestFormat.append(nil))
 	return a.err
 }
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2"
 
@@ -18,16 +19,22 @@ const (
 	entryBarrier = iota // nothing
 	entryCommit         // a Pebble batch
 	entryReclaim        // where the leader's janitor has found garbage
+	entryFormat         // the Format of the entries after it; since Format2
 )
 
 // Barrier is an entry that changes nothing.
 func Barrier() []byte { return []byte{entryBarrier} }
+
+// RaiseFormat is an entry that moves every copy to format f. A Cairn that does
+// not read f stops at it, with its copy as it was before.
+func RaiseFormat(f Format) []byte { return f.append([]byte{entryFormat}) }
 
 // Copy is one node's copy of a replicated store. It changes only by the entries
 // of a log that its owner keeps, so it has no log of its own, holds nothing that
 // is not committed, and after a crash is as it was at some earlier entry.
 type Copy struct {
 	store      *Store // without a pipeline
+	format     atomic.Uint32
 	ctx        context.Context
 	cancel     context.CancelFunc
 	mu         sync.Mutex
@@ -39,11 +46,16 @@ type Copy struct {
 func OpenCopy(opts Options) (*Copy, error) {
 	s := newStore(opts)
 	s.logless = true
+	var format Format
 	err := s.unlessFailed(func() error {
 		if err := s.openPebble(); err != nil {
 			return err
 		}
-		if err := s.checkFormat(); err != nil {
+		err := s.checkFormat()
+		if err == nil {
+			_, err = s.get(formatKey, format.parse)
+		}
+		if err != nil {
 			return errors.Join(fmt.Errorf("data folder %s: %w", opts.Dir, err), s.closePebble())
 		}
 		return nil
@@ -52,9 +64,13 @@ func OpenCopy(opts Options) (*Copy, error) {
 		return nil, err
 	}
 	c := &Copy{store: s}
+	c.format.Store(uint32(format))
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	return c, nil
 }
+
+// Format is that of the last entry that the copy has applied.
+func (c *Copy) Format() Format { return Format(c.format.Load()) }
 
 // Trust says that the owner has found the copy to be where its log expects.
 // Until then none of its files is deleted.
@@ -96,6 +112,7 @@ func (c *Copy) Apply(entries [][]byte, position []byte) (err error) {
 	defer s.failOnPanic()
 	batch := s.db.NewBatch(pebble.WithMaxRetainedSizeBytes(2 * groupBytes))
 	var found []garbage
+	format := c.Format()
 	for _, entry := range entries {
 		switch entry[0] {
 		case entryBarrier:
@@ -106,6 +123,11 @@ func (c *Copy) Apply(entries [][]byte, position []byte) (err error) {
 			}
 		case entryReclaim:
 			found = append(found, parseGarbage(entry[1:]))
+		case entryFormat:
+			var raised Format
+			if err = raised.parse(entry[1:]); err == nil && raised > format {
+				format, err = raised, batch.Set(formatKey, entry[1:], nil)
+			}
 		default:
 			err = fmt.Errorf("the leader has sent an entry of kind %d: %w", entry[0], errNewerFormat)
 		}
@@ -116,6 +138,7 @@ func (c *Copy) Apply(entries [][]byte, position []byte) (err error) {
 	if err := s.failOn(errors.Join(batch.Set(positionKey, position, nil), batch.Commit(pebble.NoSync), batch.Close())); err != nil {
 		return err
 	}
+	c.format.Store(uint32(format))
 	c.reclaim(found)
 	return nil
 }
@@ -188,9 +211,10 @@ func (m *Moment) Export(w io.Writer) error { return m.store.export(w, m.snapshot
 func (m *Moment) Close() error { return m.snapshot.Close() }
 
 // Import makes a folder for OpenCopy from a backup, or an empty one if r is nil.
+// An empty one has the first format, since the other nodes may read no later one.
 func Import(opts Options, r io.Reader, position []byte) error {
 	return create(opts, func(s *Store) error {
-		err := s.db.Set(formatKey, codec.Uint(nil, formatVersion), pebble.NoSync)
+		err := s.db.Set(formatKey, Format1.append(nil), pebble.NoSync)
 		if err == nil && r != nil {
 			err = s.load(r)
 		}

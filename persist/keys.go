@@ -2,13 +2,9 @@ package persist
 
 import "encoding/binary"
 
-// formatVersion is the layout below and the records' encodings. A store with a
-// higher number is refused.
-const formatVersion = 1
-
 // Keys. Numbers are big-endian, so that keys sort by them.
 //
-//	!format                              formatVersion
+//	!format                              the Format of this layout and of the records
 //	!header                              commit number, counters, clean-stop flag
 //	!position                            in a Copy, the last entry of the log that it has applied
 //	!unfinished                          a restore or a salvage is writing the store

@@ -82,20 +82,9 @@ func (s *Store) recover() ([]Recovered, error) {
 	return queues, w.markOpen()
 }
 
-var (
-	errNewerFormat = errors.New("run the newer Cairn that wrote it")
-	errUnfinished  = errors.New("a restore or a salvage into it was interrupted: empty the folder, and do that again")
-)
+var errUnfinished = errors.New("a restore or a salvage into it was interrupted: empty the folder, and do that again")
 
 func ignore([]byte) error { return nil }
-
-func parseFormat(value []byte) error {
-	r := codec.NewReader(value)
-	if version := r.Uint(); version > formatVersion {
-		return fmt.Errorf("it has storage format %d, and this Cairn reads up to %d: %w", version, formatVersion, errNewerFormat)
-	}
-	return r.Err()
-}
 
 func (s *Store) checkFormat() error {
 	if found, err := s.get(unfinishedKey, ignore); found || err != nil {
@@ -171,7 +160,9 @@ func (w *builder) markOpen() error {
 		w.cleanup.freed(transient, sharedOwner, 0)
 	}
 	w.header.hasTransient, w.header.clean = false, false
-	w.set(formatKey, codec.Uint(nil, formatVersion))
+	if w.store.opts.Reign == nil { // a cluster's changes by an entry of its log
+		w.set(formatKey, NewestFormat.append(nil))
+	}
 	w.foldCounts()
 	var p pending
 	if err := w.write(&p, true); err != nil {

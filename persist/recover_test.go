@@ -13,8 +13,6 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
-
-	"github.com/cairnmq/cairn/persist/codec"
 )
 
 // flipBit damages the one file with that suffix that holds text, or its first
@@ -43,7 +41,7 @@ func (r *rig) flipBit(suffix, text string) {
 
 func TestANewerFormatIsRefused(t *testing.T) {
 	r := newRig(t)
-	r.inspect(func(w *builder) { w.set(formatKey, codec.Uint(nil, formatVersion+1)) })
+	r.inspect(func(w *builder) { w.set(formatKey, (NewestFormat + 1).append(nil)) })
 	r.close()
 	for range 2 { // a refusal leaves the folder unlocked and its format alone
 		wantError(t, r.tryOpen(), "run the newer Cairn")

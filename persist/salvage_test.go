@@ -204,7 +204,7 @@ func TestAnInterruptedRestoreIsRefused(t *testing.T) {
 	r := &rig{t: t, disk: vfs.NewCrashableMem()}
 	var image *vfs.MemFS
 	r.must(create(r.options(), func(s *Store) error {
-		err := s.db.Set(formatKey, []byte{formatVersion}, pebble.Sync)
+		err := s.db.Set(formatKey, NewestFormat.append(nil), pebble.Sync)
 		image = r.syncedImage()
 		return err
 	}))
