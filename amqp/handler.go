@@ -30,7 +30,8 @@ type handler struct {
 
 // NewHandler serves AMQP connections for b.
 func NewHandler(b *core.Broker, o Options) protocol.Handler {
-	return &handler{broker: b, limits: b.Limits(), properties: serverProperties(o.Version).Append(core.IDProperty, props.String(b.ID()))}
+	properties := serverProperties(o.Version).Append(core.IDProperty, props.String(b.ID())).Append(core.BridgeOrigins, props.String("true"))
+	return &handler{broker: b, limits: b.Limits(), properties: properties}
 }
 
 // Serve implements protocol.Handler.

@@ -27,7 +27,7 @@ func (s *Session) control(a *accepted, tx *Tx) error {
 	case "xa.recover":
 		return s.client.replyWithPrepared(a)
 	case "bridge.open":
-		return s.openLink(a)
+		return s.openBridge(a)
 	case "bridge.forget":
 		return s.forgetBridged(a)
 	default:

@@ -173,6 +173,7 @@ func (mv *move) deadCopy(now int64) *Message {
 		Time:        now / 1000,
 		Error:       mv.errorName,
 		Trusted:     dead.failedIn != "",
+		Bridged:     dead.bridged,
 	})
 	dead.Expires, dead.neverExpires, dead.failedIn = 0, false, mv.queue.name
 	return &dead

@@ -45,6 +45,8 @@ type Message struct {
 	hasMode  bool // Persistent is the sender's word or a queue's, and no mere default
 	// neverExpires says that an Expires of 0 is the sender's word.
 	neverExpires bool
+	// bridged says that a bridge brought it, so its x-death may be another broker's.
+	bridged bool
 }
 
 // JMSPriority is the priority from 0 to 9.
@@ -134,6 +136,7 @@ const (
 	headHasDeliverAt
 	headNeverExpires
 	headHasCopies
+	headBridged
 )
 
 func flagIf(set bool, flag uint64) uint64 {
@@ -148,7 +151,8 @@ func (m *Message) AppendHead(b []byte) []byte {
 	rare := m.Expires != 0 || m.SentAt != 0 || m.group != 0 || m.Strict != "" || m.failedIn != ""
 	b = codec.Uint(b, flagIf(m.Persistent, headPersistent)|flagIf(m.hasMode, headHasMode)|
 		flagIf(m.HasPriority, headHasPriority)|flagIf(m.Text, headText)|flagIf(m.preserve, headPreserve)|flagIf(rare, headHasRare)|
-		flagIf(m.deliverAt != 0, headHasDeliverAt)|flagIf(m.neverExpires, headNeverExpires)|flagIf(m.copies != "", headHasCopies))
+		flagIf(m.deliverAt != 0, headHasDeliverAt)|flagIf(m.neverExpires, headNeverExpires)|flagIf(m.copies != "", headHasCopies)|
+		flagIf(m.bridged, headBridged))
 	b = codec.Uint(binary.BigEndian.AppendUint64(b, m.ID.Epoch), m.ID.Serial)
 	b = codec.Uint(codec.Uint(b, uint64(m.Timestamp)), uint64(m.Priority))
 	b = codec.Bytes(codec.Bytes(b, m.Exchange), m.RoutingKey)
@@ -186,7 +190,7 @@ func (m *Message) parseHead(head []byte) error {
 	} else {
 		m.Expires, m.SentAt, m.group, m.Strict, m.failedIn = 0, 0, 0, "", ""
 	}
-	m.deliverAt, m.neverExpires = 0, flags&headNeverExpires != 0
+	m.deliverAt, m.neverExpires, m.bridged = 0, flags&headNeverExpires != 0, flags&headBridged != 0
 	if flags&headHasDeliverAt != 0 {
 		m.deliverAt = r.Int()
 	}

@@ -35,10 +35,13 @@ func (s *Session) Publish(p *Publishing, tx *Tx) (routed bool, err error) {
 	if p.Exchange == ControlExchange {
 		return true, s.control(&a, tx)
 	}
-	if a.sourceID != "" && (tx == nil || s.link == nil) {
+	if a.sourceID != "" && (tx == nil || s.bridge == nil) {
 		return false, fault.New(fault.Precondition, "the header '%s' works only in a transaction, after the verb bridge.open", BridgeMessageID)
 	}
 	queues, err := c.route(&a)
+	if s.keepsOrigins && len(queues) > 0 {
+		err = c.restoreOrigin(&a)
+	}
 	if err != nil {
 		return false, err
 	}

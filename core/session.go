@@ -14,8 +14,10 @@ type Session struct {
 	consumers []*Consumer // changed under outbox.mu
 	fetchers  map[fetcherKey]*Consumer
 	txs       []*Tx
-	link      *link // the bridge that it is the target end of
+	bridge    *bridgeTarget // set by the verb bridge.open
 	closed    bool
+	// keepsOrigins says that its bridge.open had the header BridgeOrigins.
+	keepsOrigins bool
 
 	prefetch   atomic.Int64 // shared by its consumers; 0 is none
 	inFlight   atomic.Int64
@@ -333,5 +335,5 @@ func (s *Session) Close() {
 	for _, k := range consumers {
 		k.detach()
 	}
-	s.closeLink()
+	s.closeBridge()
 }

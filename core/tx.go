@@ -84,7 +84,7 @@ func (t *Tx) send(a *accepted, queues []*queue, returned bool) error {
 	}
 	send := txSend{accepted: accepted{msg: a.msg, due: a.due, id: a.id}, queues: slices.Clone(queues), returned: returned}
 	if a.sourceID != "" {
-		send.gate = &persist.Gate{ID: t.session.link.prefix + a.sourceID}
+		send.gate = &persist.Gate{ID: t.session.bridge.prefix + a.sourceID}
 	}
 	t.sends = append(t.sends, send)
 	return nil
@@ -112,8 +112,8 @@ func (t *Tx) Commit() (returned []*Message, err error) {
 	c := t.session.client
 	c.sent = c.sent || len(t.sends)+len(t.decisions) > 0
 	switch {
-	case t.session.link != nil:
-		err = t.session.link.commit(t)
+	case t.session.bridge != nil:
+		err = t.session.bridge.commit(t)
 	case t.xid != "":
 		err = t.prepare()
 	default:

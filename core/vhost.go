@@ -23,8 +23,8 @@ type vhost struct {
 	// generation changes with anything that routing depends on. It is never 0.
 	generation atomic.Uint64
 
-	links links
-	xa    xaTable
+	bridges bridgeTargets
+	xa      xaTable
 
 	mu         sync.RWMutex
 	deleted    bool

@@ -62,6 +62,7 @@ func (c *connection) handshake(ctx context.Context, brokerVersion string) error 
 		"session", "session-"+rand.Text(),
 		"x-vhost", vhost,
 		core.IDProperty, c.broker.ID(),
+		core.BridgeOrigins, "true",
 		"heart-beat", fmt.Sprintf("%d,%d", agreed.send.Milliseconds(), agreed.expect.Milliseconds()))))
 	c.conn.KeepAlive(agreed.send, func() { c.client.Send(heartBeat) })
 	return nil

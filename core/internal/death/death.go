@@ -52,6 +52,11 @@ type Event struct {
 	// Trusted says that this broker wrote the message's death headers. Without
 	// it they are a sender's, and the history starts afresh.
 	Trusted bool
+	// Bridged says that they may be another broker's. That history goes on, so
+	// that a retry loop keeps its count, if a consumer caused this death or the
+	// one before. Cycles reads no further than such a death, and so never takes
+	// a queue of the other broker for the one of that name here.
+	Bridged bool
 }
 
 // Record gives a new block that has e in its history and no expiration. The
@@ -61,9 +66,9 @@ func Record(b props.Block, e Event) props.Block {
 	if view.Parse(b) != nil {
 		view = props.View{} // no publish with such a block is accepted
 	}
-	var past props.Value
-	if e.Trusted {
-		past, _ = view.Headers.Get(historyHeader)
+	past, _ := view.Headers.Get(historyHeader)
+	if !e.continues(past) {
+		past = props.Value{}
 	}
 	history, continued := e.addTo(past, &view)
 
@@ -82,6 +87,22 @@ func Record(b props.Block, e Event) props.Block {
 	view.Headers = headers
 	view.Flags = view.Flags&^props.HasExpiration | props.HasHeaders
 	return view.AppendTo(make([]byte, 0, size))
+}
+
+// continues says whether e adds to the history that the message has.
+func (e *Event) continues(past props.Value) bool {
+	if e.Trusted || !e.Bridged {
+		return e.Trusted
+	}
+	for newest := range past.Items() {
+		entry, _ := newest.Table()
+		return e.Reason == Rejected || e.Reason == DeliveryLimit || byConsumer(entry)
+	}
+	return false
+}
+
+func byConsumer(entry props.Table) bool {
+	return holds(entry, "reason", Rejected.String()) || holds(entry, "reason", DeliveryLimit.String())
 }
 
 // addTo puts e at the head of the past history, and reports whether there was
@@ -161,7 +182,7 @@ func Cycles(b props.Block, target string) bool {
 	history, _ := view.Headers.Get(historyHeader)
 	for item := range history.Items() {
 		entry, _ := item.Table()
-		if holds(entry, "reason", Rejected.String()) || holds(entry, "reason", DeliveryLimit.String()) {
+		if byConsumer(entry) {
 			return false
 		}
 		if holds(entry, "queue", target) {

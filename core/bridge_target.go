@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/cairnmq/cairn/core/auth"
 	"github.com/cairnmq/cairn/core/fault"
 	"github.com/cairnmq/cairn/persist/codec"
 )
@@ -26,9 +27,19 @@ const (
 	// BridgeMandatory, in bridge.open, makes all the session's messages
 	// mandatory, which STOMP cannot say otherwise.
 	BridgeMandatory = "x-bridge-mandatory"
-	// BridgeLowestPriority gives a message priority 0, which the bridge's AMQP
-	// library cannot tell from none. The target does not deliver it.
+	// BridgeLowestPriority gives a message priority 0, for a bridge whose AMQP
+	// library cannot tell that from none. The target does not deliver it.
 	BridgeLowestPriority = "x-bridge-priority-zero"
+	// BridgeOrigins is a property that the broker gives a client as it connects,
+	// and a header of bridge.open. With the value "true" in both, the session's
+	// messages may have the next two headers. In any other session those are
+	// ordinary headers, since an older bridge passes on whatever a sender wrote.
+	BridgeOrigins = "x-bridge-origins"
+	// BridgeExchange and BridgeRoutingKey are what a message was published with
+	// at the bridge's source. It is routed as it is sent, and then stored with
+	// these. The target does not deliver the headers.
+	BridgeExchange   = "x-bridge-exchange"
+	BridgeRoutingKey = "x-bridge-routing-key"
 	// IDProperty is the name under which a client is told Broker.ID as it
 	// connects. A bridge knows a Cairn by it.
 	IDProperty = "x-cairn-id"
@@ -47,91 +58,123 @@ func (b *Broker) loadID() error {
 	return b.SaveDocument(documentID, "", []byte(b.id))
 }
 
-// link is one bridge's way into a vhost. Only the session that opened it last
+// bridgeTarget is one bridge's way into a vhost. Only the session that opened it last
 // may commit: a batch that lingered on a dead connection could otherwise arrive
 // after its ids have been forgotten.
-type link struct {
+type bridgeTarget struct {
 	name   string
 	prefix string // of its ids in the store
-	users  int    // links.mu guards it
+	users  int    // bridgeTargets.mu guards it
 
-	mu        sync.Mutex // held from the check of owner until the commit is submitted
+	mu        sync.Mutex // locked from the check of owner until the commit is submitted
 	owner     *Session
 	mandatory bool // the owner asked for BridgeMandatory
 }
 
-type links struct {
+type bridgeTargets struct {
 	mu     sync.Mutex
-	byName map[string]*link
+	byName map[string]*bridgeTarget
 }
 
-func (s *Session) openLink(a *accepted) error {
+func (s *Session) openBridge(a *accepted) error {
 	name, err := a.nameHeader(BridgeHeader)
 	if err != nil {
 		return err
 	}
-	if s.link != nil {
-		return fault.New(fault.Precondition, "this session has already opened bridge %q", s.link.name)
+	if s.bridge != nil {
+		return fault.New(fault.Precondition, "this session has already opened bridge %q", s.bridge.name)
 	}
 	v := s.client.vhost
-	v.links.mu.Lock()
-	if s.link = v.links.byName[name]; s.link == nil {
-		s.link = &link{name: name, prefix: string(codec.Bytes(codec.Bytes([]byte{idBridged}, v.name), name))}
-		if v.links.byName == nil {
-			v.links.byName = map[string]*link{}
+	v.bridges.mu.Lock()
+	if s.bridge = v.bridges.byName[name]; s.bridge == nil {
+		s.bridge = &bridgeTarget{name: name, prefix: string(codec.Bytes(codec.Bytes([]byte{idBridged}, v.name), name))}
+		if v.bridges.byName == nil {
+			v.bridges.byName = map[string]*bridgeTarget{}
 		}
-		v.links.byName[name] = s.link
+		v.bridges.byName[name] = s.bridge
 	}
-	s.link.users++
-	v.links.mu.Unlock()
+	s.bridge.users++
+	v.bridges.mu.Unlock()
 
-	s.link.mu.Lock()
-	defer s.link.mu.Unlock()
+	s.bridge.mu.Lock()
+	defer s.bridge.mu.Unlock()
 	mandatory, _ := a.headers.Get(BridgeMandatory)
-	s.link.owner, s.link.mandatory = s, isTrue(mandatory)
+	s.bridge.owner, s.bridge.mandatory = s, isTrue(mandatory)
+	origins, _ := a.headers.Get(BridgeOrigins)
+	s.keepsOrigins = isTrue(origins)
 	return nil
 }
 
-func (s *Session) closeLink() {
-	if s.link == nil {
+// restoreOrigin gives a routed message the exchange and routing key that it had
+// at the bridge's source. The key decides where the message goes if it becomes a
+// dead letter, so the client needs the right to publish with both. The exchange
+// need not exist.
+func (c *Client) restoreOrigin(a *accepted) error {
+	m := a.msg
+	m.bridged = true
+	exchangeValue, hasExchange := a.headers.Get(BridgeExchange)
+	keyValue, hasKey := a.headers.Get(BridgeRoutingKey)
+	if !hasExchange && !hasKey {
+		return nil
+	}
+	exchange, _ := exchangeValue.Str()
+	key, keyIsText := keyValue.Str()
+	switch {
+	case m.Exchange != "":
+		return fault.New(fault.Precondition, "the header '%s' works only on a message that is sent straight to a queue", BridgeExchange)
+	case exchange == "" || exchange == ControlExchange || !keyIsText || max(len(exchange), len(key)) > maxName:
+		return fault.New(fault.Precondition, "the headers '%s' and '%s' go together, and hold the name of an exchange and a key of at most %d bytes each",
+			BridgeExchange, BridgeRoutingKey, maxName)
+	}
+	if err := c.checkExchange(auth.Write, exchange); err != nil {
+		return fault.New(fault.AccessRefused, "a bridged message cannot keep the exchange and routing key that it was published with: %v", err)
+	}
+	v := m.view()
+	v.Headers = v.Headers.Without(BridgeExchange, BridgeRoutingKey)
+	m.Exchange, m.RoutingKey, m.Props = exchange, key, v.AppendTo(make([]byte, 0, len(m.Props)))
+	return nil
+}
+
+func (s *Session) closeBridge() {
+	if s.bridge == nil {
 		return
 	}
-	s.link.mu.Lock()
-	if s.link.owner == s {
-		s.link.owner = nil
+	s.bridge.mu.Lock()
+	if s.bridge.owner == s {
+		s.bridge.owner = nil
 	}
-	s.link.mu.Unlock()
-	all := &s.client.vhost.links
+	s.bridge.mu.Unlock()
+	all := &s.client.vhost.bridges
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	if s.link.users--; s.link.users == 0 {
-		delete(all.byName, s.link.name)
+	if s.bridge.users--; s.bridge.users == 0 {
+		delete(all.byName, s.bridge.name)
 	}
 }
 
 // commit is Tx.Commit on a bridge's session. Once a commit has failed, the
 // session cannot commit again: batches that were sent behind that one must not
 // overtake it.
-func (l *link) commit(t *Tx) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.owner != t.session {
-		return errCommit(fault.Locked, fmt.Errorf("another connection has opened bridge %q since, or an earlier commit failed", l.name))
+func (b *bridgeTarget) commit(t *Tx) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.owner != t.session {
+		return errCommit(fault.Locked, fmt.Errorf("another connection has opened bridge %q since, or an earlier commit failed", b.name))
 	}
-	err := l.check(t)
+	err := b.check(t)
 	if err == nil {
 		t.dropKnownRepeats()
 		err = t.apply()
 	}
 	if err != nil {
-		l.owner = nil
+		b.owner = nil
 	}
 	t.session.client.submit()
 	return err
 }
 
 // check fails the whole batch for a mandatory message that no queue takes.
-func (l *link) check(t *Tx) error {
+func (b *bridgeTarget) check(t *Tx) error {
 	if t.xid != "" {
 		return fault.New(fault.Precondition, "a bridge's transaction cannot be prepared")
 	}
@@ -139,10 +182,10 @@ func (l *link) check(t *Tx) error {
 		send := &t.sends[i]
 		had := len(send.queues)
 		send.queues = t.session.client.vhost.current(send.queues)
-		if send.returned || len(send.queues) == 0 && (had > 0 || l.mandatory) {
+		if send.returned || len(send.queues) == 0 && (had > 0 || b.mandatory) {
 			return errCommit(fault.NotFound, fmt.Errorf("no queue takes messages for %s", send.msg.AppendDestination(nil)))
 		}
-		if send.gate != nil && strings.Contains(send.gate.ID[len(l.prefix):], "\n") {
+		if send.gate != nil && strings.Contains(send.gate.ID[len(b.prefix):], "\n") {
 			return errCommit(fault.Precondition, fmt.Errorf("a '%s' has a line break, and could never be forgotten", BridgeMessageID))
 		}
 	}
@@ -170,7 +213,7 @@ func (t *Tx) dropKnownRepeats() {
 
 // forgetBridged takes the ids from the verb's body, one to a line.
 func (s *Session) forgetBridged(a *accepted) error {
-	if s.link == nil {
+	if s.bridge == nil {
 		return fault.New(fault.Precondition, "bridge.forget works only after the verb bridge.open")
 	}
 	const maxForgetBytes = 4 << 20
@@ -182,7 +225,7 @@ func (s *Session) forgetBridged(a *accepted) error {
 		if id == "" {
 			continue
 		}
-		if ids = append(ids, s.link.prefix+id); len(ids) == 1024 {
+		if ids = append(ids, s.bridge.prefix+id); len(ids) == 1024 {
 			s.client.work().batch.Forget(ids)
 			if ids = nil; s.client.flushIfLarge() != nil {
 				break
