@@ -99,6 +99,7 @@ func (ch *channel) handleChannel(m wire.Method) error {
 	case *wire.ChannelOpen:
 		return raise(wire.ChannelError, "second 'channel.open' seen")
 	case *wire.ChannelClose:
+		ch.session.Leave()
 		ch.release()
 		ch.forget()
 		ch.reply(&wire.ChannelCloseOk{})

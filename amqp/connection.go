@@ -167,6 +167,9 @@ func (c *connection) reply(channel uint16, m wire.Method) {
 // finish says the last word that suits why the connection ends.
 func (c *connection) finish(err error) {
 	c.confirmAll()
+	if errors.Is(err, errClientClosed) {
+		c.client.Leave()
+	}
 	c.client.Release()
 	if errors.Is(err, protocol.ErrShutdown) {
 		err = errShutdown

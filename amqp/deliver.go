@@ -35,7 +35,7 @@ func (o *output) checkFits(block props.Block) *exception {
 }
 
 // properties gives the block to send with d. If it cannot be sent, the client
-// is told why, and the error makes core keep the message.
+// is told why, and the error fails the delivery.
 func (o *output) properties(d *core.Delivery, jmsHeaders bool) (props.Block, error) {
 	block := jms.AMQPProps(&o.scratch, d, jmsHeaders)
 	if cap(o.scratch) > keptScratch {
@@ -48,13 +48,8 @@ func (o *output) properties(d *core.Delivery, jmsHeaders bool) (props.Block, err
 	if err := o.conn.Commit(wire.AppendMethod(o.conn.Space(), 0, e.connectionClose())); err != nil {
 		return nil, err
 	}
-	return nil, toldError{e.Error()}
+	return nil, &core.EncodeError{Reason: e.Error()}
 }
-
-// toldError ends a connection whose client already has its connection.close.
-type toldError struct{ text string }
-
-func (e toldError) Error() string { return e.text }
 
 // content adds a message to buf, the connection's space with its method in it.
 func (o *output) content(buf []byte, channel uint16, block props.Block, body []byte) error {

@@ -177,7 +177,7 @@ func TestTheDeliveryCountRisesAndSurvivesARestart(t *testing.T) {
 		s := w.Consume(q, options{})
 		s.Requeue(s.ExpectCount("job", 1))
 		s.ExpectCount("job", 2)
-		s.Close()
+		s.Die()
 		w.Interlude()
 		d := w.Consume(q, options{}).ExpectCount("job", 3)
 		if w.To == client.AMQP {

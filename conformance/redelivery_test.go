@@ -15,7 +15,7 @@ func TestMaxDeliveriesCountsTheFirstDeliveryToo(t *testing.T) {
 		s := w.Consume(work, options{})
 		s.Requeue(s.ExpectCount("job", 1))
 		s.ExpectCount("job", 2)
-		s.Close()
+		s.Die()
 		w.Interlude()
 		s = w.Consume(work, options{})
 		s.Requeue(s.ExpectCount("job", 3))

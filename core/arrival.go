@@ -1,6 +1,8 @@
 package core
 
 import (
+	"cmp"
+
 	"github.com/cairnmq/cairn/core/props"
 	"github.com/cairnmq/cairn/core/settings"
 	"github.com/cairnmq/cairn/persist"
@@ -11,12 +13,17 @@ const (
 	modePersistent = 2
 )
 
+// minReusedBody is the size from which a body that moves to another queue stays
+// in its pack. A smaller one is copied, since it would keep a whole pack on disk.
+const minReusedBody = 16 << 10
+
 // placement says how a message enters its queues, beyond the usual way.
 type placement struct {
 	route    uint64 // see persist.Put.Route
 	shelf    persist.Shelf
 	due      int64 // on the shelf
 	id       string
+	idWindow int64 // how long id is remembered; 0 is the queue's x-dedup-window
 	gate     *persist.Gate
 	failures uint32
 	reserved bool // the queue has set room aside for it
@@ -50,8 +57,11 @@ func (u *unit) enqueue(q *queue, m *Message, now int64, how *placement) {
 			Queue: q.store, Message: m, At: now, Expires: m.Expires, Route: how.route, Gate: how.gate,
 			Shelf: how.shelf, Due: how.due, Failures: how.failures, Lane: a.lane, Durable: durable,
 		}
-		if how.id != "" && s.DedupWindow > 0 {
-			put.ID, put.IDUntil = how.id, now+s.DedupWindow
+		if window := cmp.Or(how.idWindow, s.DedupWindow); how.id != "" && window > 0 {
+			put.ID, put.IDUntil = how.id, now+window
+		}
+		if how.again || len(m.Body) >= minReusedBody {
+			put.Body = m.bodyRef
 		}
 		if how.shelf == persist.Delayed && m.Expires != 0 {
 			put.Due = min(put.Due, m.Expires+1)
@@ -164,6 +174,7 @@ func (q *queue) arriveStored(a *arrival, p *persist.Put, room int64) *entry {
 
 func (q *queue) appendEntry(l *lane, e *entry, a *arrival) {
 	e.at, e.expires, e.group, e.preserve = a.at, a.msg.Expires, a.msg.group, a.msg.preserve
+	e.headSize = uint32(len(a.msg.Props))
 	l.entries = append(l.entries, e)
 	q.usage.entries++
 	q.load(e, a.msg)
@@ -181,7 +192,7 @@ func (q *queue) reserve(m *Message, passing int64) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	size := int64(len(m.Body))
-	count, bytes := q.ready+q.reserved+q.waitingCount+q.delayed.count+1, q.readyBytes+q.reservedBytes+size
+	count, bytes := q.ready+q.reserved+q.waitingCount+q.delayed.count+1, q.readyBytes+q.reservedBytes+q.waitingBytes+q.delayed.bytes+size
 	if passing = min(passing, q.reserved); exceeds(q.settings(), count-passing, bytes-passing*q.reservedBytes/max(1, q.reserved)) {
 		return false
 	}

@@ -216,7 +216,12 @@ func (c *Client) BeginShutdown() { c.stopping.Store(true) }
 func (c *Client) isStopping() bool { return c.stopping.Load() || c.broker.stopping.Load() }
 
 // Release closes the client's sessions and deletes its exclusive queues.
-func (c *Client) Release() {
+func (c *Client) Release() { c.release(false) }
+
+// Leave is Release for a connection that its client has asked to end.
+func (c *Client) Leave() { c.release(true) }
+
+func (c *Client) release(inGoodOrder bool) {
 	if c.released {
 		return
 	}
@@ -226,7 +231,7 @@ func (c *Client) Release() {
 		s.stopConsumers() // first, so that none is given what another returns
 	}
 	for _, s := range sessions {
-		s.Close()
+		s.close(inGoodOrder)
 	}
 	c.vhost.deleteOwned(c)
 	c.awaitDefinitions()

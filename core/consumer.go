@@ -73,7 +73,9 @@ type Consumer struct {
 	fetches             bool     // it stands for a session's gets from the queue
 	ended               atomic.Bool
 	detached, withdrawn bool // the reader's
-	blocked             bool // outbox.mu guards it
+	// outbox.mu guards these.
+	blocked    bool
+	hasSettled bool // the client has acked or failed one of its deliveries
 
 	// queue.mu guards the rest.
 	running    bool
@@ -263,11 +265,11 @@ func (k *Consumer) Cancel() {
 	}
 }
 
-// Withdraw ends the consumer and returns its unacked deliveries, except those
-// that an open transaction settles.
+// Withdraw ends the consumer in good order and returns its unacked deliveries,
+// except those that an open transaction settles.
 func (k *Consumer) Withdraw() {
 	k.stop()
-	k.session.lose(func(other *Consumer) bool { return other == k })
+	k.session.lose(true, func(other *Consumer) bool { return other == k })
 	k.session.client.submit()
 	k.withdrawn = true
 	k.detach()

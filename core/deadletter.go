@@ -41,42 +41,58 @@ func (u *unit) makeMoves() {
 	if slices.ContainsFunc(u.moves, func(mv move) bool { return mv.inTx }) {
 		slices.SortStableFunc(u.moves, func(a, b move) int { return cmp.Compare(flagIf(b.inTx, 1), flagIf(a.inTx, 1)) })
 	}
+	// mayEndPart is false until the first move, which a rollback's outcome goes with.
+	mayEndPart := false
 	for moves := u.moves; len(moves) > 0; {
-		q, n, size := moves[0].queue, 0, int64(0)
-		for ; n < len(moves) && moves[n].queue == q && size < maxPageBytes; n++ {
-			size += int64(moves[n].entry.ref.Size)
+		page := readMoves(moves)
+		if len(page) == 0 {
+			break // the store has failed
 		}
-		u.moveFrom(q, moves[:n])
-		if moves = moves[n:]; len(moves) > 0 && !moves[0].inTx && u.batch.Weight() > maxUnitBytes {
-			u.submitPart()
+		moves = moves[len(page):]
+		for len(page) > 0 {
+			if mayEndPart && !page[0].inTx && u.batch.Weight() > maxUnitBytes {
+				u.submitPart()
+			}
+			page, mayEndPart = page[u.moveSome(page):], true
 		}
 	}
 	clear(u.moves)
 	u.moves = u.moves[:0]
 }
 
-func (u *unit) moveFrom(q *queue, moves []move) {
+// readMoves gives the first page of moves, which are all of one queue, with the
+// messages that they need. It gives none if the store has failed.
+func readMoves(moves []move) []move {
+	q, n, size := moves[0].queue, 0, int64(0)
 	var wanted []*entry
-	for i := range moves {
-		if moves[i].msg == nil && moves[i].hasDestination() {
-			wanted = append(wanted, moves[i].entry)
+	for ; n < len(moves) && moves[n].queue == q && size < maxPageBytes; n++ {
+		size += int64(moves[n].entry.ref.Size) + int64(moves[n].entry.headSize)
+		if moves[n].msg == nil && moves[n].hasDestination() {
+			wanted = append(wanted, moves[n].entry)
 		}
 	}
 	d := decoder{queue: q}
 	messages, err := d.fetch(wanted)
 	if err != nil {
-		return
+		return nil
 	}
-	now := u.broker.clock.Now()
-	for i := range moves {
-		mv := &moves[i]
-		if len(wanted) > 0 && wanted[0] == mv.entry {
+	for i := range moves[:n] {
+		if mv := &moves[i]; len(wanted) > 0 && wanted[0] == mv.entry {
 			mv.msg, wanted, messages = messages[0], wanted[1:], messages[1:]
 			if mv.msg == nil && !q.deleted.Load() {
 				q.lost(mv.entry)
-				return
+				return nil
 			}
 		}
+	}
+	return moves[:n]
+}
+
+// moveSome makes moves of one queue until the batch is large, and says how many.
+func (u *unit) moveSome(moves []move) (n int) {
+	q, now := moves[0].queue, u.broker.clock.Now()
+	for ; n < len(moves) && (n == 0 || moves[n].inTx || u.batch.Weight() <= maxUnitBytes); n++ {
+		mv := &moves[n]
 		switch {
 		case mv.msg == nil || !mv.hasDestination():
 		case mv.retryAt != 0:
@@ -85,14 +101,16 @@ func (u *unit) moveFrom(q *queue, moves []move) {
 			u.bury(mv, now)
 		}
 		u.batch.Sync = u.batch.Sync || mv.entry.ref.Durable
+		mv.msg = nil
 	}
 	q.lock()
 	defer q.unlock()
 	if !q.deleted.Load() {
-		for i := range moves {
+		for i := range moves[:n] {
 			q.remove(u, moves[i].entry)
 		}
 	}
+	return n
 }
 
 // bury sends an undeliverable, expired or overflowed message to the first place
@@ -102,20 +120,25 @@ func (u *unit) bury(mv *move, now int64) {
 	// Retry queues made of a TTL and a dead-letter exchange must keep working
 	// beside an error queue.
 	exchangeFirst := mv.reason == DropExpired || mv.reason == DropOverflow
-	if s.HasDeadLetter && (exchangeFirst || s.ErrorQueue == "") && u.deadLetter(mv, now) {
+	dead := mv.deadCopy(now)
+	if s.HasDeadLetter && (exchangeFirst || s.ErrorQueue == "") && u.deadLetter(q, dead, now) {
 		return
 	}
-	name := cmp.Or(s.ErrorQueue, mv.fallback)
-	if name == "" && mv.msg.preserve {
+	u.sendToErrorQueue(q, dead, mv.fallback, now)
+}
+
+// sendToErrorQueue discards a dead message of q if there is no such queue for it.
+func (u *unit) sendToErrorQueue(q *queue, dead *Message, fallback string, now int64) {
+	name := cmp.Or(q.settings().ErrorQueue, fallback)
+	if name == "" && dead.preserve {
 		name = UndeliveredQueue
 	}
 	if name == "" || name == q.name {
 		return
 	}
-	dead := mv.deadCopy(now)
 	dead.readdress("", name)
 	if !u.moveToQueue(q.vhost, name, dead, now) {
-		u.enqueue(q, dead, now, &placement{shelf: persist.Stuck, again: true})
+		u.enqueue(q, dead, now, &placement{shelf: persist.Stuck, due: forErrorQueue, again: true})
 	}
 }
 
@@ -123,43 +146,17 @@ func (u *unit) bury(mv *move, now int64) {
 // be. It is false if that queue cannot take it.
 func (u *unit) moveToQueue(v *vhost, name string, dead *Message, now int64) bool {
 	target, err := v.errorQueue(name)
-	return err == nil && u.admit(target, dead, now)
+	return err == nil && u.admit(target, dead, now, placement{})
 }
 
 // admit enqueues one of the broker's own moves, unless the queue is full.
-func (u *unit) admit(q *queue, m *Message, now int64) bool {
-	reserved := refusesWhenFull(q.settings())
-	if reserved && !q.reserve(m, 0) {
+func (u *unit) admit(q *queue, m *Message, now int64, how placement) bool {
+	how.reserved = refusesWhenFull(q.settings())
+	if how.reserved && !q.reserve(m, 0) {
 		return false
 	}
-	u.enqueue(q, m, now, &placement{reserved: reserved})
+	u.enqueue(q, m, now, &how)
 	return true
-}
-
-// deadLetter republishes a message to its queue's dead-letter exchange, and
-// says whether any queue took it.
-func (u *unit) deadLetter(mv *move, now int64) bool {
-	s := mv.queue.settings()
-	dead := mv.deadCopy(now)
-	dead.Exchange = s.DeadLetterExchange
-	if s.HasDeadLetterKey {
-		dead.readdress(dead.Exchange, s.DeadLetterKey)
-	}
-	var r router
-	if r.route(mv.queue.vhost, dead, dead.view().Headers, nil) == nil {
-		return false
-	}
-	taken := false
-	for _, target := range r.queues {
-		switch {
-		case death.Cycles(dead.Props, target.name):
-		case u.admit(target, dead, now):
-			taken = true
-		default:
-			target.countRefusal(DropQueueFull)
-		}
-	}
-	return taken
 }
 
 // deadCopy gives the message with its death in its history, and no expiry.

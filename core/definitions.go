@@ -131,6 +131,9 @@ func (b *Broker) SetPolicies(policies []Policy) error {
 	for _, v := range b.allVhosts() {
 		v.setPolicies(byVhost[v])
 	}
+	for _, q := range b.allQueues() {
+		q.weighDelayed()
+	}
 	return b.store.Commit(&persist.Batch{})
 }
 

@@ -45,6 +45,9 @@ func (list *heldList) find(tag uint64) *held {
 // take settles h, and leaves it in place until trim.
 func (list *heldList) take(h *held, v verdict, errorName string) settlement {
 	s := settlement{consumer: h.consumer, entry: h.entry, errorName: errorName, verdict: v, slotFree: h.slotFree()}
+	if v != neverWritten {
+		h.consumer.hasSettled = true
+	}
 	*h = held{tag: h.tag}
 	list.settled++
 	return s

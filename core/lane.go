@@ -52,6 +52,7 @@ type entry struct {
 	expires  int64
 	group    uint64
 	failures uint32
+	headSize uint32 // of its properties, about
 	state    entryState
 	seen     bool // a consumer may have seen it
 	fresh    bool // its lifetime is zero, and this is its one chance

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/cairnmq/cairn/core/props"
+	"github.com/cairnmq/cairn/persist"
 	"github.com/cairnmq/cairn/persist/codec"
 )
 
@@ -35,6 +36,7 @@ type Message struct {
 	group     uint64 // a hash of its JMSXGroupID, or 0
 	deliverAt int64  // the JMSDeliveryTime that its sender asked for, or 0
 	copies    copyKeys
+	bodyRef   persist.BodyRef // where the body was read from
 
 	// Priority and Persistent include the queue's defaults.
 	Priority                uint8

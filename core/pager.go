@@ -49,11 +49,18 @@ func (d *decoder) parse(m *persist.Stored) bool {
 	return err == nil
 }
 
+// message gives the message that was just parsed, with its body.
+func (d *decoder) message(m *persist.Stored) *Message {
+	msg := d.head.owned(m.Body())
+	msg.bodyRef = m.BodyRef()
+	return msg
+}
+
 // entry makes an entry for the message that was just parsed.
 func (d *decoder) entry(l *lane, m *persist.Stored, now int64) *entry {
 	e := &entry{
 		ref: m.Ref, tie: storedTie, at: m.At, expires: m.Expires, group: d.head.group, preserve: d.head.preserve,
-		failures: m.Failures, seen: m.Seen || m.Seq < l.seenBelow,
+		headSize: uint32(len(m.Head)), failures: m.Failures, seen: m.Seen || m.Seq < l.seenBelow,
 	}
 	if m.NotBefore > now {
 		if d.notBefore == nil {
@@ -92,7 +99,7 @@ func (q *queue) read(plan query) (found []*entry, reached uint64, ok bool) {
 				d.subject.matches(plan.selector, &d.head, m.Failures, m.Seen || m.Seq < l.seenBelow) {
 				e := d.entry(l, m, now)
 				if kept += entryCost; plan.bodies {
-					e.msg = d.head.owned(m.Body())
+					e.msg = d.message(m)
 					kept += e.msg.cost()
 				}
 				found = append(found, e)
@@ -178,7 +185,7 @@ func (q *queue) reload(l *lane) {
 	for _, e := range l.entries[i:min(len(l.entries), i+readStepMessages)] {
 		if e.state == stateReady && e.msg == nil {
 			wanted = append(wanted, e)
-			if room -= int64(e.ref.Size) + messageCost; room <= 0 {
+			if room -= int64(e.ref.Size) + int64(e.headSize) + messageCost; room <= 0 {
 				break
 			}
 		}
@@ -224,7 +231,7 @@ func (d *decoder) fetch(entries []*entry) ([]*Message, error) {
 		err := d.queue.broker.store.Scan(d.queue.store, ref(start).Lane, ref(start).Seq, ref(end-1).Seq+1, func(m *persist.Stored) bool {
 			for ; next < end && ref(next).Seq <= m.Seq; next++ {
 				if ref(next).Seq == m.Seq && d.parse(m) {
-					messages[order[next]] = d.head.owned(m.Body())
+					messages[order[next]] = d.message(m)
 				}
 			}
 			return next < end

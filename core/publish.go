@@ -116,14 +116,20 @@ func (a *accepted) placement(queues []*queue, now int64) placement {
 	if a.due > now {
 		how.shelf, how.due = persist.Delayed, a.due
 	}
-	if len(queues) > 1 {
-		for _, q := range queues {
-			id := q.store.ID() * 0x9E3779B97F4A7C15
-			how.route += id ^ id>>29
-		}
-		how.route |= 1
-	}
+	how.route = routeOf(queues)
 	return how
+}
+
+// routeOf gives the persist.Put.Route of a message for these queues.
+func routeOf(queues []*queue) (route uint64) {
+	if len(queues) < 2 {
+		return 0
+	}
+	for _, q := range queues {
+		id := q.store.ID() * 0x9E3779B97F4A7C15
+		route += id ^ id>>29
+	}
+	return route | 1
 }
 
 // admission is a queue's answer to a new message. A prepared transaction stores

@@ -1,6 +1,9 @@
 package core
 
-import "cmp"
+import (
+	"cmp"
+	"errors"
+)
 
 // Wire is the writing side of a connection.
 type Wire interface {
@@ -15,12 +18,20 @@ type Wire interface {
 
 // Sink encodes one consumer's deliveries into its connection's Wire. It is
 // called on the writer's goroutine. An error ends the connection, and the
-// message goes back to its queue without using up a delivery.
+// message goes back to its queue without using up a delivery, unless the error
+// is an *EncodeError.
 type Sink interface {
 	// Deliver must not keep d.
 	Deliver(d *Delivery) error
 	End(why EndReason) error
 }
+
+// EncodeError says that a message cannot be put into a consumer's frames. That
+// delivery fails, so that the message runs out of deliveries and does not block
+// its queue for ever. The connection's other deliveries do not.
+type EncodeError struct{ Reason string }
+
+func (e *EncodeError) Error() string { return e.Reason }
 
 // EndReason is why the broker has ended a consumer.
 type EndReason uint8
@@ -64,7 +75,7 @@ func (c *Client) pumpOnce(w Wire, d *Delivery) (open bool, err error) {
 	}
 	written, err := batch.write(w, d)
 	if err = cmp.Or(err, w.Flush()); err != nil {
-		c.writeFailed(batch, written, w.Sent())
+		c.writeFailed(batch, written, w.Sent(), err)
 		return false, err
 	}
 	c.settleWritten(batch)
@@ -141,7 +152,11 @@ func (c *Client) settleWritten(batch *outputs) {
 
 // writeFailed returns to their queues the deliveries that did not reach the
 // socket whole, and refuses further ones.
-func (c *Client) writeFailed(batch *outputs, written int, sent int64) {
+func (c *Client) writeFailed(batch *outputs, written int, sent int64, cause error) {
+	unencodable, _ := errors.AsType[*EncodeError](cause)
+	if unencodable != nil {
+		c.BeginShutdown()
+	}
 	u, o := c.broker.newUnit(nil), &c.outbox
 	o.mu.Lock()
 	for i := range batch.items {
@@ -158,6 +173,8 @@ func (c *Client) writeFailed(batch *outputs, written int, sent int64) {
 			s.verdict = acked
 		} else if i < written {
 			s.verdict = interrupted // a layer below may have sent more than it said
+		} else if i == written && unencodable != nil {
+			s.verdict, s.errorName = failed, unencodable.Reason
 		}
 		if auto || item.consumer.session.held.takeBack(item.tag) {
 			u.settlements = append(u.settlements, s)

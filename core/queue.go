@@ -54,8 +54,10 @@ type queue struct {
 
 	waiting        waitingHeap
 	waitingCount   int64
+	waitingBytes   int64
 	delayed, stuck shelf
 	retryStuckAt   int64
+	fannedOut      uint64            // the serial of the last dead letter that fanOut has finished; workMu guards it
 	expiry         persist.ExpiryKey // the index has nothing due before it
 	expiring       bool              // the worker is reading the index
 	usedAt         int64
@@ -192,7 +194,7 @@ func (q *queue) take(l *lane, e *entry) {
 	if e.state == stateReady {
 		q.countReady(l, -1, -int64(e.ref.Size))
 	} else {
-		q.waitingCount--
+		q.countWaiting(e, -1)
 	}
 	e.state = stateTaken
 }

@@ -96,6 +96,9 @@ func (b *Broker) recoverQueue(found *persist.Recovered) error {
 		q.countReady(l, stored.Count, stored.Bytes)
 	}
 	q.delayed, q.stuck = shelf{count: found.Delayed}, shelf{count: found.Stuck}
+	if found.Delayed > 0 {
+		q.delayed.unweighed = found.LastSerial
+	}
 	if found.HasExpiry {
 		q.expiry = persist.ExpiryKey{}
 	}

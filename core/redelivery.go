@@ -140,9 +140,14 @@ type waiter struct {
 // wait holds an entry back until a time, or until it expires.
 func (q *queue) wait(e *entry, until int64) {
 	e.state = stateWaiting
-	q.waitingCount++
+	q.countWaiting(e, +1)
 	q.holdGroup(e)
 	heap.Push(&q.waiting, waiter{queued{q, e}, min(until, q.deadline(e))})
+}
+
+func (q *queue) countWaiting(e *entry, n int64) {
+	q.waitingCount += n
+	q.waitingBytes += n * int64(e.ref.Size)
 }
 
 func (q *queue) releaseWaiting() {
@@ -154,7 +159,7 @@ func (q *queue) releaseWaiting() {
 		w := q.waiting[0]
 		heap.Pop(&q.waiting)
 		if e := w.entry; e.state == stateWaiting {
-			q.waitingCount--
+			q.countWaiting(e, -1)
 			q.makeReady(e)
 			if q.expired(e) {
 				q.condemn(q.lane(e.ref.Lane), e, DropExpired)

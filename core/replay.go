@@ -5,6 +5,8 @@ import (
 
 	"github.com/cairnmq/cairn/core/auth"
 	"github.com/cairnmq/cairn/core/fault"
+	"github.com/cairnmq/cairn/core/internal/death"
+	"github.com/cairnmq/cairn/core/settings"
 )
 
 // Replayed is the outcome of Replay.
@@ -22,8 +24,8 @@ func (m *Message) FailedIn() string { return m.failedIn }
 
 // Replay moves a queue's ready messages that match back to the queues that they
 // failed in, or to the queue named to. Each move is atomic, and resets the
-// message's delivery count. It stops at a queue that the client may not write
-// to.
+// message's delivery count. What a queue has no room for stays, whatever that
+// queue's overflow. It stops at a queue that the client may not write to.
 func (c *Client) Replay(name, selectorText, to string) (Replayed, error) {
 	var result Replayed
 	q, sel, err := c.selectFrom(name, selectorText)
@@ -33,12 +35,13 @@ func (c *Client) Replay(name, selectorText, to string) (Replayed, error) {
 	if err != nil {
 		return result, err
 	}
+	full := map[*queue]bool{}
 	err = q.sweep(sel, true, func(u *unit, taken []queued) (refusal error) {
 		var moved, left []queued
 		for _, x := range taken {
 			err := refusal
 			if err == nil {
-				err = c.replayOne(u, x.entry.msg, to)
+				err = c.replayOne(u, x.entry.msg, to, full)
 			}
 			if err == nil {
 				moved = append(moved, x)
@@ -57,7 +60,9 @@ func (c *Client) Replay(name, selectorText, to string) (Replayed, error) {
 	return result, cmp.Or(c.settle(), err)
 }
 
-func (c *Client) replayOne(u *unit, m *Message, to string) error {
+// replayOne notes in full the queues that have run out of room, so that no later,
+// smaller message passes one that stays.
+func (c *Client) replayOne(u *unit, m *Message, to string, full map[*queue]bool) error {
 	name := cmp.Or(to, m.failedIn)
 	if name == "" {
 		return fault.New(fault.Precondition, "message %s has not failed in any queue: name the queue to move it to", m.ID)
@@ -69,12 +74,31 @@ func (c *Client) replayOne(u *unit, m *Message, to string) error {
 	if target == nil {
 		return c.vhost.errNoQueue(name)
 	}
-	again := *m
-	again.readdress("", name)
-	if !u.admit(target, &again, c.broker.clock.Now()) {
-		return target.errFull()
+	s := target.settings()
+	how := placement{reserved: s.MaxLength != settings.None || s.MaxLengthBytes != settings.None}
+	if full[target] || how.reserved && !target.reserve(m, 0) {
+		full[target] = true
+		return fault.New(fault.Full, "%s has no room: consume from it, or raise its limit", target)
 	}
+	u.enqueue(target, m.replayedTo(name), c.broker.clock.Now(), &how)
 	return nil
+}
+
+// replayedTo gives a copy with the exchange and routing keys that the message had
+// in the queue that it failed in. A key of the default exchange names a queue, so
+// it follows the message to a queue other than that one.
+func (m *Message) replayedTo(queueName string) *Message {
+	again := *m
+	if exchange, keys := death.LastAddress(m.Props); m.failedIn != "" && len(keys) > 0 {
+		again.readdress(exchange, keys[0])
+		if len(keys) > 1 {
+			again.copies = readCopyKeys(m.view().Headers)
+		}
+	}
+	if again.Exchange == "" && queueName != m.failedIn {
+		again.readdress("", queueName)
+	}
+	return &again
 }
 
 func (q *queue) finishReplay(u *unit, moved, left []queued) {

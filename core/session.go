@@ -284,25 +284,37 @@ func (s *Session) recover(k *Consumer) {
 
 // lose returns the deliveries of the chosen consumers, which have stopped,
 // except those that an open transaction settles.
-func (s *Session) lose(chosen func(*Consumer) bool) {
+//
+// A consumer that leaves in good order has not failed on what it had prefetched.
+// If it has settled nothing it may have given up on its oldest delivery, and that
+// one fails, so that a poison message still runs out of deliveries.
+func (s *Session) lose(inGoodOrder bool, chosen func(*Consumer) bool) {
 	u, o := s.client.work(), &s.client.outbox
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.withdraw(u, chosen)
-	start := len(u.settlements)
-	s.withdraw(u, failed, "", func(h *held) bool { return h.tx == nil && chosen(h.consumer) })
-	lost := u.settlements[start:]
+	isLost := func(h *held) bool { return h.entry != nil && h.tx == nil && chosen(h.consumer) }
 	perQueue := map[*queue]int{}
-	for i := range lost {
-		perQueue[lost[i].consumer.queue]++
-	}
-	for i := range lost {
-		if s.client.isStopping() {
-			lost[i].verdict = interrupted
-		} else if perQueue[lost[i].consumer.queue] > 1 {
-			lost[i].verdict = failedAmong
+	for i := range s.held.items {
+		if h := &s.held.items[i]; isLost(h) {
+			perQueue[h.consumer.queue]++
 		}
 	}
+	for i := range s.held.items {
+		h := &s.held.items[i]
+		if !isLost(h) {
+			continue
+		}
+		v := failed
+		if s.client.isStopping() || inGoodOrder && h.consumer.hasSettled { // as it has, after its oldest
+			v = interrupted
+		} else if perQueue[h.consumer.queue] > 1 {
+			v = failedAmong
+		}
+		s.withdrawn = max(s.withdrawn, h.tag)
+		u.settlements = append(u.settlements, s.held.take(h, v, ""))
+	}
+	s.held.trim()
 }
 
 func (s *Session) stopConsumers() {
@@ -312,8 +324,14 @@ func (s *Session) stopConsumers() {
 }
 
 // Close cancels the session's consumers, rolls back its transactions and
-// returns what it holds. None of its deliveries is written after a later Reply.
-func (s *Session) Close() {
+// returns what it holds, as failed. None of its deliveries is written after a
+// later Reply.
+func (s *Session) Close() { s.close(false) }
+
+// Leave is Close for a session that its client has asked to end.
+func (s *Session) Leave() { s.close(true) }
+
+func (s *Session) close(inGoodOrder bool) {
 	if s.closed {
 		return
 	}
@@ -323,7 +341,7 @@ func (s *Session) Close() {
 	for _, tx := range slices.Clone(s.txs) {
 		tx.End()
 	}
-	s.lose(func(k *Consumer) bool { return k.session == s })
+	s.lose(inGoodOrder, func(k *Consumer) bool { return k.session == s })
 	c.outbox.mu.Lock()
 	s.timeout.clear()
 	consumers := s.consumers

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/cairnmq/cairn/core/selector"
+	"github.com/cairnmq/cairn/core/settings"
 	"github.com/cairnmq/cairn/persist"
 )
 
@@ -18,6 +19,10 @@ const (
 type shelf struct {
 	count int64
 	from  persist.ShelfKey // none is before it
+	// bytes is the size of their bodies, without those whose serial is at most
+	// unweighed: the store does not keep the sum, and a start reads no message.
+	bytes     int64
+	unweighed uint64
 }
 
 var endOfShelf = persist.ShelfKey{Due: never}
@@ -51,10 +56,13 @@ func (q *queue) stuckDue() int64 {
 
 func (q *queue) arriveOnShelf(p *persist.Put) {
 	s := q.shelf(p.Shelf)
-	if p.Shelf == persist.Stuck && s.count == 0 {
+	if p.Shelf == persist.Stuck && p.Due == forExchange {
+		q.retryStuckAt = q.now
+	} else if p.Shelf == persist.Stuck && s.count == 0 {
 		q.retryStuckAt = q.now + stuckRetry
 	}
 	s.count++
+	s.bytes += int64(p.Ref.Size)
 	s.lower(persist.ShelfKey{Due: p.Due, Serial: p.Ref.Seq})
 }
 
@@ -78,7 +86,7 @@ func (q *queue) readShelf(which persist.Shelf, from persist.ShelfKey, until int6
 			return false
 		}
 		if d.subject.matches(sel, &d.head, m.Failures, m.Seen) {
-			msg := d.head.owned(m.Body())
+			msg := d.message(m)
 			page, size = append(page, shelved{key, m.Pack, m.Failures, msg}), size+msg.size()
 		}
 		return true
@@ -92,15 +100,43 @@ func (q *queue) readShelf(which persist.Shelf, from persist.ShelfKey, until int6
 // unshelve takes messages off a shelf with u, which must complete before the
 // shelf is read again.
 func (q *queue) unshelve(u *unit, which persist.Shelf, items []shelved) {
+	var bytes int64
 	for _, item := range items {
 		u.batch.Unshelve(q.store, which, item.key, item.pack)
 		u.batch.Sync = u.batch.Sync || q.stored
+		if item.key.Serial > q.shelf(which).unweighed {
+			bytes += int64(len(item.msg.Body))
+		}
 	}
 	u.after = append(u.after, func() {
 		q.lock()
 		q.shelf(which).count -= int64(len(items))
+		q.shelf(which).bytes -= bytes
 		q.unlock()
 	})
+}
+
+// weighDelayed adds up the delayed messages that were there at the start, if
+// the queue has a limit on bytes that they count against.
+func (q *queue) weighDelayed() {
+	if q.settings().MaxLengthBytes == settings.None {
+		return
+	}
+	q.workMu.Lock()
+	defer q.workMu.Unlock()
+	if q.delayed.unweighed == 0 {
+		return
+	}
+	var bytes int64
+	_ = q.broker.store.ScanShelf(q.store, persist.Delayed, persist.ShelfKey{}, func(key persist.ShelfKey, m *persist.Stored) bool { // an error fails the store
+		if key.Serial <= q.delayed.unweighed {
+			bytes += int64(m.Size)
+		}
+		return true
+	})
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.delayed.bytes, q.delayed.unweighed = q.delayed.bytes+bytes, 0
 }
 
 // takeFromShelf offers take the first messages of a shelf that are due by
@@ -133,18 +169,19 @@ func (q *queue) releaseDelayed(u *unit) {
 	})
 }
 
-// retryStuck moves undeliverable messages to the error queue while it has room.
+// retryStuck moves undeliverable messages on: to the error queue while that has
+// room, and to the dead-letter exchange.
 func (q *queue) retryStuck(u *unit) {
 	now := q.broker.clock.Now()
 	blocked := false
-	moved := q.takeFromShelf(u, persist.Stuck, never, func(item shelved) bool {
+	moved := q.takeFromShelf(u, persist.Stuck, forErrorQueue, func(item shelved) bool {
 		// It is addressed to the queue that had no room, unless that has
 		// been replaced since.
 		item.msg.RoutingKey = cmp.Or(q.settings().ErrorQueue, item.msg.RoutingKey)
 		blocked = !u.moveToQueue(q.vhost, item.msg.RoutingKey, item.msg, now)
 		return !blocked
 	})
-	if blocked || moved == 0 {
+	if fannedOut := q.fanOut(now); fannedOut == 0 && (blocked || moved == 0) {
 		q.mu.Lock()
 		q.retryStuckAt = now + stuckRetry
 		q.mu.Unlock()

@@ -100,7 +100,7 @@ func (t *Tx) hold(u *unit, h *held, v verdict, errorName string) {
 	// The commit reads what it moves to another queue, and writes it all at once.
 	weight := int64(entryCost)
 	if mv := (move{queued: queued{h.consumer.queue, h.entry}, fallback: h.consumer.spec.FallbackErrorQueue}); v != acked && mv.hasDestination() {
-		weight += int64(h.entry.ref.Size)
+		weight += int64(h.entry.ref.Size) + int64(h.entry.headSize)
 	}
 	_ = t.grow(weight) // past the limit, the commit fails
 }
@@ -283,7 +283,7 @@ func (t *Tx) abandon() {
 		o.mu.Unlock()
 	}
 	if orphans {
-		s.lose(func(k *Consumer) bool { return k.session == s && k.withdrawn })
+		s.lose(true, func(k *Consumer) bool { return k.session == s && k.withdrawn })
 	}
 	t.reset()
 }

@@ -22,6 +22,8 @@ type unit struct {
 	// given, even if it has nothing to store.
 	ordered bool
 	loose   int64 // bytes of messages that skip the store
+	// deadCopies is what the copies of its dead letters weigh, beside their bodies.
+	deadCopies int64
 
 	// To do before it is submitted.
 	settlements []settlement
@@ -150,7 +152,7 @@ func (u *unit) submitPart() {
 	part.batch, u.batch = u.batch, part.batch
 	part.targets, u.targets = u.targets, part.targets
 	part.byQueue, u.byQueue = u.byQueue, part.byQueue
-	u.recent, u.loose, u.ordered = nil, 0, true
+	u.recent, u.loose, u.deadCopies, u.ordered = nil, 0, 0, true
 	u.broker.store.Submit(&part.batch, part.done)
 	_ = u.broker.store.WaitForRoom() // a failure shows when the rest is awaited
 }

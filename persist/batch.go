@@ -77,6 +77,9 @@ type Put struct {
 	// that goes to several queues, and on other messages to the same queues.
 	// Their bodies are then stored once.
 	Route uint64
+	// Body, if set, says where the store has the message's body already. If that
+	// pack still exists, the body is not written again.
+	Body BodyRef
 	// ID, if set, is remembered until IDUntil. While it is, a Put with the
 	// same ID to the same queue stores nothing.
 	ID      string
@@ -137,6 +140,9 @@ const opWeight = 96 // about what an operation costs beside its message
 
 // Put adds a Put that writes about size bytes, and gives its index in Puts.
 func (b *Batch) Put(p *Put, size int) int {
+	if n := len(b.Puts); n > 0 && p.sharesBodyWith(&b.Puts[n-1]) {
+		size -= len(p.Message.Payload())
+	}
 	b.Puts = append(b.Puts, *p)
 	b.weight += size + opWeight
 	return len(b.Puts) - 1

@@ -131,7 +131,7 @@ func (w *builder) put(p *Put) {
 		q.hasTransient.Store(true)
 		w.header.hasTransient = true
 	}
-	if len(body) > chunkBytes || p.Route != 0 && len(body) >= minSharedBody {
+	if !w.reuseBody(p, sp) && (len(body) > chunkBytes || p.Route != 0 && len(body) >= minSharedBody) {
 		w.pack(p, sp, body)
 	}
 	w.touch(q)

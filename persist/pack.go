@@ -54,6 +54,49 @@ func (w *builder) pack(p *Put, sp space, body []byte) {
 	w.packs.refs[at.id]++
 }
 
+// sharesBodyWith says whether p is another queue's copy of the Put before it, and
+// so adds no body of its own.
+func (p *Put) sharesBodyWith(before *Put) bool {
+	if p.Route == 0 || p.Route != before.Route {
+		return false
+	}
+	a, b := p.Message.Payload(), before.Message.Payload()
+	return len(a) >= minSharedBody && len(a) == len(b) && &a[0] == &b[0]
+}
+
+// BodyRef names a body in a pack. Two equal ones name the same bytes. The zero
+// value is a body that is stored with its message.
+type BodyRef struct {
+	pack   uint64
+	offset uint32
+	space  space
+}
+
+// BodyRef gives the place of the message's body.
+func (m *Stored) BodyRef() BodyRef {
+	if m.Pack == 0 {
+		return BodyRef{}
+	}
+	return BodyRef{m.Pack, uint32(m.packOffset), spaceOf(m.Durable)}
+}
+
+// reuseBody makes p one more user of the pack that its body was read from, and
+// is false if there is no such pack any more.
+func (w *builder) reuseBody(p *Put, sp space) bool {
+	if p.Body.pack == 0 || p.Body.space != sp {
+		return false
+	}
+	id := packID{sp, p.Body.pack}
+	refs := w.packRefs(id)
+	if refs <= 0 {
+		return false
+	}
+	p.Ref.Pack, p.packOffset = id.serial, p.Body.offset
+	p.Queue.packRefs[sp]++
+	w.packs.refs[id] = refs + 1
+	return true
+}
+
 func (w *builder) place(route packRoute, body []byte) placement {
 	pack := w.packs.open[route]
 	if pack != nil && pack.size+len(body) > chunkBytes {
@@ -81,7 +124,8 @@ func (w *builder) writePack(pack *openPack) {
 	w.check(op.Finish())
 }
 
-func (w *builder) releasePack(id packID) {
+// packRefs counts the messages that use a pack, with this commit's changes so far.
+func (w *builder) packRefs(id packID) int64 {
 	refs, known := w.packs.refs[id]
 	if !known {
 		w.key = packKey(w.key[:0], id, partState)
@@ -91,6 +135,11 @@ func (w *builder) releasePack(id packID) {
 			return r.Err()
 		})
 	}
+	return refs
+}
+
+func (w *builder) releasePack(id packID) {
+	refs := w.packRefs(id)
 	if refs <= 0 {
 		w.check(fmt.Errorf("pack %d is released more often than it is used: %w", id.serial, codec.ErrDamaged))
 	}

@@ -36,7 +36,8 @@ type Recovered struct {
 	Lanes      []RecoveredLane
 	Delayed    int64
 	Stuck      int64
-	HasExpiry  bool // its expiry index has entries
+	LastSerial uint64 // no shelved message has a higher one
+	HasExpiry  bool   // its expiry index has entries
 }
 
 // RecoveredLane holds Count messages of Bytes in all, with Floor <= Seq < Next.
@@ -125,7 +126,7 @@ func (w *builder) recoverQueues() ([]Recovered, error) {
 		if err != nil {
 			return fmt.Errorf("queue %d: %w", q.id, err)
 		}
-		r := Recovered{Queue: q, Definition: bytes.Clone(value),
+		r := Recovered{Queue: q, Definition: bytes.Clone(value), LastSerial: w.header.serial,
 			Delayed: q.shelved[Delayed], Stuck: q.shelved[Stuck], HasExpiry: q.timed[durable] > 0}
 		for _, l := range q.lanes {
 			if l != nil {

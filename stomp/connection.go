@@ -1,6 +1,7 @@
 package stomp
 
 import (
+	"errors"
 	"time"
 
 	"github.com/cairnmq/cairn/core"
@@ -42,6 +43,9 @@ type connection struct {
 // serve runs the connection, and leaves its last frame as a reply.
 func (c *connection) serve() {
 	err := c.readFrames()
+	if errors.Is(err, errDisconnect) {
+		c.client.Leave()
+	}
 	c.client.Release()
 	if farewell := c.farewell(err); farewell != nil {
 		c.client.Reply(farewell)

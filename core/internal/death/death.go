@@ -171,25 +171,45 @@ func (e *Event) errorText() string {
 	return e.Error
 }
 
-// Cycles reports whether a block made by Record would, by entering the queue
-// target, close a cycle that no consumer took part in. Such a message would go
-// round for ever. A reject or a delivery limit shows that a consumer did.
-func Cycles(b props.Block, target string) bool {
-	var view props.View
-	if view.Parse(b) != nil {
-		return false
-	}
-	history, _ := view.Headers.Get(historyHeader)
-	for item := range history.Items() {
+// Cycle gives the queues that a block made by Record must not enter, because it
+// would close a cycle that no consumer took part in, and go round for ever. A
+// reject or a delivery limit shows that a consumer did.
+func Cycle(b props.Block) (queues []string) {
+	for item := range history(b).Items() {
 		entry, _ := item.Table()
-		if byConsumer(entry) {
-			return false
+		if holds(entry, "reason", Rejected.String()) || holds(entry, "reason", DeliveryLimit.String()) {
+			break
 		}
-		if holds(entry, "queue", target) {
-			return true
-		}
+		queues = append(queues, field(entry, "queue"))
 	}
-	return false
+	return queues
+}
+
+// LastAddress gives the exchange and routing keys that a block made by Record had
+// in the queue that it last died in.
+func LastAddress(b props.Block) (exchange string, keys []string) {
+	for item := range history(b).Items() {
+		entry, _ := item.Table()
+		listed, _ := entry.Get("routing-keys")
+		for key := range listed.Items() {
+			keys = append(keys, key.String())
+		}
+		return field(entry, "exchange"), keys
+	}
+	return "", nil
+}
+
+func history(b props.Block) props.Value {
+	var view props.View
+	_ = view.Parse(b) // on an error the view is empty
+	value, _ := view.Headers.Get(historyHeader)
+	return value
+}
+
+func field(entry props.Table, name string) string {
+	v, _ := entry.Get(name)
+	s, _ := v.Str()
+	return s
 }
 
 func holds(entry props.Table, name, text string) bool {

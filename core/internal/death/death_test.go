@@ -114,7 +114,7 @@ func TestMalformedHistoryIsSurvived(t *testing.T) {
 		whole := withHeaders(props.Table(nil).Append("x-death", history))
 		for size := range len(whole) + 1 {
 			for _, trusted := range []bool{false, true} {
-				if Cycles(whole[:size], "q") {
+				if slices.Contains(Cycle(whole[:size]), "q") {
 					t.Errorf("%v is taken for a cycle", history)
 				}
 				got := story(t, Record(whole[:size], Event{Queue: "q", Trusted: trusted}))
@@ -157,7 +157,7 @@ func TestOnlyCyclesWithoutAConsumerAreFound(t *testing.T) {
 		"used up its deliveries":  {[]Event{{Reason: DeliveryLimit, Queue: "a"}, expired("b")}, false},
 		"rejected before a cycle": {[]Event{{Reason: Rejected, Queue: "a"}, expired("b"), expired("a"), expired("b")}, true},
 	} {
-		if got := Cycles(after(c.events...), "a"); got != c.want {
+		if got := slices.Contains(Cycle(after(c.events...)), "a"); got != c.want {
 			t.Errorf("%s: got %t", name, got)
 		}
 	}
