@@ -13,14 +13,10 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"log/slog"
-	"reflect"
-	"slices"
 	"sync"
 	"sync/atomic"
 
-	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/protocol"
 )
 
@@ -34,6 +30,7 @@ type Broker struct {
 	certificates protocol.Certificates
 	addrs        map[port]string
 	ready        atomic.Bool
+	comparison   comparison
 
 	reloading sync.Mutex // guards these, and the setting of engine
 	plan      *plan
@@ -60,6 +57,8 @@ func StartContext(ctx context.Context, config Config) (*Broker, error) {
 	}
 	b := &Broker{config: config, plan: p, log: p.core.Log, addrs: map[port]string{}, done: make(chan struct{})}
 	b.hasUsers = len(config.Users) > 0
+	b.comparison.use(config)
+	b.warnOfUnusedSettings()
 	secure, err := config.TLS.load()
 	if err != nil {
 		return nil, err
@@ -119,54 +118,6 @@ func (b *Broker) Close() error {
 // its store failed. Close then says why.
 func (b *Broker) Done() <-chan struct{} { return b.done }
 
-// Reload takes the users, certificates, policies and bridges from config. If config
-// is at fault it changes nothing. What was made through the HTTP API stays. Open
-// connections follow the new permissions, and close if they have lost them.
-// Any other change needs a restart, and is only logged.
-func (b *Broker) Reload(config Config) error {
-	b.reloading.Lock()
-	defer b.reloading.Unlock()
-	if !b.ready.Load() {
-		return errors.New("the broker has stopped")
-	}
-	p, err := config.compile()
-	if err != nil {
-		return err
-	}
-	if b.hasUsers && len(config.Users) == 0 { // as a file that is half written would have it
-		return errors.New("the configuration has no users: add one, or restart to bring guest back")
-	}
-	e, policies := b.engine.Load(), p.core.Definitions.Policies
-	for _, policy := range policies {
-		configured := policy.Vhost == core.DefaultVhost || slices.Contains(b.plan.core.Definitions.Vhosts, policy.Vhost)
-		if e != nil && !e.core.HasVhost(policy.Vhost) || e == nil && !configured {
-			return fmt.Errorf("policy %q is for the new vhost %q, which needs a restart", policy.Name, policy.Vhost)
-		}
-	}
-	secure, err := config.TLS.load()
-	if err != nil {
-		return err
-	}
-	if e != nil {
-		if err := e.catalog.Reconfigure(p.users, policies); err != nil {
-			return err
-		}
-	}
-	b.hasUsers = len(config.Users) > 0
-	b.plan.users, b.plan.core.Definitions.Policies, b.plan.bridges = p.users, policies, p.bridges // for when this node leads next
-	b.useCertificates(secure)
-	if e != nil {
-		if err := e.bridges.Configure(p.bridges); err != nil {
-			return err
-		}
-	}
-	b.log.Info("reloaded", "users", len(p.users), "policies", len(policies), "bridges", len(p.bridges))
-	if !reflect.DeepEqual(b.config.fixedPart(), config.fixedPart()) {
-		b.log.Warn("the configuration has other changes, which need a restart")
-	}
-	return nil
-}
-
 // load gives nil if no port uses TLS.
 func (t TLSConfig) load() (*tls.Config, error) {
 	if !t.enabled() {
@@ -179,14 +130,6 @@ func (b *Broker) useCertificates(secure *tls.Config) {
 	if secure != nil {
 		b.certificates.Set(secure)
 	}
-}
-
-// fixedPart gives the settings that only a restart can change.
-func (c *Config) fixedPart() Config {
-	fixed := *c
-	fixed.Users, fixed.Policies, fixed.Bridges, fixed.Logger, fixed.FS = nil, nil, nil, nil, nil
-	fixed.TLS = TLSConfig{AMQPAddr: c.TLS.AMQPAddr, STOMPAddr: c.TLS.STOMPAddr, HTTPAddr: c.TLS.HTTPAddr}
-	return fixed
 }
 
 // AMQPAddr gives the host:port of the plain AMQP port, or "" if there is none.

@@ -1,8 +1,10 @@
 package cairn
 
 import (
+	"cmp"
 	"errors"
 	"log/slog"
+	"strings"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
@@ -37,4 +39,27 @@ func (c *Config) rehearse() error {
 		return err
 	}
 	return broker.Close()
+}
+
+// asAnyNode stands in for a node's name and its peers where c lacks them. A file that
+// all nodes share leaves those to flags, and the rest of it can still be checked.
+func (c Config) asAnyNode() *Config {
+	if c.Peers == "" && (c.Node != "" || c.Cluster != ClusterConfig{}) {
+		c.Peers = cmp.Or(c.Node, "a") + "=127.0.0.1:1"
+	}
+	first, _, _ := strings.Cut(c.Peers, "=")
+	c.Node = cmp.Or(c.Node, strings.TrimSpace(first))
+	return &c
+}
+
+// warnOfUnusedSettings logs what is valid, and cannot have its effect here.
+func (b *Broker) warnOfUnusedSettings() {
+	c := &b.config
+	if c.Cluster.Secret != "" && b.plan.peers == nil {
+		b.log.Warn("a cluster secret is set, but this is a single broker: a cluster's node needs --node and --peers")
+	}
+	if clients, _ := b.serverOptions(); clients.MaxConnections < c.Limits.MaxConnections {
+		b.log.Warn("limits.max-connections is lowered to fit the limit on open files: raise `ulimit -n`",
+			"configured", c.Limits.MaxConnections, "effective", clients.MaxConnections)
+	}
 }

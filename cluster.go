@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/cairnmq/cairn/core/fault"
@@ -103,8 +104,11 @@ func (b *Broker) startNode(ctx context.Context) (err error) {
 	n.server = protocol.NewServer(options)
 	n.handlers = map[service]protocol.Handler{amqpService: front{n, amqpService}, stompService: front{n, stompService}}
 	n.web = admin.NewServer(admin.NewFront(n.dialHTTP, b.log), web)
+	var comparing sync.WaitGroup
+	comparing.Go(func() { n.compareWithLeaders(n.patience) })
 	b.failed, b.shutDown = n.replica.Done(), func() error {
 		err := n.replica.Close()
+		comparing.Wait()
 		n.close()
 		return err
 	}

@@ -123,6 +123,9 @@ func (c *Config) checkListeners() error {
 		}
 		takenBy[e.addr] = e.key
 	}
+	if _, _, err := net.SplitHostPort(c.Cluster.Listen); c.Cluster.Listen != "" && err != nil {
+		return configfile.Path("cluster.listen").Errorf(`%q is not an address: write host:port, such as "0.0.0.0:7672"`, c.Cluster.Listen)
+	}
 	for i, origin := range c.HTTP.AllowedOrigins {
 		if err := protocol.CheckOrigin(origin); err != nil {
 			return configfile.Path("http.allowed-origins").Index(i).At(err)

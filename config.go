@@ -126,8 +126,15 @@ func DefaultConfig() Config {
 }
 
 // LoadConfig reads a TOML file over DefaultConfig, and checks it. Relative paths
-// in the file start from the file's folder.
+// in the file start from the file's folder. A cluster's file may leave Node and Peers
+// for the caller to set.
 func LoadConfig(path string) (Config, error) {
+	return LoadConfigWith(path, func(*Config) error { return nil })
+}
+
+// LoadConfigWith is LoadConfig, but lets override change the configuration before it
+// is checked, as flags and the environment do.
+func LoadConfigWith(path string, override func(*Config) error) (Config, error) {
 	file, err := configfile.Read(path)
 	if err != nil {
 		return Config{}, err
@@ -146,7 +153,18 @@ func LoadConfig(path string) (Config, error) {
 	if file.Has("data") {
 		c.DataDir = beside(path, c.DataDir)
 	}
-	if err := c.rehearse(); err != nil {
+	// An override may remove a user, after which the others' lines cannot be found.
+	if _, err := c.userSpecs(); err != nil {
+		return Config{}, file.Locate(err)
+	}
+	inFile := configfile.Flatten(c)
+	if err := override(&c); err != nil {
+		return Config{}, err
+	}
+	if err := c.asAnyNode().rehearse(); err != nil {
+		if overridden := inFile.Differences(configfile.Flatten(c)); slices.Contains(overridden, string(configfile.Blamed(err))) {
+			return Config{}, err
+		}
 		return Config{}, file.Locate(err)
 	}
 	return c, nil

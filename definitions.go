@@ -160,6 +160,9 @@ func (t *topology) addBinding(b Binding, at configfile.Path) error {
 	if b.Selector != "" {
 		limits := t.config.Limits.forCore()
 		_, selectorErr = selector.Compile(b.Selector, selector.Limits{MaxLength: limits.MaxSelector, MaxDepth: limits.MaxNesting})
+		if other, given := b.Arguments["x-selector"]; given && other != b.Selector {
+			selectorErr = errors.New("arguments has another x-selector: give one of the two")
+		}
 		args = args.With("x-selector", props.String(b.Selector))
 	}
 	t.defs.Bindings = append(t.defs.Bindings, core.BindingDefinition{Vhost: vhost, BindingSpec: core.BindingSpec{

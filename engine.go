@@ -55,6 +55,7 @@ type engine struct {
 	core    *core.Broker
 	catalog *catalog.Catalog
 	bridges *bridge.Manager
+	compare func(follower net.Conn) // its configuration with this node's
 }
 
 // startEngine recovers the store, which is a reign's if that is not nil. The
@@ -62,7 +63,7 @@ type engine struct {
 func (b *Broker) startEngine(reign *persist.Reign, cluster admin.Cluster) (e *engine, err error) {
 	b.reloading.Lock()
 	defer b.reloading.Unlock()
-	e = &engine{}
+	e = &engine{compare: b.compareConfigurations}
 	p, c := b.plan, &b.config
 	options := p.core
 	options.Reign = reign
@@ -117,6 +118,8 @@ func (e *engine) serveRelayed(stay context.Context, node net.Conn) {
 		_ = node.Close()
 	case service(client.Service) == httpService:
 		e.web.ServeConn(client)
+	case service(client.Service) == compareService:
+		e.compare(node)
 	default:
 		if h := e.handlers[service(client.Service)]; h != nil {
 			e.server.ServeConn(client, client.Peer, h)

@@ -1,60 +1,125 @@
 package persist
 
 import (
+	"crypto/rand"
 	"errors"
+	"log/slog"
 	"sync"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/cairnmq/cairn/persist/internal/files"
 )
 
-// A start needs space, to turn the log into tables, and so does draining a
-// queue. The ballast is a file that reserves it. A store that starts on a full
-// disk gives the ballast up, and is Cramped until it has been able to make it
-// again.
 const (
 	ballastName     = "BALLAST"
 	maxBallastBytes = 5 * memTableBytes
 )
 
+// ballast is a file that reserves disk space. A start needs space, to turn the log
+// into tables, and so does draining a queue. A store that starts on a full disk
+// deletes the ballast, and takes no new messages until it has been made again.
+//
+// The file is filled with random bytes. Blocks that are only allocated are lost
+// when the folder is copied, and zeros take no room on a filesystem that
+// compresses.
 type ballast struct {
-	mu    sync.Mutex
-	spent bool
+	disk vfs.FS
+	dir  string
+	log  *slog.Logger
+
+	mu      sync.Mutex
+	spent   bool // it was deleted to start, and has not been made again
+	waiting bool // it is to be made once the disk has room
+	filling sync.WaitGroup
 }
 
-// measureBallast gives the ballast's size on this disk, and the free space.
-func (s *Store) measureBallast() (size, free int64, ok bool) {
-	usage, err := s.opts.FS.GetDiskUsage(s.opts.Dir)
+func (b *ballast) path() string { return b.disk.PathJoin(b.dir, ballastName) }
+
+// measure gives the ballast's size on this disk, and the free space.
+func (b *ballast) measure() (size, free int64, known bool) {
+	usage, err := b.disk.GetDiskUsage(b.dir)
 	size = int64(min(maxBallastBytes, usage.TotalBytes/4))
 	return size, int64(usage.AvailBytes), err == nil && size > 0
 }
 
-func (s *Store) ballastPath() string { return s.opts.FS.PathJoin(s.opts.Dir, ballastName) }
-
-func (s *Store) spendBallast() {
-	if size, free, ok := s.measureBallast(); ok && free < size && s.opts.FS.Remove(s.ballastPath()) == nil {
-		s.opts.Log.Warn("the disk is nearly full, so its reserve is used to start: drain queues or add space", "free", free)
-		s.ballast.spent = true
+// spendIfFull deletes the ballast if a start might not have room otherwise.
+func (b *ballast) spendIfFull() {
+	if size, free, known := b.measure(); known && free < size && b.disk.Remove(b.path()) == nil {
+		b.log.Warn("the disk is nearly full, so its reserve is used to start: drain queues or add space", "free", free)
+		b.spent = true
 	}
 }
 
-// restoreBallast makes the ballast if it is missing and leaves as much free.
-func (s *Store) restoreBallast() {
-	if _, err := s.opts.FS.Stat(s.ballastPath()); err == nil {
+// ensure makes the ballast whole, at once or when the disk has room.
+func (b *ballast) ensure() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.tryToMake(); b.waiting && !b.spent {
+		b.log.Warn("the disk has no room for its reserve, so the broker may not start once it is full: add space")
+	}
+}
+
+// isSpent also makes the ballast again, if the disk has room by now.
+func (b *ballast) isSpent() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.waiting {
+		b.tryToMake()
+	}
+	return b.spent
+}
+
+// tryToMake leaves at least as much free as the ballast takes. It allocates the
+// space at once, and fills it in the background.
+func (b *ballast) tryToMake() {
+	size, free, known := b.measure()
+	if !known {
 		return
 	}
-	size, free, ok := s.measureBallast()
-	if !ok || free < 2*size {
+	var length, allocated int64
+	if info, err := b.disk.Stat(b.path()); err == nil {
+		length, allocated = info.Size(), files.Allocated(info)
+	}
+	whole := min(length, allocated) >= size
+	if b.waiting = !whole && free+allocated < 2*size; b.waiting {
 		return
 	}
-	f, err := s.opts.FS.Create(s.ballastPath(), vfs.WriteCategoryUnspecified)
-	if err == nil {
-		err = errors.Join(f.Preallocate(0, size), f.Close())
+	if b.spent = false; whole {
+		return
 	}
+	f, err := b.disk.OpenReadWrite(b.path(), vfs.WriteCategoryUnspecified)
 	if err != nil {
-		s.opts.Log.Warn("cannot reserve disk space for a start on a full disk", "error", err)
+		b.warn(err)
+		return
 	}
-	s.ballast.spent = false
+	_ = f.Preallocate(0, size) // where a filesystem cannot, the writes allocate
+	b.filling.Go(func() { b.warn(errors.Join(fillRandomly(f, size), f.Close())) })
 }
+
+func (b *ballast) warn(err error) {
+	if err != nil {
+		b.log.Warn("cannot reserve disk space for a start on a full disk", "error", err)
+	}
+}
+
+// fillRandomly does not sync: the next start mends what a power cut has left.
+func fillRandomly(f vfs.File, size int64) error {
+	if f.Fd() == vfs.InvalidFd {
+		return nil // a test's filesystem in memory, which has no disk to reserve
+	}
+	block := make([]byte, 1<<20)
+	_, _ = rand.Read(block) // it never fails
+	for at := int64(0); at < size; at += int64(len(block)) {
+		if _, err := f.WriteAt(block[:min(size-at, int64(len(block)))], at); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// close waits until the file is filled, so that a stopped store can be copied.
+func (b *ballast) close() { b.filling.Wait() }
 
 // Cramped says that the store lives on its reserve, and should take no new
 // messages.
@@ -62,10 +127,5 @@ func (s *Store) Cramped() bool {
 	if s.opts.Reign != nil {
 		s = s.opts.Reign.copy.store
 	}
-	s.ballast.mu.Lock()
-	defer s.ballast.mu.Unlock()
-	if s.ballast.spent {
-		s.restoreBallast()
-	}
-	return s.ballast.spent
+	return s.ballast.isSpent()
 }

@@ -76,7 +76,7 @@ func (c *Copy) Format() Format { return Format(c.format.Load()) }
 // Until then none of its files is deleted.
 func (c *Copy) Trust() {
 	c.store.disk.trust()
-	c.store.restoreBallast()
+	c.store.ballast.ensure()
 }
 
 // Close needs every Reign's store and every Moment to have been closed.

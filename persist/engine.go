@@ -112,20 +112,20 @@ func (s *Store) openPebble() error {
 			"or make a single broker's data of it with `cairn cluster recover`", dir)
 	}
 	if err := files.MakeDir(s.opts.FS, dir); err != nil {
-		return fmt.Errorf("cannot create data folder %s (%w): name a writable one with --data", dir, err)
+		return files.CannotLock(dir, err)
 	}
 	lock, err := pebble.LockDirectory(dir, s.opts.FS)
-	if errors.Is(err, fs.ErrPermission) {
-		return fmt.Errorf("cannot write to data folder %s (%w): fix its permissions, or name another with --data", dir, err)
-	}
 	if err != nil {
-		return fmt.Errorf("data folder %s is locked (%w): stop the broker that uses it, or name another with --data", dir, err)
+		return files.CannotLock(dir, err)
 	}
 	s.lock = lock
 	if !s.readOnly {
-		s.spendBallast()
+		s.ballast.spendIfFull()
 	}
 	if s.db, err = pebble.Open(dir, s.pebbleOptions()); err != nil {
+		if refusal := files.Refusal(dir, err); refusal != nil {
+			return errors.Join(refusal, lock.Close())
+		}
 		if !s.readOnly {
 			err = withRemedy(err)
 		}
@@ -138,6 +138,7 @@ func (s *Store) closePebble() error {
 	if s.opts.Reign != nil {
 		return nil
 	}
+	s.ballast.close()
 	return errors.Join(s.db.Close(), s.lock.Close())
 }
 

@@ -82,6 +82,7 @@ func newStore(opts Options) *Store {
 		opts.Now = func() int64 { return time.Now().UnixMilli() }
 	}
 	s := &Store{opts: opts, failed: make(chan struct{}), activity: make(chan struct{}, 1)}
+	s.ballast = ballast{disk: opts.FS, dir: opts.Dir, log: opts.Log}
 	s.disk = &guardedDisk{FS: opts.FS, store: s}
 	return s
 }
@@ -105,7 +106,7 @@ func Open(opts Options) (*Store, []Recovered, error) {
 	}
 	if opts.Reign == nil {
 		s.disk.trust()
-		s.restoreBallast()
+		s.ballast.ensure()
 	}
 	s.startPipeline()
 	ctx, cancel := context.WithCancel(context.Background())

@@ -46,35 +46,37 @@ A cluster's node needs --node, --peers and CAIRN_CLUSTER_SECRET.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return serve(cmd) },
 	}
-	defaults := cairn.DefaultConfig()
-	for _, f := range serveFlags {
-		cmd.Flags().String(f.name, *f.field(&defaults), f.help)
-	}
+	addServeFlags(cmd)
 	cmd.Flags().String("config", "", "a TOML configuration `file`")
 	cmd.Flags().String("pprof", "", "a loopback `host:port` on which to serve Go's profiles")
 	cmd.Flags().SortFlags = false
 	return cmd
 }
 
-// readConfig lays the environment over the file, and those of serve's flags
-// that cmd has over both.
-func readConfig(cmd *cobra.Command) (cairn.Config, error) {
-	config := cairn.DefaultConfig()
-	if path := flagOrVariable(cmd, "config"); path != "" {
-		var err error
-		if config, err = cairn.LoadConfig(path); err != nil {
-			return config, err
-		}
-	}
-	if err := config.ApplyEnvironment(os.Getenv); err != nil {
-		return config, err
-	}
+func addServeFlags(cmd *cobra.Command) {
+	defaults := cairn.DefaultConfig()
 	for _, f := range serveFlags {
-		if flag := cmd.Flag(f.name); flag != nil && flag.Changed {
-			*f.field(&config) = flag.Value.String()
-		}
+		cmd.Flags().String(f.name, *f.field(&defaults), f.help)
 	}
-	return config, nil
+}
+
+// readConfig lays the environment over the file, and serve's flags over both.
+func readConfig(cmd *cobra.Command) (cairn.Config, error) {
+	override := func(config *cairn.Config) error {
+		err := config.ApplyEnvironment(os.Getenv)
+		for _, f := range serveFlags {
+			if flag := cmd.Flag(f.name); flag.Changed {
+				*f.field(config) = flag.Value.String()
+			}
+		}
+		return err
+	}
+	if path := flagOrVariable(cmd, "config"); path != "" {
+		return cairn.LoadConfigWith(path, override)
+	}
+	config := cairn.DefaultConfig()
+	err := override(&config)
+	return config, err
 }
 
 func serve(cmd *cobra.Command) error {
@@ -109,6 +111,7 @@ func serve(cmd *cobra.Command) error {
 	} else if err != nil {
 		return err
 	}
+	warnOfUnknownVariables(cmd, log)
 	for {
 		select {
 		case <-hangUp:

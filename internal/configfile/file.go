@@ -138,11 +138,9 @@ func (f *File) Locate(err error) error {
 	if err == nil {
 		return nil
 	}
-	if e, ok := errors.AsType[*pathError](err); ok {
-		for path := e.path; path != ""; path = path.parent() {
-			if f.Has(path) {
-				return fmt.Errorf("%s:%d: %w", f.name, f.lines[path], err)
-			}
+	for path := Blamed(err); path != ""; path = path.parent() {
+		if f.Has(path) {
+			return fmt.Errorf("%s:%d: %w", f.name, f.lines[path], err)
 		}
 	}
 	return fmt.Errorf("%s: %w", f.name, err)

@@ -2,6 +2,7 @@ package configfile
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -43,6 +44,14 @@ func (p Path) At(err error) error {
 		return nil
 	}
 	return &pathError{path: p, err: err}
+}
+
+// Blamed gives the path that At has blamed err on, or "".
+func Blamed(err error) Path {
+	if e, ok := errors.AsType[*pathError](err); ok {
+		return e.path
+	}
+	return ""
 }
 
 // Errorf blames a new error on the value at p.

@@ -77,11 +77,11 @@ func (h home) state(generation string) persist.Options {
 
 func (h home) lock() (io.Closer, error) {
 	if err := files.MakeDir(h.disk, h.dir); err != nil {
-		return nil, fmt.Errorf("cannot create data folder %s (%w): name a writable one with --data", h.root, err)
+		return nil, files.CannotLock(h.root, err)
 	}
 	lock, err := h.disk.Lock(h.path("LOCK"))
 	if err != nil {
-		return nil, fmt.Errorf("data folder %s is locked (%w): stop the node that uses it, or name another with --data", h.root, err)
+		return nil, files.CannotLock(h.root, err)
 	}
 	return lock, nil
 }
