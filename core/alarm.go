@@ -86,9 +86,9 @@ func (b *Broker) watchDisk() {
 	}
 	defer b.tasks.leave()
 	a, limit := &b.alarm, b.diskFreeLimit
-	cramped := b.store.Cramped()
+	spent := b.store.BallastSpent()
 	free, known := b.store.FreeBytes()
-	if cramped || known && free < limit {
+	if spent || known && free < limit {
 		if a.set(diskAlarm) {
 			b.log.Warn("publishers are blocked until the disk has more free space", "free", free, "limit", limit)
 		}
@@ -101,7 +101,7 @@ func (b *Broker) watchDisk() {
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if !a.closed && (limit > 0 || cramped) {
+	if !a.closed && (limit > 0 || spent) {
 		a.stopCheck = b.clock.AfterFunc(wait, b.watchDisk)
 	}
 }

@@ -24,7 +24,7 @@ type placement struct {
 	due      int64 // on the shelf
 	id       string
 	idWindow int64 // how long id is remembered; 0 is the queue's x-dedup-window
-	gate     *persist.Gate
+	gate     *persist.IdempotencyKey
 	failures uint32
 	reserved bool // the queue has set room aside for it
 	again    bool // it was in this queue before: it has been counted, and given the defaults
@@ -54,7 +54,7 @@ func (u *unit) enqueue(q *queue, m *Message, now int64, how *placement) {
 		u.loose += m.cost()
 	} else {
 		put := persist.Put{
-			Queue: q.store, Message: m, At: now, Expires: m.Expires, Route: how.route, Gate: how.gate,
+			Queue: q.store, Message: m, At: now, Expires: m.Expires, Route: how.route, Key: how.gate,
 			Shelf: how.shelf, Due: how.due, Failures: how.failures, Lane: a.lane, Durable: durable,
 		}
 		if window := cmp.Or(how.idWindow, s.DedupWindow); how.id != "" && window > 0 {
@@ -67,7 +67,7 @@ func (u *unit) enqueue(q *queue, m *Message, now int64, how *placement) {
 			put.Due = min(put.Due, m.Expires+1)
 		}
 		a.put = int32(u.batch.Put(&put, int(m.size())))
-		u.batch.Sync = u.batch.Sync || durable || put.Gate != nil || q.stored && (put.ID != "" || put.Shelf != persist.NoShelf)
+		u.batch.Sync = u.batch.Sync || durable || put.Key != nil || q.stored && (put.ID != "" || put.Shelf != persist.NoShelf)
 	}
 	t := u.target(q)
 	t.arrivals = append(t.arrivals, a)

@@ -160,7 +160,7 @@ func (c *Client) submit() {
 	c.unsynced = c.unsynced && !u.batch.Sync
 	if len(u.replies) > 0 {
 		if c.sent && c.broker.replicated {
-			u.batch.Prove() // a leader that is cut off confirms nothing, stored or not
+			u.batch.ForceSync() // a leader that is cut off confirms nothing, stored or not
 		}
 		u.batch.Caller, c.sent = &c.caller, false
 	}

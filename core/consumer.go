@@ -106,7 +106,7 @@ func (s *Session) Subscribe(spec ConsumerSpec) (*Consumer, error) {
 	if spec.Bridge != "" {
 		// A leader that has been replaced and does not know it yet would deliver
 		// messages whose ids the bridge's target has already forgotten.
-		c.work().batch.Prove()
+		c.work().batch.ForceSync()
 	}
 	c.consumers++
 	c.outbox.mu.Lock()

@@ -36,7 +36,7 @@ type txSend struct {
 	queues   []*queue
 	returned bool        // it is mandatory and unroutable
 	answers  []admission // of its queues, at the commit
-	gate     *persist.Gate
+	gate     *persist.IdempotencyKey
 }
 
 type txDecision struct {
@@ -84,7 +84,7 @@ func (t *Tx) send(a *accepted, queues []*queue, returned bool) error {
 	}
 	send := txSend{accepted: accepted{msg: a.msg, due: a.due, id: a.id}, queues: slices.Clone(queues), returned: returned}
 	if a.sourceID != "" {
-		send.gate = &persist.Gate{ID: t.session.bridge.prefix + a.sourceID}
+		send.gate = &persist.IdempotencyKey{ID: t.session.bridge.prefix + a.sourceID}
 	}
 	t.sends = append(t.sends, send)
 	return nil

@@ -121,9 +121,9 @@ func fillRandomly(f vfs.File, size int64) error {
 // close waits until the file is filled, so that a stopped store can be copied.
 func (b *ballast) close() { b.filling.Wait() }
 
-// Cramped says that the store lives on its reserve, and should take no new
-// messages.
-func (s *Store) Cramped() bool {
+// BallastSpent says that the store started on a full disk by deleting its reserve,
+// and should take no new messages until there is room to make it again.
+func (s *Store) BallastSpent() bool {
 	if s.opts.Reign != nil {
 		s = s.opts.Reign.copy.store
 	}

@@ -84,8 +84,8 @@ type Put struct {
 	// same ID to the same queue stores nothing.
 	ID      string
 	IDUntil int64
-	// Gate, if set, decides for all the Puts that share it.
-	Gate     *Gate
+	// Key, if set, makes duplicates of all the Puts that share it, or of none.
+	Key      *IdempotencyKey
 	Due      int64 // on a shelf
 	Failures uint32
 	Shelf    Shelf
@@ -187,9 +187,9 @@ func (b *Batch) DeleteMeta(key []byte) {
 	b.edit(len(key), func(w *builder) { w.delete(append([]byte{prefixMeta}, key...)) })
 }
 
-// Prove makes the batch a synced commit even if it changes nothing. In a cluster
+// ForceSync makes the batch a synced commit even if it changes nothing. In a cluster
 // its completion then shows that no other node had become the leader.
-func (b *Batch) Prove() {
+func (b *Batch) ForceSync() {
 	b.Sync = true
 	b.edit(0, func(w *builder) { w.unsynced = true })
 }

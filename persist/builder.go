@@ -118,7 +118,7 @@ func (w *builder) put(p *Put) {
 	if q.dropped {
 		return
 	}
-	if p.Gate != nil && !w.opens(p.Gate) || p.ID != "" && !w.remember(q.space, q.id, p.ID, p.At, p.IDUntil) {
+	if p.Key != nil && !w.isFirstUse(p.Key) || p.ID != "" && !w.remember(q.space, q.id, p.ID, p.At, p.IDUntil) {
 		p.Duplicate = true
 		// It writes nothing, but a leader that is cut off must not vouch for it.
 		w.unsynced = w.unsynced || w.overlay != nil

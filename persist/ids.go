@@ -62,21 +62,22 @@ func (s *Store) Remembers(q *Queue, id string, now int64) (bool, error) {
 // noQueue owns the ids that belong to the store as a whole.
 const noQueue = 0
 
-// Gate lets its Puts through unless the store knows its ID, and the store then
-// knows that ID until a batch forgets it.
-type Gate struct {
-	ID            string
-	decided, open bool
+// IdempotencyKey lets one message that goes to several queues be stored only once, as
+// when a bridge sends it again. Its Puts are duplicates if the store knows ID, and
+// the store then knows ID until a batch forgets it.
+type IdempotencyKey struct {
+	ID             string
+	checked, first bool
 }
 
-func (w *builder) opens(g *Gate) bool {
-	if !g.decided {
-		g.decided, g.open = true, w.remember(durable, noQueue, g.ID, 0, Never)
+func (w *builder) isFirstUse(k *IdempotencyKey) bool {
+	if !k.checked {
+		k.checked, k.first = true, w.remember(durable, noQueue, k.ID, 0, Never)
 	}
-	return g.open
+	return k.first
 }
 
-// Forget makes the store forget the IDs of gates.
+// Forget makes the store forget the IDs of idempotency keys.
 func (b *Batch) Forget(ids []string) {
 	b.edit(len(ids)*opWeight, func(w *builder) {
 		for _, id := range ids {

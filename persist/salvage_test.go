@@ -225,11 +225,11 @@ func (d sizedDisk) GetDiskUsage(string) (vfs.DiskUsage, error) {
 func TestAStartOnAFullDiskSpendsTheBallastUntilThereIsRoom(t *testing.T) {
 	free := uint64(1 << 30)
 	disk := sizedDisk{vfs.NewMem(), &free}
-	expect := func(s *Store, cramped bool) {
+	expect := func(s *Store, spent bool) {
 		t.Helper()
-		got := s.Cramped()
-		if _, err := disk.Stat(path.Join(testDir, ballastName)); got != cramped || (err != nil) != cramped {
-			t.Fatalf("with %d bytes free: cramped %t, ballast %v", free, got, err)
+		got := s.BallastSpent()
+		if _, err := disk.Stat(path.Join(testDir, ballastName)); got != spent || (err != nil) != spent {
+			t.Fatalf("with %d bytes free: spent %t, ballast %v", free, got, err)
 		}
 	}
 	s, _, err := Open(Options{Dir: testDir, FS: disk})
