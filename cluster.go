@@ -92,7 +92,7 @@ func (b *Broker) startNode(ctx context.Context) (err error) {
 	}
 	n := &node{broker: b, started: make(chan struct{}), patience: 5 * cmp.Or(c.Cluster.ElectionTimeout, replica.DefaultElectionTimeout)}
 	n.replica, err = replica.Start(replica.Config{
-		Name: c.Node, Peers: b.plan.peers, Listen: c.Cluster.Listen, Secret: c.Cluster.Secret, ElectionTimeout: c.Cluster.ElectionTimeout,
+		Name: c.Node, Release: Version, Peers: b.plan.peers, Listen: c.Cluster.Listen, Secret: c.Cluster.Secret, ElectionTimeout: c.Cluster.ElectionTimeout,
 		Dir: c.DataDir, FS: c.FS, Log: b.log, Lead: n.lead, Relay: n.takeRelayed,
 	})
 	if err != nil {
@@ -103,7 +103,7 @@ func (b *Broker) startNode(ctx context.Context) (err error) {
 	options.PassesOn = true
 	n.server = protocol.NewServer(options)
 	n.handlers = map[service]protocol.Handler{amqpService: front{n, amqpService}, stompService: front{n, stompService}}
-	n.web = admin.NewServer(admin.NewFront(n.dialHTTP, b.log), web)
+	n.web = admin.NewServer(admin.NewFront(n.dialHTTP, n.checkReady, b.log), web)
 	var comparing sync.WaitGroup
 	comparing.Go(func() { n.compareWithLeaders(n.patience) })
 	b.failed, b.shutDown = n.replica.Done(), func() error {
@@ -180,6 +180,18 @@ func (n *node) awaitService(ctx context.Context) error {
 	return nil
 }
 
+// checkReady says what this node lacks, apart from a leader. An operator who
+// restarts nodes in turn takes a ready one to mean that the next may stop.
+func (n *node) checkReady() error {
+	switch {
+	case !n.broker.ready.Load():
+		return replica.ErrNoLeader // its ports open once it has found one
+	case !n.replica.Votes():
+		return errors.New("this node is catching up, and does not vote yet")
+	}
+	return nil
+}
+
 // front serves one protocol's port.
 type front struct {
 	*node
@@ -228,7 +240,9 @@ type operator struct{ node *replica.Node }
 func (o operator) Nodes(ctx context.Context) (nodes []api.ClusterNode, err error) {
 	list, err := o.node.Nodes(ctx)
 	for _, s := range list {
-		nodes = append(nodes, api.ClusterNode{Name: s.Name, Role: string(s.Role), Lag: s.Lag, Address: s.Addr, Reachable: s.InTouch})
+		nodes = append(nodes, api.ClusterNode{
+			Name: s.Name, Role: string(s.Role), Lag: s.Lag, Address: s.Addr, Reachable: s.InTouch, Version: s.Release, ReadsFormat: int(s.Reads),
+		})
 	}
 	return nodes, err
 }

@@ -9,10 +9,12 @@ import (
 	"net"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 	"github.com/coder/websocket"
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -164,6 +166,46 @@ func TestANodeWithoutALeaderSaysSoUntilItsContextEnds(t *testing.T) {
 	}
 	if cancel(); !errors.Is(<-ended, context.Canceled) {
 		t.Error("StartContext did not give its context's error")
+	}
+}
+
+func awaitReady(t *testing.T, node *cairn.Broker) {
+	t.Helper()
+	for end := time.Now().Add(time.Minute); ; time.Sleep(5 * time.Millisecond) {
+		if status, body := get(t, &http.Transport{DisableKeepAlives: true}, "http://"+node.HTTPAddr()+"/readyz"); status == http.StatusOK {
+			return
+		} else if time.Now().After(end) {
+			t.Fatalf("/readyz is still %d %s", status, body)
+		}
+	}
+}
+
+// Without snapshots the wiped node stays a learner: its disk refuses their files.
+func TestAWipedNodeIsReadyOnlyOnceItVotes(t *testing.T) {
+	t.Parallel()
+	nodes := must(localcluster.Start(func(int) cairn.Config { return isolated(cairn.Config{}) }))
+	t.Cleanup(func() { check(t, nodes.Close()) })
+	check(t, nodes.Nodes[2].Close())
+	var mended atomic.Bool
+	config := nodes.Configs[2]
+	config.FS = errorfs.Wrap(vfs.NewMem(), errorfs.InjectorFunc(func(op errorfs.Op) error {
+		if strings.Contains(op.Path, "data-") && !mended.Load() {
+			return errorfs.ErrInjected
+		}
+		return nil
+	}))
+	wiped := must(cairn.Start(config))
+	nodes.Nodes[2] = wiped
+	readyz := "http://" + wiped.HTTPAddr() + "/readyz"
+	if status, body := get(t, &http.Transport{}, readyz); status != http.StatusServiceUnavailable || !strings.Contains(body, "does not vote") {
+		t.Fatalf("/readyz of a learner: %d %s", status, body)
+	}
+	mended.Store(true)
+	awaitReady(t, wiped)
+	check(t, nodes.Nodes[1].Close())
+	awaitReady(t, wiped)
+	if !publish(must(openChannel(t, "amqp://"+wiped.AMQPAddr())), "", "nowhere", amqp.Publishing{}) {
+		t.Fatal("the two nodes that are left confirm nothing")
 	}
 }
 

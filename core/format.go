@@ -5,10 +5,13 @@ import (
 	"github.com/cairnmq/cairn/persist"
 )
 
+// Format gives the version of storage that the broker writes.
+func (b *Broker) Format() persist.Format { return b.store.Format() }
+
 // RequireFormat refuses a feature that stores something in format f while the
 // cluster has a node that may not read it. Once it has given nil, it always does.
 func (b *Broker) RequireFormat(f persist.Format, feature string) error {
-	if current := b.store.Format(); current < f {
+	if current := b.Format(); current < f {
 		return fault.New(fault.Precondition, "%s: that needs every node of the cluster upgraded, so that it can write format %d in place of %d; "+
 			"`cairn cluster` shows the nodes that are older or down", feature, f, current)
 	}

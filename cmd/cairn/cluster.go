@@ -17,24 +17,36 @@ import (
 func clusterCommand() *cobra.Command {
 	return listCommand("cluster", "Show and change a cluster's nodes",
 		`Show the nodes as the leader sees them. Lag is the number of committed log
-entries that a node lacks. --url may name any node.`,
+entries that a node lacks. The cluster moves to a newer storage format once every
+node reads it. --url may name any node.`,
 		clusterStatusCommand, clusterAddCommand(), clusterRemoveCommand(), handoverCommand(), recoverCommand())
 }
 
 func clusterStatusCommand() *cobra.Command {
 	return apiCommand(&cobra.Command{Use: "status", Short: "List the nodes with their roles and lag"}, quickWork, func(c *call) error {
 		return list(c, remote.Get("cluster"), func(cluster api.Cluster) error {
-			t := show.NewTable("NODE", "ROLE", "STATE", ">LAG", "ADDRESS")
+			t := show.NewTable("NODE", "ROLE", "STATE", ">LAG", "ADDRESS", "VERSION", "FORMAT")
 			for _, n := range cluster.Nodes {
 				state := "unreachable"
 				if n.Reachable {
 					state = "reachable"
 				}
-				t.Add(n.Name, n.Role, state, show.Number(n.Lag), n.Address)
+				t.Add(n.Name, n.Role, state, show.Number(n.Lag), n.Address, n.Version, nodeFormat(cluster.Format, n.ReadsFormat))
 			}
 			return t.WithoutEmptyColumns().Write(c.out)
 		})
 	})
+}
+
+// nodeFormat shows what the cluster writes, and whether a node is ready for more.
+func nodeFormat(written, reads int) string {
+	switch {
+	case reads == 0: // it is unreachable, or the leader is too old to say
+		return ""
+	case reads > written:
+		return fmt.Sprintf("%d (reads %d)", written, reads)
+	}
+	return fmt.Sprint(written)
 }
 
 func clusterAddCommand() *cobra.Command {

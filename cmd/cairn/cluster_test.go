@@ -28,7 +28,7 @@ func TestAClusterIsOperatedAndRecovered(t *testing.T) {
 	defer nodes.Close()
 	sh := testBroker{nodes.Nodes[1], newShell(t)}.as("guest:guest")
 	must(peers.AwaitWhole(t.Context(), nodes.Nodes[1].HTTPAddr()))
-	sh.run("cluster").has("NODE ROLE STATE LAG ADDRESS", "a leader reachable 0 127.0.0.1:", "c follower reachable")
+	sh.run("cluster").has("NODE ROLE STATE LAG ADDRESS VERSION FORMAT", " "+cairn.Version+" 2", "a leader reachable 0 127.0.0.1:", "c follower reachable")
 	sh.run("send", "orders", "kept")
 
 	sh.run("cluster", "handover", "c").is("node c leads\n")

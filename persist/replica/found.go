@@ -140,7 +140,7 @@ func (n *Node) chooseFounder(answers map[string]answer) (founder string, waiting
 }
 
 func (n *Node) introduce() reply {
-	return reply{Cluster: n.cluster.Load(), HasData: n.hasData, Damaged: n.damaged, Peers: n.peerNames()}
+	return reply{Build: n.build(), Cluster: n.cluster.Load(), HasData: n.hasData, Damaged: n.damaged, Peers: n.peerNames()}
 }
 
 // found makes a cluster whose only voter is this node, and in which the other

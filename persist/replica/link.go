@@ -157,7 +157,7 @@ func (m *member) dial(ctx context.Context, to uint64, why purpose) (*conn, error
 
 // whereIs needs mu. A node that the roster lacks has called this one.
 func (m *member) whereIs(id uint64) (name, addr string) {
-	found := m.callers[id]
+	found := m.callers[id].seat
 	if s := m.applied.roster.seatOf(id); s != nil {
 		found = *s
 	}
@@ -165,6 +165,12 @@ func (m *member) whereIs(id uint64) (name, addr string) {
 		return found.Name, addr
 	}
 	return found.Name, found.Addr
+}
+
+// caller is what a node has said of itself when it last connected.
+type caller struct {
+	seat
+	build Build
 }
 
 // meet notes a caller, and has its connection end with the member.
@@ -177,7 +183,7 @@ func (m *member) meet(c *conn, g *greeting) {
 			delete(m.callers, id)
 		}
 	}
-	m.callers[g.ID] = seat{Name: g.From, Addr: g.Addr}
+	m.callers[g.ID] = caller{seat{Name: g.From, Addr: g.Addr}, g.orFirst()}
 }
 
 // receive hands a peer's messages to Raft.

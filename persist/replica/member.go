@@ -51,7 +51,7 @@ type member struct {
 	endTenure context.CancelFunc
 	changed   chan struct{} // closed when they, or the roster, do
 	links     map[uint64]*link
-	callers   map[uint64]seat
+	callers   map[uint64]caller
 	heard     map[uint64]time.Time
 	throne    throne
 	transfers transfers
@@ -61,7 +61,7 @@ type member struct {
 func (n *Node) openMember(self *identity) (m *member, err error) {
 	m = &member{
 		node: n, id: randomID(), tick: n.config.ElectionTimeout / electionTicks, appends: newMailbox(), applies: newMailbox(),
-		changed: make(chan struct{}), links: map[uint64]*link{}, callers: map[uint64]seat{}, heard: map[uint64]time.Time{},
+		changed: make(chan struct{}), links: map[uint64]*link{}, callers: map[uint64]caller{}, heard: map[uint64]time.Time{},
 	}
 	if self == nil {
 		// It promises nothing before it has a snapshot, and so stores nothing.
@@ -265,6 +265,7 @@ func (m *member) keepTime() {
 		m.drive(func() {
 			m.raft.Tick()
 			m.promote()
+			m.raiseFormat()
 		})
 	}
 }

@@ -24,10 +24,12 @@ func (c *cluster) inspect(name, what string, look func(*member) bool) {
 	})
 }
 
+func steady(config *Config) { config.ElectionTimeout = 3 * time.Second }
+
 // startSteadyCluster gives one whose leader does not change on a busy machine.
 func startSteadyCluster(t *testing.T) *cluster {
 	c := newCluster(t, "a", "b", "c")
-	c.edit = func(config *Config) { config.ElectionTimeout = 3 * time.Second }
+	c.edit = steady
 	c.start("a", "b", "c")
 	c.write(3, 10)
 	c.awaitVoters("a", "b", "c")

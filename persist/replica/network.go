@@ -24,8 +24,8 @@ import (
 )
 
 const (
-	// protocolVersion is that of the traffic between nodes. A node takes any up
-	// to its own.
+	// protocolVersion is that of the greeting. A node takes any up to its own.
+	// What may follow a greeting depends on the cluster's format.
 	protocolVersion = 1
 	// ioTimeout is how long a peer may take over a greeting, or over one piece
 	// of a stream.
@@ -47,6 +47,7 @@ const (
 
 // greeting starts every connection, and reply answers it.
 type greeting struct {
+	Build
 	Version    int
 	Purpose    purpose
 	Cluster    uint64
@@ -58,6 +59,7 @@ type greeting struct {
 }
 
 type reply struct {
+	Build
 	Refusal          string
 	Cluster          uint64
 	HasData, Damaged bool
@@ -201,6 +203,9 @@ func (w *network) admit(c *conn, g *greeting, answer *reply) (then func(), err e
 		return nil, refusal(fmt.Sprintf("node %s holds the data of cluster %x, and node %s that of cluster %x: "+
 			"a node joins with an empty data folder", g.From, g.Cluster, n.config.Name, cluster))
 	}
+	if err := n.checkBuild(g.From, g.Build); err != nil {
+		return nil, refusal(err.Error())
+	}
 	m := n.current.Load()
 	if g.Cluster != 0 && g.To != "" && (m == nil || m.state == nil) {
 		n.claimant.Store(&seat{Name: g.From, Addr: g.Addr})
@@ -223,6 +228,7 @@ func (w *network) admit(c *conn, g *greeting, answer *reply) (then func(), err e
 func (w *network) call(ctx context.Context, addr string, g greeting) (*conn, reply, error) {
 	n := w.node
 	g.Version, g.Cluster, g.From, g.Addr = protocolVersion, n.cluster.Load(), n.config.Name, n.config.Peers[n.config.Name]
+	g.Build = n.build()
 	ctx, cancel := context.WithTimeout(ctx, 2*n.config.ElectionTimeout)
 	defer cancel()
 	var dialer net.Dialer
@@ -243,6 +249,8 @@ func (w *network) call(ctx context.Context, addr string, g greeting) (*conn, rep
 		err = cmp.Or(err, ctx.Err())
 	} else if answer.Refusal != "" {
 		err = refusal(answer.Refusal)
+	} else if err == nil {
+		err = n.checkBuild(cmp.Or(g.To, addr), answer.Build) // no refusal: it is the other node that must stop
 	}
 	if err != nil {
 		_ = socket.Close()

@@ -34,7 +34,8 @@ const DefaultElectionTimeout = time.Second
 
 // Config describes one node.
 type Config struct {
-	Name string
+	Name    string
+	Release string // of this Cairn, for operators to see
 	// Peers gives each node's address by name, this one's too. It founds a new
 	// cluster. After that the cluster's own list says who belongs, and Peers only
 	// overrides the addresses in it.
@@ -55,6 +56,7 @@ type Config struct {
 
 	// Tests lower these.
 	segmentBytes, keptBytes int64
+	reads                   persist.Format
 }
 
 // Node is a running node. Its methods are safe for concurrent use.
@@ -87,6 +89,7 @@ func Start(config Config) (*Node, error) {
 	config.ElectionTimeout = cmp.Or(config.ElectionTimeout, DefaultElectionTimeout)
 	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
 	config.segmentBytes, config.keptBytes = cmp.Or(config.segmentBytes, segmentBytes), cmp.Or(config.keptBytes, keptBytes)
+	config.reads = cmp.Or(config.reads, persist.NewestFormat)
 	if config.Peers[config.Name] == "" {
 		return nil, fmt.Errorf("node %q is not among its peers: list it there with its address", config.Name)
 	}

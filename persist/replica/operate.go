@@ -29,6 +29,7 @@ type Status struct {
 	Role       Role
 	Lag        uint64 // committed entries that it does not have
 	InTouch    bool
+	Build      // empty unless it is in touch
 }
 
 // RequestError is an operator's request that cannot be met as it stands.
@@ -77,12 +78,24 @@ func (n *Node) asLeader(ctx context.Context, step func(*member) (done bool, err 
 	return err
 }
 
+// Votes says whether this node counts towards a majority. One that is new, or has
+// lost its data, does so only once it has caught up.
+func (n *Node) Votes() (votes bool) {
+	if m := n.current.Load(); m != nil {
+		m.drive(func() {
+			s := m.applied.roster.seatOf(m.id)
+			votes = s != nil && s.Voter
+		})
+	}
+	return votes
+}
+
 // Nodes lists the cluster. Like the changes below, it works only on the leader.
 func (n *Node) Nodes(ctx context.Context) (list []Status, err error) {
 	err = n.asLeader(ctx, func(m *member) (bool, error) {
 		matches, commit := m.matches(), m.raft.BasicStatus().GetCommit()
 		for _, s := range m.applied.roster.Seats {
-			status := Status{s.Name, s.Addr, Learner, commit - min(commit, matches[s.ID]), m.inTouch(s.ID)}
+			status := Status{s.Name, s.Addr, Learner, commit - min(commit, matches[s.ID]), m.inTouch(s.ID), m.buildOf(s.ID)}
 			switch {
 			case s.ID == m.id:
 				status.Role, status.Lag = Leader, 0

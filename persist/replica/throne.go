@@ -18,9 +18,13 @@ type throne struct {
 	// waiting has a channel for each entry of this term that is not applied. Only
 	// the leader makes such entries, so they come back in this order.
 	waiting []chan struct{}
-	goal    uint64 // what was committed a tick ago
-	heir    uint64 // to hand over to
-	retired bool   // the node is closing, and is not to reign again
+	// raisedTo is the format that this reign has put in the log, and raised is closed
+	// once that is applied.
+	raisedTo persist.Format
+	raised   <-chan struct{}
+	goal     uint64 // what was committed a tick ago
+	heir     uint64 // to hand over to
+	retired  bool   // the node is closing, and is not to reign again
 }
 
 func (t *throne) vacate() {
@@ -48,19 +52,16 @@ func (m *member) govern() {
 				return false
 			}
 			reign = m.state.Reign(func(entry []byte) <-chan struct{} { return m.propose(reign, entry) })
-			t.reign = reign
+			t.reign, t.raisedTo, t.raised = reign, 0, nil
 			lasts, t.depose = context.WithCancel(m.ctx)
 			ctx, t.resign = context.WithCancel(lasts)
 			return true
 		}) {
 			return
 		}
-		// Once an entry of its own is applied, so is all that any leader confirmed.
 		var err error
-		select {
-		case <-m.propose(reign, persist.Barrier()):
+		if m.prepare(ctx, reign) {
 			err = m.node.config.Lead(ctx, reign)
-		case <-ctx.Done():
 		}
 		// A broker that is deposed as it starts may say so in words of its own.
 		if persist.IsDamage(err) || err != nil && lasts.Err() == nil {
@@ -76,18 +77,50 @@ func (m *member) govern() {
 	}
 }
 
+// prepare waits until a broker may start, and is false if ctx ends first.
+func (m *member) prepare(ctx context.Context, reign *persist.Reign) bool {
+	// Once an entry of its own is applied, so is all that any leader confirmed.
+	if !closes(ctx, m.propose(reign, persist.Barrier())) {
+		return false
+	}
+	// A new cluster's configuration may need the newest format from the start.
+	var raised <-chan struct{}
+	m.drive(func() {
+		m.raiseFormat()
+		raised = m.throne.raised
+	})
+	return raised == nil || closes(ctx, raised)
+}
+
+// closes waits for done, and is false if ctx ends first.
+func closes(ctx context.Context, done <-chan struct{}) bool {
+	select {
+	case <-done:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
 // propose appends an entry that was built during a reign, unless that is over.
 func (m *member) propose(reign *persist.Reign, entry []byte) <-chan struct{} {
-	applied := make(chan struct{})
+	var applied <-chan struct{} = make(chan struct{})
 	m.drive(func() {
-		switch t := &m.throne; {
-		case t.reign != reign:
-		case m.raft.Propose(entry) != nil:
-			t.vacate()
-		default:
-			t.waiting = append(t.waiting, applied)
+		if m.throne.reign == reign {
+			applied = m.appendEntry(entry)
 		}
 	})
+	return applied
+}
+
+// appendEntry gives a channel that is closed once the entry is applied. It needs mu.
+func (m *member) appendEntry(entry []byte) <-chan struct{} {
+	t, applied := &m.throne, make(chan struct{})
+	if m.raft.Propose(entry) != nil {
+		t.vacate()
+	} else {
+		t.waiting = append(t.waiting, applied)
+	}
 	return applied
 }
 

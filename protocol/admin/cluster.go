@@ -24,7 +24,7 @@ type Cluster interface {
 
 func (s *service) clusterNodes(ctx context.Context) ([]api.ClusterNode, error) {
 	if s.opts.Cluster == nil {
-		return []api.ClusterNode{{Name: s.node, Role: api.RoleLeader, Reachable: true}}, nil
+		return []api.ClusterNode{{Name: s.node, Role: api.RoleLeader, Reachable: true, Version: s.opts.Version, ReadsFormat: int(s.broker.Format())}}, nil
 	}
 	return s.opts.Cluster.Nodes(ctx)
 }
@@ -34,7 +34,7 @@ func (c *call) cluster() error {
 	if err != nil {
 		return refuse(http.StatusServiceUnavailable, "no_leader", "%v", err)
 	}
-	return c.answer(api.Cluster{Leader: c.node, Nodes: nodes})
+	return c.answer(api.Cluster{Leader: c.node, Format: int(c.broker.Format()), Nodes: nodes})
 }
 
 func (c *call) changeCluster(change func(context.Context, Cluster) error) error {

@@ -15,8 +15,9 @@ import (
 type Dialer func(ctx context.Context, h protocol.Handoff, patient bool) (net.Conn, error)
 
 // NewFront gives the routes of a cluster's node. It answers /healthz itself, and
-// passes everything else to the leader, with who has asked.
-func NewFront(dial Dialer, log *slog.Logger) http.Handler {
+// passes everything else to the leader, with who has asked. /readyz gets that far
+// only if checkReady finds nothing wrong with this node.
+func NewFront(dial Dialer, checkReady func() error, log *slog.Logger) http.Handler {
 	type requestKey struct{}
 	proxy := &httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) {
@@ -40,6 +41,12 @@ func NewFront(dial Dialer, log *slog.Logger) http.Handler {
 		if r.URL.Path == "/healthz" {
 			alive.ServeHTTP(w, r)
 			return
+		}
+		if r.URL.Path == "/readyz" {
+			if err := checkReady(); err != nil {
+				proxy.ErrorHandler(w, r, err)
+				return
+			}
 		}
 		allowReading(w)
 		proxy.ServeHTTP(steadyWriter{w}, r.WithContext(context.WithValue(r.Context(), requestKey{}, r)))

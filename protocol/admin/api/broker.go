@@ -78,6 +78,7 @@ type Node struct {
 // Cluster is GET /api/cluster.
 type Cluster struct {
 	Leader string        `json:"leader"`
+	Format int           `json:"format"` // the version of storage that it writes
 	Nodes  []ClusterNode `json:"nodes"`
 }
 
@@ -88,6 +89,10 @@ type ClusterNode struct {
 	Lag       uint64 `json:"lag"`  // committed entries that it does not have
 	Address   string `json:"address"`
 	Reachable bool   `json:"reachable"`
+	// The Cairn that it runs, and the newest format that this reads. Both are absent
+	// while it is unreachable.
+	Version     string `json:"version,omitempty"`
+	ReadsFormat int    `json:"reads_format,omitempty"`
 }
 
 // RoleLeader is the role of the node that serves the queues.
