@@ -24,7 +24,7 @@ type Publishing struct {
 	Body                 []byte
 	Mandatory            bool
 	// Text says that it came over a text protocol, so that selectors take its
-	// string headers as untyped, except those that Strict names between commas.
+	// string headers as untyped, except those in Strict, which JoinStrict makes.
 	Text   bool
 	Strict string
 	// ModeImplied says that the delivery mode in Props is the protocol's
@@ -124,6 +124,8 @@ func (a *accepted) readHeaders(v *props.View) error {
 			rename, err = "x-original-delay", a.readTime(string(name), value, m.Timestamp)
 		case "x-deliver-at":
 			rename, err = "x-original-deliver-at", a.readTime(string(name), value, 0)
+		case "AMQ_SCHEDULED_CRON", "AMQ_SCHEDULED_PERIOD", "AMQ_SCHEDULED_REPEAT", "AMQ_SCHEDULED_TIME", "AMQ_SCHEDULER_ACTION":
+			err = refuseSchedule(string(name), value)
 		case "x-dedup-id", "_AMQ_DUPL_ID":
 			rename = "x-original-dedup-id"
 			a.id, err = readID(string(name), value)

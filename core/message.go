@@ -28,8 +28,8 @@ type Message struct {
 	Exchange, RoutingKey string
 	Props                props.Block
 	Body                 []byte
-	// Strict names, between commas, the headers of a Text message that its
-	// sender declared to be strings.
+	// Strict lists the headers of a Text message that its sender declared to be
+	// strings. Read it with StrictNames.
 	Strict string
 
 	failedIn  string // the last queue that the broker moved it out of

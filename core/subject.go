@@ -71,16 +71,7 @@ func (s *subject) Lookup(name string) selector.Value {
 	if !ok {
 		return selector.Value{}
 	}
-	return selector.Of(v, s.message.Text && !listed(s.message.Strict, name))
-}
-
-func listed(names, name string) bool {
-	for n := range strings.SplitSeq(names, ",") {
-		if n == name {
-			return true
-		}
-	}
-	return false
+	return selector.Of(v, s.message.Text && !s.message.isStrict(name))
 }
 
 func (s *subject) jmsField(name string) (selector.Value, bool) {

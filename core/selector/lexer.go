@@ -58,10 +58,19 @@ var keywords = map[string]tokenKind{
 // spellings maps other languages' operators to the selector's own.
 var spellings = map[string]string{"!=": "<>", "==": "=", "&&": "AND", "||": "OR"}
 
-// Numbers are written as in Java.
+// Numbers are written as in Java, where underscores may stand between digits.
+const (
+	digits      = `\d(?:[\d_]*\d)?`
+	hexDigits   = `[[:xdigit:]](?:[[:xdigit:]_]*[[:xdigit:]])?`
+	exponent    = `[eE][+-]?` + digits
+	hexMantissa = `0[xX](?:` + hexDigits + `(?:\.(?:` + hexDigits + `)?)?|\.` + hexDigits + `)`
+	fraction    = `(?:` + digits + `\.(?:` + digits + `)?|\.` + digits + `)`
+)
+
 var (
-	approximateSyntax = regexp.MustCompile(`^(?:(?:\d+\.\d*|\.\d+)(?:[eE][+-]?\d+)?[fFdD]?|\d+[eE][+-]?\d+[fFdD]?|\d+[fFdD])`)
-	exactSyntax       = regexp.MustCompile(`^(?:0[xX][[:xdigit:]]+|\d+)[lL]?`)
+	approximateSyntax = regexp.MustCompile(`^(?:(?:` + hexMantissa + `[pP][+-]?` + digits +
+		`|` + fraction + `(?:` + exponent + `)?|` + digits + exponent + `)[fFdD]?|` + digits + `[fFdD])`)
+	exactSyntax = regexp.MustCompile(`^(?:0[xX]` + hexDigits + `|0[bB][01](?:[01_]*[01])?|` + digits + `)[lL]?`)
 )
 
 type token struct {

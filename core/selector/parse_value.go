@@ -68,7 +68,7 @@ func (p *parser) primary() operand {
 }
 
 func (p *parser) numberValue(sign string, t token) Value {
-	v, err := parseLiteral(t.kind, sign+t.text)
+	v, err := parseLiteral(t.kind, sign, strings.ReplaceAll(t.text, "_", ""))
 	if errors.Is(err, strconv.ErrRange) {
 		p.fail(t.offset, "the number %v is out of range", t)
 	} else if err != nil {
@@ -77,15 +77,28 @@ func (p *parser) numberValue(sign string, t token) Value {
 	return v
 }
 
-func parseLiteral(kind tokenKind, text string) (Value, error) {
+func parseLiteral(kind tokenKind, sign, text string) (Value, error) {
 	if kind == tokenExact {
-		n, err := strconv.ParseInt(strings.TrimRight(text, "lL"), 0, 64)
+		n, err := parseInteger(sign, strings.TrimRight(text, "lL"))
 		return Int(n), err
 	}
 	bitSize := 64
-	if strings.ContainsAny(text, "fF") {
+	if strings.ContainsAny(text[len(text)-1:], "fF") {
 		bitSize = 32
 	}
-	f, err := strconv.ParseFloat(strings.TrimRight(text, "fFdD"), bitSize)
+	f, err := strconv.ParseFloat(sign+strings.TrimRight(text, "fFdD"), bitSize)
 	return Float(f), err
+}
+
+// parseInteger takes a hexadecimal, octal or binary number for the 64 bits of a
+// long, as Java does, so 0xFFFFFFFFFFFFFFFF is -1.
+func parseInteger(sign, text string) (int64, error) {
+	if text[0] != '0' {
+		return strconv.ParseInt(sign+text, 10, 64)
+	}
+	bits, err := strconv.ParseUint(text, 0, 64)
+	if sign == "-" {
+		bits = -bits
+	}
+	return int64(bits), err
 }

@@ -142,6 +142,18 @@ func amqpReplyTo(address []byte) []byte {
 	return name
 }
 
+// fromJMSName gives the destination that ActiveMQ means by queue://q, topic://t
+// or a queue's bare name.
+func fromJMSName(name []byte) []byte {
+	if _, _, known := cutPrefix(name); known || len(name) == 0 {
+		return name
+	}
+	if topic, ok := bytes.CutPrefix(name, []byte("topic://")); ok {
+		return append([]byte(prefixes[Topic]), topic...)
+	}
+	return append([]byte(prefixes[Queue]), bytes.TrimPrefix(name, []byte("queue://"))...)
+}
+
 // cutPrefix takes text without a known prefix for a queue's bare name.
 func cutPrefix[T string | []byte](text T) (kind Kind, name T, known bool) {
 	for kind, prefix := range prefixes {
@@ -154,7 +166,10 @@ func cutPrefix[T string | []byte](text T) (kind Kind, name T, known bool) {
 
 // Only the characters that separate names are escaped, so that any other
 // percent sign in a name means itself.
-var nameUnescaper = strings.NewReplacer("%2F", "/", "%2f", "/", "%2C", ",", "%2c", ",", "%25", "%")
+var (
+	nameEscapes   = []string{"%2F", "/", "%2f", "/", "%2C", ",", "%2c", ",", "%25", "%"}
+	nameUnescaper = strings.NewReplacer(nameEscapes...)
+)
 
 func unescapeName(name string) string {
 	if !strings.Contains(name, "%") {

@@ -31,6 +31,8 @@ const (
 	aliasType
 	aliasPriority
 	aliasDeliveryMode
+	aliasExpiration
+	aliasReplyTo
 	aliasTransformation
 	aliasMessageType
 
@@ -84,6 +86,10 @@ func fieldNamed(name []byte) field {
 		return aliasPriority
 	case "JMSDeliveryMode":
 		return aliasDeliveryMode
+	case "JMSExpiration":
+		return aliasExpiration
+	case "JMSReplyTo":
+		return aliasReplyTo
 	case "transformation":
 		return aliasTransformation
 	case "amq-msg-type":
@@ -199,6 +205,12 @@ func (in *Inbound) applyAliases() {
 	in.standIn(aliasType, messageType)
 	if _, ok := parseInt(in.fields[aliasPriority], 64); ok {
 		in.standIn(aliasPriority, fieldPriority)
+	}
+	if ms, ok := parseInt(in.fields[aliasExpiration], 64); ok && ms >= 0 && !in.has(fieldExpiration) {
+		in.standIn(aliasExpiration, fieldExpires)
+	}
+	if in.has(aliasReplyTo) && !in.has(replyTo) {
+		in.set(replyTo, fromJMSName(in.fields[aliasReplyTo]))
 	}
 	in.translate(aliasDeliveryMode, fieldPersistent, deliveryModes)
 	in.translate(aliasTransformation, fieldBodyKind, transformations)

@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"math"
 	"strconv"
-	"strings"
 
 	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/core/props"
@@ -16,7 +15,8 @@ type Outbound struct {
 	// AppendHeader writes one header line, escaped for the receiver's version.
 	AppendHeader func(dst, name, value []byte) []byte
 	// ActiveMQ leaves content-length off text messages, which is how that
-	// broker's clients tell them from bytes.
+	// broker's clients tell them from bytes, and redelivered off a first delivery,
+	// because its .NET clients read any value as true.
 	ActiveMQ bool
 
 	view     props.View
@@ -112,7 +112,9 @@ func (o *Outbound) appendFixed(dst []byte, d *core.Delivery) []byte {
 	dst = strconv.AppendInt(append(dst, "\nexpires:"...), m.Expires, 10)
 	dst = append(append(dst, "\npriority:"...), byte('0'+m.JMSPriority()))
 	dst = strconv.AppendBool(append(dst, "\npersistent:"...), m.Persistent)
-	dst = strconv.AppendBool(append(dst, "\nredelivered:"...), d.Redelivered)
+	if d.Redelivered || !o.ActiveMQ {
+		dst = strconv.AppendBool(append(dst, "\nredelivered:"...), d.Redelivered)
+	}
 	dst = strconv.AppendInt(append(dst, "\nJMSXDeliveryCount:"...), int64(d.Count), 10)
 	if !o.ActiveMQ || !o.isText(m) {
 		dst = strconv.AppendInt(append(dst, "\ncontent-length:"...), int64(len(m.Body)), 10)
@@ -197,7 +199,7 @@ func strictNames(m *core.Message) map[string]bool {
 		return nil
 	}
 	names := map[string]bool{}
-	for name := range strings.SplitSeq(m.Strict, ",") {
+	for name := range m.StrictNames() {
 		names[name] = true
 	}
 	return names

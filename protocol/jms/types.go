@@ -3,9 +3,11 @@ package jms
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"strconv"
 	"strings"
 
+	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/core/fault"
 	"github.com/cairnmq/cairn/core/props"
 )
@@ -70,14 +72,19 @@ func parseBoolean(text []byte) (props.Value, bool) {
 type declaredTypes struct {
 	text   string
 	byName map[string]*propertyType
-	strict string // the properties declared as strings, comma-separated
+	strict string // the properties declared as strings, as core keeps them
 }
+
+// blanks may stand round a name in x-types, so those at a name's own ends are escaped.
+const blanks = " \t"
+
+var typedNameUnescaper = strings.NewReplacer(append([]string{"%20", " ", "%09", "\t"}, nameEscapes...)...)
 
 func parseTypes(text string) (declaredTypes, error) {
 	types := declaredTypes{text: text, byName: map[string]*propertyType{}}
 	var strict []string
 	for item := range strings.SplitSeq(text, ",") {
-		if item = strings.TrimSpace(item); item == "" {
+		if item = strings.Trim(item, blanks); item == "" {
 			continue
 		}
 		equals := strings.LastIndexByte(item, '=')
@@ -85,7 +92,7 @@ func parseTypes(text string) (declaredTypes, error) {
 		if equals < 1 || typ == nil {
 			return declaredTypes{}, errBadTypeItem(item)
 		}
-		name := unescapeName(strings.TrimSpace(item[:equals]))
+		name := typedNameUnescaper.Replace(strings.Trim(item[:equals], blanks))
 		if types.byName[name] != nil {
 			continue
 		}
@@ -94,7 +101,7 @@ func parseTypes(text string) (declaredTypes, error) {
 			strict = append(strict, name)
 		}
 	}
-	types.strict = strings.Join(strict, ",")
+	types.strict = core.JoinStrict(strict)
 	return types, nil
 }
 
@@ -121,13 +128,10 @@ func appendTypeItem(list, name []byte, typ *propertyType) []byte {
 	if len(list) > 0 {
 		list = append(list, ',')
 	}
-	for _, c := range name {
-		switch c {
-		case ',':
-			list = append(list, "%2C"...)
-		case '%':
-			list = append(list, "%25"...)
-		default:
+	for i, c := range name {
+		if c == ',' || c == '%' || (i == 0 || i == len(name)-1) && strings.IndexByte(blanks, c) >= 0 {
+			list = fmt.Appendf(list, "%%%02X", c)
+		} else {
 			list = append(list, c)
 		}
 	}
