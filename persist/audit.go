@@ -51,9 +51,9 @@ type audit struct {
 }
 
 type auditedQueue struct {
-	name            string
-	defined, buried bool
-	stated, found   Queue
+	name             string
+	defined, dropped bool
+	stated, found    Queue
 }
 
 func newAudit(schema Schema) *audit {
@@ -144,8 +144,8 @@ func (a *audit) read(key, value []byte) error {
 			q.name = name
 		}
 		return err
-	case key[0] == prefixGrave:
-		q.buried = true
+	case key[0] == prefixSweep:
+		q.dropped = true
 	case key[0] == prefixCounts:
 		return q.stated.parseCounts(value)
 	case len(key) == kindLen+10 && key[kindLen-1] == kindChunk:
@@ -276,7 +276,7 @@ func (a *audit) countMessage(q *auditedQueue, m *Stored) error {
 		a.packs[m.Pack]++
 		q.found.packRefs[durable]++
 	}
-	if !q.buried {
+	if !q.dropped {
 		a.Messages++
 	}
 	return nil
@@ -288,7 +288,7 @@ func (a *audit) finishQueue(id uint64, names map[string]bool) {
 	q := a.queues[id]
 	found, _ := q.found.holds(durable)
 	stated, _ := q.stated.holds(durable)
-	if q.buried || !q.defined && found+stated == 0 {
+	if q.dropped || !q.defined && found+stated == 0 {
 		a.mend(queueKey(nil, prefixCounts, id), nil) // it may be older than the journal
 		return
 	}

@@ -132,7 +132,7 @@ type Batch struct {
 	markings    []marking
 	unshelvings []unshelving
 	edits       []func(*builder) // the rare operations, in order
-	chore       func(*builder)   // the store's own work, committed alone
+	task        func(*builder)   // the store's own work, committed alone
 	weight      int
 }
 

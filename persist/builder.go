@@ -55,7 +55,7 @@ func (w *builder) commit(submissions []submission) (p pending, err error) {
 	if w.out.Empty() && !sync {
 		return p, w.out.Close()
 	}
-	if submissions[0].batch.chore == nil {
+	if submissions[0].batch.task == nil {
 		w.store.wakeJanitor()
 	}
 	w.store.commits.Add(1)
@@ -108,8 +108,8 @@ func (w *builder) apply(b *Batch) {
 	for _, edit := range b.edits {
 		edit(w)
 	}
-	if b.chore != nil {
-		b.chore(w)
+	if b.task != nil {
+		b.task(w)
 	}
 }
 
@@ -118,7 +118,7 @@ func (w *builder) put(p *Put) {
 	if q.dropped {
 		return
 	}
-	if p.Key != nil && !w.isFirstUse(p.Key) || p.ID != "" && !w.remember(q.space, q.id, p.ID, p.At, p.IDUntil) {
+	if p.Key != nil && !w.isFirstUse(p.Key) || p.ID != "" && !w.rememberPut(p) {
 		p.Duplicate = true
 		// It writes nothing, but a leader that is cut off must not vouch for it.
 		w.unsynced = w.unsynced || w.overlay != nil

@@ -133,7 +133,7 @@ func (r *rig) commit(fill func(*Batch)) *Batch {
 // inspect runs f on the committer, which owns the derived state.
 func (r *rig) inspect(f func(*builder)) {
 	r.t.Helper()
-	r.must(r.Commit(&Batch{chore: f}))
+	r.must(r.Commit(&Batch{task: f}))
 }
 
 func (r *rig) durableQueue() *Queue {
@@ -201,7 +201,7 @@ func (r *rig) tidy() {
 	for range 1000 {
 		r.tick()
 		busy := false
-		r.inspect(func(w *builder) { busy = w.hasChores() || len(w.states.byID) > 0 || len(w.cleanup.staleFloors) > 0 })
+		r.inspect(func(w *builder) { busy = w.hasTasks() || len(w.states.byID) > 0 || len(w.cleanup.staleFloors) > 0 })
 		if !busy {
 			return
 		}

@@ -52,6 +52,14 @@ func (w *builder) remember(sp space, owner uint64, id string, now, until int64) 
 	return true
 }
 
+// rememberPut records a queue's id. Each has a time, however far off, so a store whose
+// index by time is empty has none.
+func (w *builder) rememberPut(p *Put) bool {
+	q := p.Queue
+	q.mayHaveIDs = true
+	return w.remember(q.space, q.id, p.ID, p.At, min(p.IDUntil, Never-1))
+}
+
 // Remembers says whether a Put with this ID would be a duplicate now.
 func (s *Store) Remembers(q *Queue, id string, now int64) (bool, error) {
 	var until int64
@@ -111,7 +119,7 @@ func (w *builder) forgetIDs(sp space, now int64) {
 	for n, ok := 0, it != nil && it.First(); ok; n, ok = n+1, it.Next() {
 		key := it.Key()
 		until, owner, id := int64(read64(key[kindLen:])), read64(key[kindLen+8:]), key[kindLen+16:]
-		if until > now || n == choreKeys {
+		if until > now || n == taskKeys {
 			w.ids.forgetAt[sp] = until
 			break
 		}

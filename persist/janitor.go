@@ -12,10 +12,10 @@ const (
 	// A chunk that nobody has touched for this many ticks is left alone by
 	// its consumers, and is rewritten if it is sparse.
 	idleTicks = 10
-	// One chore holds up the committer for about this much work.
-	choreKeys   = 1024
-	choreBytes  = 1 << 20
-	choreChunks = 16
+	// One task holds up the committer for about this much work.
+	taskKeys   = 1024
+	taskBytes  = 1 << 20
+	taskChunks = 16
 	// Deleted data stays on disk until it is compacted, which Pebble does
 	// only under pressure from writes. The janitor asks for it once this
 	// much has been deleted, and spends at most a tenth of the time on it.
@@ -34,7 +34,7 @@ type garbage struct {
 // cleanup is the committer's list of work for the janitor.
 type cleanup struct {
 	garbage     garbage
-	graves      []grave
+	sweeps      []sweep
 	staleFloors []*lane
 }
 
@@ -91,7 +91,7 @@ type janitor struct {
 type survey struct {
 	floors   []floorSearch
 	garbage  garbage
-	chores   bool  // there are some to do now
+	tasks    bool  // there are some to do now
 	pending  bool  // there will be work at a later tick
 	forgetAt int64 // or then
 }
@@ -140,7 +140,7 @@ func (j *janitor) tick(ctx context.Context) (survey, error) {
 	default:
 	}
 	// The sync also bounds how long unsynced batches stay so.
-	err := j.Commit(&Batch{Sync: true, chore: func(w *builder) { found = w.survey(mayReclaim) }})
+	err := j.Commit(&Batch{Sync: true, task: func(w *builder) { found = w.survey(mayReclaim) }})
 	if err != nil {
 		return survey{}, err // the committer may still be writing found
 	}
@@ -158,8 +158,8 @@ func (j *janitor) tick(ctx context.Context) (survey, error) {
 		j.janitors.Go(func() { j.reclaim(ctx, found.garbage, done) })
 	}
 	err = j.raiseFloors(found.floors)
-	for end := time.Now().Add(janitorTick / 2); err == nil && found.chores && ctx.Err() == nil && time.Now().Before(end); {
-		err = j.Commit(&Batch{chore: func(w *builder) { found.chores = w.doChores() }})
+	for end := time.Now().Add(janitorTick / 2); err == nil && found.tasks && ctx.Err() == nil && time.Now().Before(end); {
+		err = j.Commit(&Batch{task: func(w *builder) { found.tasks = w.doTasks() }})
 	}
 	if err != nil {
 		return survey{}, err
@@ -174,7 +174,7 @@ func (w *builder) survey(mayReclaim bool) survey {
 		}
 	}
 	c := &w.cleanup
-	found := survey{chores: w.hasChores(), forgetAt: min(w.ids.forgetAt[durable], w.ids.forgetAt[transient])}
+	found := survey{tasks: w.hasTasks(), forgetAt: min(w.ids.forgetAt[durable], w.ids.forgetAt[transient])}
 	for _, l := range c.staleFloors {
 		l.floorStale = false
 		if !l.queue.dropped && l.floor < l.next {
@@ -185,21 +185,19 @@ func (w *builder) survey(mayReclaim bool) survey {
 	if mayReclaim && c.garbage.bytes >= reclaimBytes {
 		found.garbage, c.garbage = c.garbage, garbage{}
 	}
-	found.pending = found.chores || len(found.floors) > 0 || len(w.states.byID) > 0 || c.garbage.bytes >= reclaimBytes
+	found.pending = found.tasks || len(found.floors) > 0 || len(w.states.byID) > 0 || c.garbage.bytes >= reclaimBytes
 	return found
 }
 
-func (w *builder) hasChores() bool {
-	return len(w.cleanup.graves) > 0 || len(w.states.sparse) > 0 ||
+func (w *builder) hasTasks() bool {
+	return len(w.cleanup.sweeps) > 0 || len(w.states.sparse) > 0 ||
 		min(w.ids.forgetAt[durable], w.ids.forgetAt[transient]) <= w.store.opts.Now()
 }
 
-// doChores does a bounded amount of work, and says whether more is left.
-func (w *builder) doChores() bool {
-	if c := &w.cleanup; len(c.graves) > 0 && w.clearGrave(&c.graves[0]) {
-		c.graves = c.graves[1:]
-	}
-	n := min(len(w.states.sparse), choreChunks)
+// doTasks does a bounded amount of work, and says whether more is left.
+func (w *builder) doTasks() bool {
+	w.sweepSome()
+	n := min(len(w.states.sparse), taskChunks)
 	for _, chunk := range w.states.sparse[:n] {
 		w.rewriteChunk(chunk.id, chunk.space)
 	}
@@ -207,7 +205,7 @@ func (w *builder) doChores() bool {
 	for sp := range spaces {
 		w.forgetIDs(sp, w.store.opts.Now())
 	}
-	return w.hasChores()
+	return w.hasTasks()
 }
 
 // raiseFloors looks for each lane's first chunk here, where a walk over
@@ -228,7 +226,7 @@ func (j *janitor) raiseFloors(searches []floorSearch) error {
 		}
 		s.floor = first
 	}
-	return j.Commit(&Batch{chore: func(w *builder) {
+	return j.Commit(&Batch{task: func(w *builder) {
 		for _, s := range searches {
 			if s.floor > s.lane.floor {
 				s.lane.floor = s.floor

@@ -46,7 +46,7 @@ func TestIDsAreForgottenWhenTheirTimeIsOver(t *testing.T) {
 	r := newRig(t)
 	q := r.durableQueue()
 	start := r.now.Load()
-	const n = 2*choreKeys + 10
+	const n = 2*taskKeys + 10
 	b := r.commit(func(b *Batch) {
 		for i := range n + 1 {
 			b.Put(&Put{Queue: q, Message: message("m", 0), ID: fmt.Sprint(i), At: start, IDUntil: start + 100 + int64(i/n)}, 0)
@@ -94,13 +94,13 @@ func TestASharedBodyIsStoredOnce(t *testing.T) {
 func TestADroppedQueueReleasesItsPacksThroughACut(t *testing.T) {
 	r := newRig(t)
 	kept, dropped := r.durableQueue(), r.durableQueue()
-	const n = choreBytes/opWeight + 2*chunkMessages // more than one chore reads
+	const n = taskBytes/opWeight + 2*chunkMessages // more than one task reads
 	refs := r.fanOut(n, minSharedBody, kept, dropped)
 	r.commit(func(b *Batch) { b.Drop(dropped) })
 	more := false
-	r.must(r.Commit(&Batch{Sync: true, chore: func(w *builder) { more = w.doChores() }}))
+	r.must(r.Commit(&Batch{Sync: true, task: func(w *builder) { more = w.doTasks() }}))
 	if !more {
-		t.Fatal("one chore cleared the whole queue")
+		t.Fatal("one task cleared the whole queue")
 	}
 	r.cutPower()
 	r.tidy()

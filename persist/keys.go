@@ -9,7 +9,7 @@ import "encoding/binary"
 //	!position                            in a Copy, the last entry of the log that it has applied
 //	!unfinished                          a restore or a salvage is writing the store
 //	D queue                              the caller's definition of a queue
-//	G queue                              a dropped queue whose packs are still to release
+//	G queue                              a dropped queue whose keys are still to be swept
 //	M key                                the caller's other records
 //	N queue                              a queue's floors and counts
 //	O commit                             the journal: newer floors and counts of several queues
@@ -32,7 +32,7 @@ var (
 
 const (
 	prefixDefinition = 'D'
-	prefixGrave      = 'G'
+	prefixSweep      = 'G'
 	prefixMeta       = 'M'
 	prefixCounts     = 'N'
 	prefixJournal    = 'O'

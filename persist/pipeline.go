@@ -124,7 +124,7 @@ func (p *pipeline) mayCommit() bool {
 	switch {
 	case len(p.waiting) == 0 || p.building:
 		return false
-	case p.replicated && p.waiting[0].batch.chore != nil: // see overlay
+	case p.replicated && p.waiting[0].batch.task != nil: // see overlay
 		return p.inFlight == 0
 	}
 	return p.inFlight == 0 && p.gathering.missing == 0 || p.replicated && p.inFlight < replicatedInFlight ||
@@ -166,7 +166,7 @@ func (p *pipeline) nextGroup() (group, bool) {
 		p.work.Wait()
 	}
 	n, weight := 1, p.waiting[0].weight
-	for p.waiting[0].batch.chore == nil && n < len(p.waiting) && p.waiting[n].batch.chore == nil &&
+	for p.waiting[0].batch.task == nil && n < len(p.waiting) && p.waiting[n].batch.task == nil &&
 		weight+p.waiting[n].weight <= groupBytes {
 		weight += p.waiting[n].weight
 		n++

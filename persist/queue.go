@@ -14,6 +14,7 @@ type Queue struct {
 	shelved    [shelves]int64
 	packRefs   [spaces]int64 // messages whose bodies are in packs
 	timed      [spaces]int64 // chunks in the expiry index
+	mayHaveIDs bool          // remembered ids outlast their messages
 	changed    bool
 	journalled bool
 	dropped    bool
@@ -56,30 +57,6 @@ func (q *Queue) lane(number uint8) *lane {
 func (w *builder) define(q *Queue, definition []byte) {
 	if !q.dropped {
 		w.set(queueKey(nil, prefixDefinition, q.id), definition)
-	}
-}
-
-func (w *builder) drop(q *Queue) {
-	if q.dropped {
-		return
-	}
-	w.sealChunks()
-	q.dropped = true
-	if q.space == durable {
-		w.delete(queueKey(nil, prefixDefinition, q.id))
-		w.delete(queueKey(nil, prefixCounts, q.id))
-	}
-	for sp := range q.space + 1 {
-		count, bytes := q.holds(sp)
-		switch {
-		case q.packRefs[sp] > 0:
-			w.bury(q.id, sp)
-		case count > 0 || sp == durable:
-			// Range deletions slow every read, so the many short-lived
-			// queues that end empty go without one.
-			w.deletePrefix(queueKey(nil, sp.prefix(), q.id))
-		}
-		w.cleanup.freed(sp, q.id, bytes+count*opWeight)
 	}
 }
 

@@ -73,11 +73,7 @@ func (s *Store) recover() ([]Recovered, error) {
 	if err != nil {
 		return nil, err
 	}
-	err = s.scanPrefix([]byte{prefixGrave}, func(key, _ []byte) error {
-		w.cleanup.graves = append(w.cleanup.graves, grave{queue: read64(key), space: durable})
-		return nil
-	})
-	if err != nil {
+	if err := w.recoverSweeps(); err != nil {
 		return nil, err
 	}
 	return queues, w.markOpen()
@@ -116,7 +112,7 @@ func (w *builder) recoverQueues() ([]Recovered, error) {
 		return nil, fmt.Errorf("the journal of counts: %w", err)
 	}
 	err = w.store.scanPrefix([]byte{prefixDefinition}, func(key, value []byte) (err error) {
-		q := &Queue{id: read64(key), space: durable}
+		q := &Queue{id: read64(key), space: durable, mayHaveIDs: true}
 		if counts, found := journalled[q.id]; found {
 			err = q.parseCounts(counts)
 			w.touch(q)

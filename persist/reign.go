@@ -48,7 +48,7 @@ func (r *Reign) attach(s *Store) error {
 }
 
 // overlay is what the commits that the copy has not applied yet have written, of
-// the records that the committer reads back. The janitor's chores read more, and
+// the records that the committer reads back. The janitor's tasks read more, and
 // wait for the pipeline to be empty instead.
 type overlay struct {
 	records map[string]overlaid

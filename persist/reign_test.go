@@ -112,7 +112,7 @@ func TestModelOnACopyThatLags(t *testing.T) {
 	}
 }
 
-func TestAChoreWaitsForWhatIsInFlight(t *testing.T) {
+func TestATaskWaitsForWhatIsInFlight(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r, _ := newReignRig(t)
 		b := &Batch{}
@@ -120,7 +120,7 @@ func TestAChoreWaitsForWhatIsInFlight(t *testing.T) {
 		r.Submit(b, nil)
 		r.inspect(func(*builder) {
 			if found, err := r.Meta([]byte("key"), ignore); !found {
-				t.Errorf("a chore cannot read the commit before it (error: %v)", err)
+				t.Errorf("a task cannot read the commit before it (error: %v)", err)
 			}
 		})
 	})

@@ -163,7 +163,7 @@ func (w *builder) writeStates() {
 		l := st.lane
 		switch {
 		case l.queue.dropped && (st.live == 0 || l.queue.packRefs[st.space] == 0):
-			// A buried queue's chunks are read once more, to release packs.
+			// With bodies in packs it needs its state, which tells the sweep what to release.
 			w.deleteChunk(st)
 		case st.live == 0:
 			w.deleteChunk(st)

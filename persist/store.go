@@ -147,7 +147,7 @@ func (s *Store) unlessFailed(work func() error) error {
 func (s *Store) shutDown() error {
 	s.stopJanitor()
 	s.janitors.Wait()
-	err := s.Commit(&Batch{Sync: true, chore: (*builder).markClean})
+	err := s.Commit(&Batch{Sync: true, task: (*builder).markClean})
 	s.stopPipeline()
 	if err == nil && s.opts.Reign == nil {
 		// With the log flushed, a damaged log cannot cost a stopped store anything.
