@@ -1,13 +1,16 @@
 package cairn_test
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -166,6 +169,42 @@ func TestANodeWithoutALeaderSaysSoUntilItsContextEnds(t *testing.T) {
 	}
 	if cancel(); !errors.Is(<-ended, context.Canceled) {
 		t.Error("StartContext did not give its context's error")
+	}
+}
+
+// A commit of its own for each piece is what lets other clients' commits pass.
+func TestLargeBodiesAreReplicatedInPiecesAndSurviveTheLeader(t *testing.T) {
+	t.Parallel()
+	const mebibytes = 12
+	leader, follower := startCluster(t, isolated(cairn.Config{Queues: []cairn.Queue{{Name: "large"}}}))
+	content := make([]byte, mebibytes<<20)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(content)
+	commits := func() (n int) {
+		_, page := get(t, &http.Transport{}, "http://"+leader.HTTPAddr()+"/metrics")
+		_, line, _ := strings.Cut(page, "\ncairn_store_commits_total ")
+		must(fmt.Sscan(line, &n))
+		return n
+	}
+	ch := must(openChannel(t, "amqp://"+follower.AMQPAddr()))
+	check(t, ch.Tx())
+	var sent [][]byte
+	for _, size := range []int{len(content), 48 << 10} {
+		before := commits()
+		for body := range slices.Chunk(content, size) {
+			check(t, ch.Publish("", "large", false, false, amqp.Publishing{DeliveryMode: amqp.Persistent, Body: body}))
+			sent = append(sent, body)
+		}
+		if check(t, ch.TxCommit()); commits()-before < mebibytes/2 {
+			t.Errorf("%d MiB in messages of %d bytes took %d commits", mebibytes, size, commits()-before)
+		}
+	}
+	check(t, leader.Close())
+	awaitReady(t, follower)
+	deliveries := must(must(openChannel(t, "amqp://"+follower.AMQPAddr())).Consume("large", "", true, false, false, false, nil))
+	for i, body := range sent {
+		if !bytes.Equal((<-deliveries).Body, body) {
+			t.Fatalf("message %d is not as it was sent", i)
+		}
 	}
 }
 

@@ -154,6 +154,7 @@ func (c *Client) submit() {
 		return
 	}
 	u.prepare()
+	c.broker.store.Stage(&u.batch)
 	// A reply vouches for everything before it.
 	c.unsynced = c.unsynced || u.unsynced
 	u.batch.Sync = u.batch.Sync || c.unsynced && len(u.replies) > 0

@@ -130,6 +130,7 @@ func (u *unit) needsStore() bool { return u.batch.Weight() > 0 || u.batch.Sync |
 // submit hands over a unit of the broker's own.
 func (u *unit) submit() {
 	if u.prepare(); u.needsStore() {
+		u.broker.store.Stage(&u.batch)
 		u.broker.store.Submit(&u.batch, u.done)
 	} else {
 		u.complete()
@@ -153,6 +154,7 @@ func (u *unit) submitPart() {
 	part.targets, u.targets = u.targets, part.targets
 	part.byQueue, u.byQueue = u.byQueue, part.byQueue
 	u.recent, u.loose, u.deadCopies, u.ordered = nil, 0, 0, true
+	u.broker.store.Stage(&part.batch)
 	u.broker.store.Submit(&part.batch, part.done)
 	_ = u.broker.store.WaitForRoom() // a failure shows when the rest is awaited
 }

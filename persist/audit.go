@@ -132,6 +132,9 @@ func (a *audit) read(key, value []byte) error {
 	case key[0] == prefixJournal:
 		a.mend(key, nil)
 		return parseJournal(value, a.restate)
+	case key[0] == prefixStaged:
+		a.packs[read64(key[1:])] = 0 // it needs no message
+		return nil
 	case read64(key[1:]) == sharedOwner:
 		a.readShared(key, value)
 		return nil
@@ -174,17 +177,17 @@ func (a *audit) restate(id uint64, counts []byte) error {
 
 // readShared comes after all queues, so the references to packs are known.
 func (a *audit) readShared(key, value []byte) {
-	if len(key) != kindLen+9 || key[kindLen-1] != kindPack {
+	if len(key) < kindLen+9 || key[kindLen-1] != kindPack {
 		return
 	}
 	serial := read64(key[kindLen:])
-	a.serial = max(a.serial, serial)
+	a.serial = max(a.serial, serial&(1<<serialBits-1))
 	refs, counted := a.packs[serial]
 	switch r := codec.NewReader(value); {
 	case !counted:
 		a.problem("no message is left of pack %d", serial)
 		a.mend(key, nil)
-	case key[len(key)-1] == partState:
+	case key[kindLen+8] == partState:
 		if stated := r.Int(); stated != refs {
 			a.problem("pack %d should have %d messages, and has %d", serial, stated, refs)
 			a.mend(key, codec.Int(nil, refs))
@@ -265,10 +268,13 @@ func (a *audit) countMessage(q *auditedQueue, m *Stored) error {
 	if m.Pack != 0 {
 		if m.Pack != a.pack {
 			a.pack, a.packSize = m.Pack, 0
-			_, _ = a.store.get(packKey(nil, packID{durable, m.Pack}, partData), func(pack []byte) error { // the walk reports an error
-				a.packSize = uint64(len(pack))
-				return nil
-			})
+			id := packID{durable, m.Pack}
+			for n := range id.pieces() {
+				_, _ = a.store.get(pieceKey(nil, id, n), func(piece []byte) error { // the walk reports an error
+					a.packSize += uint64(len(piece))
+					return nil
+				})
+			}
 		}
 		if m.packOffset > a.packSize || uint64(m.Size) > a.packSize-m.packOffset {
 			return errors.New("its body is missing")

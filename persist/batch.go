@@ -98,7 +98,10 @@ type Put struct {
 	Ref       Ref
 
 	packOffset uint32
+	staged     *openPack // its body's, if that was written ahead
 }
+
+func (p *Put) space() space { return min(p.Queue.space, spaceOf(p.Durable || p.Shelf != NoShelf)) }
 
 type removal struct {
 	queue *Queue

@@ -79,11 +79,11 @@ func (w *builder) write(p *pending, sync bool) error {
 		return w.err
 	}
 	p.commit, w.unsynced = w.header.commit, false
-	switch reign := s.opts.Reign; {
-	case reign != nil:
-		repr := w.out.Repr()
-		p.replicated = reign.append(append(append(make([]byte, 0, 1+len(repr)), entryCommit), repr...))
-		return w.out.Close()
+	switch {
+	case s.opts.Reign != nil:
+		var err error
+		p.replicated, err = s.replicate(w.out.Repr())
+		return errors.Join(err, w.out.Close())
 	case sync:
 		p.written = w.out
 		return s.db.ApplyNoSyncWait(w.out, pebble.Sync)
@@ -125,13 +125,15 @@ func (w *builder) put(p *Put) {
 		return
 	}
 	body := p.Message.Payload()
-	sp := min(q.space, spaceOf(p.Durable || p.Shelf != NoShelf))
+	sp := p.space()
 	p.Ref = Ref{Size: uint32(len(body)), Lane: p.Lane, Durable: sp == durable}
 	if sp == transient && !q.hasTransient.Load() {
 		q.hasTransient.Store(true)
 		w.header.hasTransient = true
 	}
-	if !w.reuseBody(p, sp) && (len(body) > chunkBytes || p.Route != 0 && len(body) >= minSharedBody) {
+	if p.staged != nil {
+		w.useStaged(p)
+	} else if !w.reuseBody(p, sp) && (len(body) > chunkBytes || p.Route != 0 && len(body) >= minSharedBody) {
 		w.pack(p, sp, body)
 	}
 	w.touch(q)

@@ -14,27 +14,13 @@ import (
 	"github.com/cairnmq/cairn/persist/codec"
 )
 
-// An entry is what a replicated log carries. Its first byte is its kind.
-const (
-	entryBarrier = iota // nothing
-	entryCommit         // a Pebble batch
-	entryReclaim        // where the leader's janitor has found garbage
-	entryFormat         // the Format of the entries after it; since Format2
-)
-
-// Barrier is an entry that changes nothing.
-func Barrier() []byte { return []byte{entryBarrier} }
-
-// RaiseFormat is an entry that moves every copy to format f. A Cairn that does
-// not read f stops at it, with its copy as it was before.
-func RaiseFormat(f Format) []byte { return f.append([]byte{entryFormat}) }
-
 // Copy is one node's copy of a replicated store. It changes only by the entries
 // of a log that its owner keeps, so it has no log of its own, holds nothing that
 // is not committed, and after a crash is as it was at some earlier entry.
 type Copy struct {
 	store      *Store // without a pipeline
 	format     atomic.Uint32
+	partial    partial // Apply's
 	ctx        context.Context
 	cancel     context.CancelFunc
 	mu         sync.Mutex
@@ -106,6 +92,10 @@ func IsDamage(err error) bool {
 
 // Apply carries out committed entries, and stores with them the owner's record
 // of where in the log that is. It may never return if the copy fails.
+//
+// The parts of a commit wait in memory for the last, and no position is stored
+// meanwhile: a restart or a snapshot goes on from before the first. So an entry for
+// which IsFirstPart is true must be the first of its call.
 func (c *Copy) Apply(entries [][]byte, position []byte) (err error) {
 	s := c.store
 	defer func() { err = errors.Join(err, s.Err()) }()
@@ -116,10 +106,15 @@ func (c *Copy) Apply(entries [][]byte, position []byte) (err error) {
 	for _, entry := range entries {
 		switch entry[0] {
 		case entryBarrier:
+			c.partial = partial{} // its leader was replaced before the last part
 		case entryCommit:
-			var part pebble.Batch
-			if err = part.SetRepr(entry[1:]); err == nil {
-				err = batch.Apply(&part, nil)
+			err = joinBatch(batch, entry[1:])
+		case entryFirstPart, entryNextPart:
+			var whole []byte
+			if whole, err = c.partial.add(entry); whole != nil && batch.Empty() {
+				err = batch.SetRepr(whole) // which saves a copy
+			} else if whole != nil {
+				err = joinBatch(batch, whole)
 			}
 		case entryReclaim:
 			found = append(found, parseGarbage(entry[1:]))
@@ -135,7 +130,10 @@ func (c *Copy) Apply(entries [][]byte, position []byte) (err error) {
 			return s.failOn(err)
 		}
 	}
-	if err := s.failOn(errors.Join(batch.Set(positionKey, position, nil), batch.Commit(pebble.NoSync), batch.Close())); err != nil {
+	if c.partial.size == 0 {
+		err = batch.Set(positionKey, position, nil)
+	}
+	if err := s.failOn(errors.Join(err, batch.Commit(pebble.NoSync), batch.Close())); err != nil {
 		return err
 	}
 	c.format.Store(uint32(format))

@@ -13,6 +13,7 @@ import "encoding/binary"
 //	M key                                the caller's other records
 //	N queue                              a queue's floors and counts
 //	O commit                             the journal: newer floors and counts of several queues
+//	U serial                             a staged pack whose commit has not come; since Format2
 //	S queue c lane last 0                a chunk's acks, delivery counts and deadlines
 //	S queue c lane last 1                that chunk, by its last sequence
 //	S queue i id                         a remembered id: until when
@@ -20,6 +21,7 @@ import "encoding/binary"
 //	S queue x due lane last              a chunk holds a message that expires by due
 //	S 0xFF… p serial 0                   how many messages refer to a pack
 //	S 0xFF… p serial 1                   that pack of shared or large bodies
+//	S 0xFF… p serial 1 n                 its further pieces, if it was staged; since Format2
 //	S 0xFF… t until queue id             remembered ids, by when they are forgotten
 //
 // S is the space: 'd' survives a restart, and 't' is deleted at start.
@@ -36,6 +38,7 @@ const (
 	prefixMeta       = 'M'
 	prefixCounts     = 'N'
 	prefixJournal    = 'O'
+	prefixStaged     = 'U'
 
 	kindChunk  = 'c'
 	kindID     = 'i'
@@ -108,6 +111,15 @@ func parseShelfKey(key []byte) ShelfKey {
 func packKey(b []byte, id packID, part byte) []byte {
 	return append(be64(kindKey(b, id.space, sharedOwner, kindPack), id.serial), part)
 }
+
+func pieceKey(b []byte, id packID, n int) []byte {
+	if b = packKey(b, id, partData); n > 0 {
+		b = be64(b, uint64(n))
+	}
+	return b
+}
+
+func stagedKey(b []byte, id packID) []byte { return be64(append(b, prefixStaged), id.serial) }
 
 func idKey(b []byte, sp space, owner uint64, id string) []byte {
 	return append(kindKey(b, sp, owner, kindID), id...)

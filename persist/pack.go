@@ -18,6 +18,12 @@ type packID struct {
 	serial uint64
 }
 
+// A staged pack may be stored in several pieces. The bits of its serial above these
+// count the pieces after the first, so whoever has the id knows all its keys.
+const serialBits = 48
+
+func (id packID) pieces() int { return 1 + int(id.serial>>serialBits) }
+
 type packRoute struct {
 	space space
 	route uint64
@@ -61,8 +67,11 @@ func (p *Put) sharesBodyWith(before *Put) bool {
 		return false
 	}
 	a, b := p.Message.Payload(), before.Message.Payload()
-	return len(a) >= minSharedBody && len(a) == len(b) && &a[0] == &b[0]
+	return len(a) >= minSharedBody && sameBytes(a, b)
 }
+
+// sameBytes says whether a, which is not empty, and b are one piece of memory.
+func sameBytes(a, b []byte) bool { return len(a) == len(b) && &a[0] == &b[0] }
 
 // BodyRef names a body in a pack. Two equal ones name the same bytes. The zero
 // value is a body that is stored with its message.
@@ -146,6 +155,14 @@ func (w *builder) releasePack(id packID) {
 	w.packs.refs[id] = refs - 1
 }
 
+func (w *builder) deletePack(id packID) {
+	for n := range id.pieces() {
+		w.key = pieceKey(w.key[:0], id, n)
+		w.check(w.out.Delete(w.key, nil))
+	}
+	w.cleanup.garbage.shared[id.space] = true
+}
+
 func (w *builder) writePacks() {
 	if len(w.packs.refs) == 0 {
 		return
@@ -160,9 +177,7 @@ func (w *builder) writePacks() {
 			continue
 		}
 		w.delete(w.key)
-		w.key[len(w.key)-1] = partData
-		w.delete(w.key)
-		w.cleanup.garbage.shared[id.space] = true
+		w.deletePack(id)
 	}
 	clear(w.packs.open)
 	clear(w.packs.refs)

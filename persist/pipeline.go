@@ -48,6 +48,8 @@ type pipeline struct {
 	lastOver   chan struct{} // the latest group's
 	room       chan struct{} // closed when the backlog is below its bound again
 
+	staging chan struct{} // holds a token for each step of Stage that is under way
+
 	gathering gathering
 	alarm     *time.Timer // set while it may end the gathering
 
@@ -58,6 +60,7 @@ type pipeline struct {
 func (s *Store) startPipeline() {
 	s.work.L, s.replicated, s.lastOver = &s.mu, s.opts.Reign != nil, make(chan struct{})
 	close(s.lastOver)
+	s.staging = make(chan struct{}, stagingSteps)
 	for range maxCommitsInFlight + 1 { // one may be completing
 		s.running.Go(s.runCommitter)
 	}

@@ -84,6 +84,13 @@ func (v *view) pack(id packID) []byte {
 	if v.packs.SeekPrefixGE(packKey(nil, id, partData)) {
 		v.packValue = v.value(v.packs)
 	}
+	if pieces := id.pieces(); pieces > 1 && v.packValue != nil {
+		v.packValue = append(make([]byte, 0, pieces*pieceBytes), v.packValue...)
+		// Without a piece the pack is too short for its body, which the caller reports.
+		for n := 1; n < pieces && v.packs.SeekPrefixGE(pieceKey(nil, id, n)); n++ {
+			v.packValue = append(v.packValue, v.value(v.packs)...)
+		}
+	}
 	return v.packValue
 }
 

@@ -160,6 +160,7 @@ func (w *builder) markOpen() error {
 	if w.store.opts.Reign == nil { // a cluster's changes by an entry of its log
 		w.set(formatKey, NewestFormat.append(nil))
 	}
+	w.dropStaged()
 	w.foldCounts()
 	var p pending
 	if err := w.write(&p, true); err != nil {

@@ -78,7 +78,7 @@ func (a *audit) describe(key []byte) string {
 		return fmt.Sprintf("the definition %.80q", key[1:])
 	case key[0] == prefixJournal:
 		return "the journal of counts"
-	case key[0] == '!' || len(key) < 9:
+	case key[0] == '!' || key[0] == prefixStaged || len(key) < 9:
 		return fmt.Sprintf("the record %q", key)
 	case read64(key[1:]) == sharedOwner:
 		return fmt.Sprintf("the shared record %x", key[9:])

@@ -42,6 +42,12 @@ func (p *position) setRoster(encoded []byte) error {
 func (p *position) apply(state *persist.Copy, entries []*pb.Entry) error {
 	var changes [][]byte
 	for _, e := range entries {
+		if e.GetType() == pb.EntryNormal && persist.IsFirstPart(e.GetData()) {
+			if err := state.Apply(changes, p.bytes()); err != nil {
+				return err
+			}
+			changes = nil
+		}
 		p.place = place{e.GetIndex(), e.GetTerm()}
 		if change, err := confChange(e); err != nil {
 			return err
