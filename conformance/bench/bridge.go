@@ -64,12 +64,12 @@ func (t *trial) startTwin(ctx context.Context) (*peers.Broker, error) {
 	}
 	o := peers.Options{Dir: dir}
 	if t.port != 0 {
-		o.Port = t.port + 20*int(activeMQ) // which is not running
+		o.Port = t.port + firstPort[activeMQ] // which is not running
 	}
-	if t.running[rabbitMQ] != nil {
+	if t.product == rabbitMQ {
 		return peers.StartRabbitMQ(ctx, o)
 	}
-	return peers.StartCairn(ctx, t.binary, o)
+	return peers.StartCairn(ctx, t.binaryOf(t.product), o)
 }
 
 // timeCrossing starts its clock when the target is first seen to hold a message,

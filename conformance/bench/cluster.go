@@ -26,8 +26,8 @@ func clusterScenarios() []scenario {
 
 // startCairnCluster puts the leader first. RabbitMQ needs no such thing: a queue
 // is led by the node through which it was declared.
-func (l *lab) startCairnCluster(ctx context.Context, o peers.Options) (peers.Cluster, error) {
-	c, err := peers.StartCairnCluster(ctx, l.binary, peers.ClusterOptions{Options: o})
+func startCairnCluster(ctx context.Context, binary string, o peers.Options) (peers.Cluster, error) {
+	c, err := peers.StartCairnCluster(ctx, binary, peers.ClusterOptions{Options: o})
 	if err != nil {
 		return nil, err
 	}
@@ -40,7 +40,7 @@ func (l *lab) startCairnCluster(ctx context.Context, o peers.Options) (peers.Clu
 
 // clusterThroughput counts the CPU time and the writes of all nodes.
 func clusterThroughput(ctx context.Context, t *trial) (figures, error) {
-	if _, err := t.perf(ctx, "durable", "--duration="+min(t.duration, 2*time.Second).String()); err != nil { // to warm up
+	if _, err := t.perf(ctx, "durable", t.warmUpFlag()); err != nil {
 		return nil, err
 	}
 	if err := t.awaitQuiet(ctx); err != nil {

@@ -26,7 +26,21 @@ const (
 	activeMQ
 	cairnCluster
 	rabbitMQCluster
+	baseline // the Cairn of -baseline
+	baselineCluster
 )
+
+const baselineLabel = "Cairn, baseline"
+
+// firstPort shares out the 100 ports of -port. A baseline runs in place of a peer.
+var firstPort = map[product]int{cairn: 0, rabbitMQ: 20, baseline: 20, activeMQ: 40, cairnCluster: 60, rabbitMQCluster: 80, baselineCluster: 80}
+
+func (o options) binaryOf(p product) string {
+	if p == baseline || p == baselineCluster {
+		return o.baseline
+	}
+	return o.binary
+}
 
 // lab owns the brokers and the folder they work in.
 type lab struct {
@@ -81,17 +95,17 @@ func (l *lab) nodes(ctx context.Context, p product) (nodes peers.Cluster, err er
 		return nil, err
 	}
 	if l.port != 0 {
-		o.Port = l.port + 20*int(p)
+		o.Port = l.port + firstPort[p]
 	}
 	switch p {
-	case cairn:
-		nodes[0], err = peers.StartCairn(ctx, l.binary, o)
+	case cairn, baseline:
+		nodes[0], err = peers.StartCairn(ctx, l.binaryOf(p), o)
 	case rabbitMQ:
 		nodes[0], err = peers.StartRabbitMQ(ctx, o)
 	case activeMQ:
 		nodes[0], err = peers.StartActiveMQ(ctx, o)
-	case cairnCluster:
-		nodes, err = l.startCairnCluster(ctx, o)
+	case cairnCluster, baselineCluster:
+		nodes, err = startCairnCluster(ctx, l.binaryOf(p), o)
 	case rabbitMQCluster:
 		nodes, err = peers.StartRabbitMQCluster(ctx, o)
 	}
@@ -104,6 +118,7 @@ func (l *lab) nodes(ctx context.Context, p product) (nodes peers.Cluster, err er
 // trial is one run of a scenario on one broker.
 type trial struct {
 	lab       // a copy, whose options a scenario may change
+	product   product
 	broker    *peers.Broker
 	followers []*peers.Broker // if it leads a cluster
 	flags     []string
@@ -120,7 +135,7 @@ func (l *lab) trial(ctx context.Context, s scenario, side side, first bool) (f f
 	if err != nil {
 		return nil, err
 	}
-	f, err = s.trial(ctx, &trial{lab: *l, broker: nodes[0], followers: nodes[1:], flags: side.flags, cold: first})
+	f, err = s.trial(ctx, &trial{lab: *l, product: side.product, broker: nodes[0], followers: nodes[1:], flags: side.flags, cold: first})
 	if s.fresh || err != nil {
 		err = errors.Join(err, l.discardBrokers())
 	}
@@ -129,11 +144,15 @@ func (l *lab) trial(ctx context.Context, s scenario, side side, first bool) (f f
 
 func (t *trial) countFlag() string { return "--count=" + strconv.Itoa(t.count) }
 
+func (t *trial) warmUpFlag() string {
+	return "--duration=" + min(t.duration*2/5, 2*time.Second).String()
+}
+
 // timed runs a workload for the chosen time. The first is preceded by a short
 // one that is not counted, for the peers' compilers to warm up.
 func (t *trial) timed(ctx context.Context, workload string) (*report, error) {
 	if t.cold {
-		if _, err := t.perf(ctx, workload, "--duration="+min(t.duration, 2*time.Second).String()); err != nil {
+		if _, err := t.perf(ctx, workload, t.warmUpFlag()); err != nil {
 			return nil, err
 		}
 	}

@@ -4,12 +4,14 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
 	"fmt"
 	"log"
 	"os"
+	"os/exec"
 	"os/signal"
 	"runtime"
 	"slices"
@@ -18,13 +20,19 @@ import (
 	"time"
 )
 
+// shortSeconds lets the timed workloads run on two binaries in about four minutes.
+const shortSeconds = 1.5
+
 type options struct {
 	runs        int
 	duration    time.Duration
 	count       int
 	connections int
+	size        float64
+	limit       time.Duration
 	peers       bool
 	binary      string
+	baseline    string
 	dir         string
 	chart       string
 	port        int
@@ -33,19 +41,29 @@ type options struct {
 func main() {
 	log.SetFlags(log.Ltime)
 	var o options
-	names := flag.String("workloads", "all", "comma-separated, from: "+strings.Join(scenarioNames(), ", "))
+	names := flag.String("workloads", "", "comma-separated (default: all, or timed with -baseline), from: "+strings.Join(scenarioNames(), ", "))
 	seconds := flag.Float64("seconds", 5, "length of a timed run")
 	flag.IntVar(&o.runs, "runs", 3, "runs of each workload on each broker")
 	flag.IntVar(&o.count, "count", 1_000_000, "messages in the backlog, failover, selector, delayed and dedup workloads")
 	flag.IntVar(&o.connections, "connections", 5000, "connections in the idle workload")
 	flag.BoolVar(&o.peers, "peers", true, "measure RabbitMQ and ActiveMQ too, installing them if need be")
 	flag.StringVar(&o.binary, "cairn", "", "the cairn binary (default: build it)")
+	flag.StringVar(&o.baseline, "baseline", "", "another cairn binary, to be the reference of every workload")
+	flag.Float64Var(&o.size, "size", 1, "multiplies the sizes of the scaling workloads")
+	flag.DurationVar(&o.limit, "limit", 30*time.Second, "when to cut one size of a scaling workload short")
+	short := flag.Bool("short", false, fmt.Sprint("timed runs of ", shortSeconds, " s, in place of -seconds"))
 	flag.StringVar(&o.dir, "dir", os.TempDir(), "where the brokers keep their data; it should be a real disk")
 	flag.StringVar(&o.chart, "chart", "", "an SVG file to draw the ratios in")
 	flag.IntVar(&o.port, "port", 0, "first of 100 ports for the brokers (default: free ones)")
 	flag.Parse()
+	if *short {
+		*seconds = shortSeconds
+	}
+	if o.baseline != "" {
+		*names = cmp.Or(*names, "timed")
+	}
 	o.duration = time.Duration(*seconds * float64(time.Second))
-	if err := run(o, *names); err != nil {
+	if err := run(o, cmp.Or(*names, "all")); err != nil {
 		log.Fatal(err)
 	}
 }
@@ -54,8 +72,13 @@ func run(o options, names string) error {
 	if flag.NArg() > 0 {
 		return fmt.Errorf("unexpected argument %q: name workloads with -workloads", flag.Arg(0))
 	}
-	if o.runs < 1 || o.duration <= 0 || o.count < 1 || o.connections < 1 {
-		return errors.New("-runs, -seconds, -count and -connections must be positive")
+	if o.runs < 1 || o.duration <= 0 || o.count < 1 || o.connections < 1 || o.size <= 0 || o.limit <= 0 {
+		return errors.New("-runs, -seconds, -count, -connections, -size and -limit must be positive")
+	}
+	if o.baseline != "" {
+		if _, err := exec.LookPath(o.baseline); err != nil {
+			return fmt.Errorf("-baseline: %w", err)
+		}
 	}
 	chosen, err := chooseScenarios(names)
 	if err != nil {
@@ -98,16 +121,27 @@ func (l *lab) measureAll(ctx context.Context, chosen []scenario) error {
 	return errors.Join(failures...)
 }
 
+func (o options) sidesOf(s scenario) []side {
+	switch ours := s.sides[0]; {
+	case o.baseline != "" && ours.product == cairnCluster:
+		return []side{ours, {baselineCluster, baselineLabel, ours.flags}}
+	case o.baseline != "":
+		return []side{ours, {baseline, baselineLabel, ours.flags}}
+	case !o.peers:
+		return slices.DeleteFunc(slices.Clone(s.sides), func(s side) bool { return s.product != cairn && s.product != cairnCluster })
+	}
+	return s.sides
+}
+
 // measure alternates between a scenario's sides, so that a change in the
 // machine's mood reaches both.
 func (l *lab) measure(ctx context.Context, s scenario) (outcome, error) {
-	sides := s.sides
-	if !l.peers {
-		sides = slices.DeleteFunc(slices.Clone(sides), func(s side) bool { return s.product != cairn && s.product != cairnCluster })
-	}
+	sides := l.sidesOf(s)
 	trials := make([][]figures, len(sides))
 	for n := range l.runs {
-		for i, side := range sides {
+		for turn := range sides {
+			i := (turn + n) % len(sides) // so that neither always runs in the other's wake
+			side := sides[i]
 			f, err := l.trial(ctx, s, side, n == 0)
 			if err != nil {
 				return outcome{}, fmt.Errorf("on %s: %w", side.label, err)

@@ -103,7 +103,7 @@ func (t *trial) request(ctx context.Context, method, path, body string) (string,
 	}
 	defer response.Body.Close()
 	answer, err := io.ReadAll(response.Body)
-	if err == nil && response.StatusCode != http.StatusOK {
+	if err == nil && response.StatusCode >= http.StatusMultipleChoices {
 		err = fmt.Errorf("%s %s: %s: %s", method, path, response.Status, answer)
 	}
 	return string(answer), err

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -59,28 +60,47 @@ func scenarios() []scenario {
 		{"delayed", true, alone, delayed},
 		{"dedup", true, alone, dedup},
 		{"pages", true, alone, pages},
-	}, slices.Concat(bridgeScenarios(), scaleScenarios(), clusterScenarios())...)
+	}, slices.Concat(bridgeScenarios(), scaleScenarios(), clusterScenarios(), scalingScenarios(), targetScenarios())...)
 }
 
-func scenarioNames() (names []string) {
-	for _, s := range scenarios() {
+func namesOf(scenarios []scenario) (names []string) {
+	for _, s := range scenarios {
 		names = append(names, s.name)
 	}
 	return names
 }
 
-func chooseScenarios(list string) ([]scenario, error) {
-	all, names := scenarios(), scenarioNames()
-	if list == "all" {
-		return all, nil
+// sets are the names that stand for several scenarios.
+func sets() map[string][]string {
+	return map[string][]string{
+		"all":     namesOf(scenarios()),
+		"scaling": namesOf(slices.Concat(scalingScenarios(), targetScenarios())),
+		"timed": {
+			"transient", "durable", "durable-small", "sync", "tx", "fanout", "stomp-transient", "stomp-durable", "features",
+			"latency", "many-queues", "many-bindings", "amqp-to-stomp", "stomp-to-amqp", "large", "cluster",
+		},
 	}
-	var chosen []scenario
-	for name := range strings.SplitSeq(list, ",") {
-		i := slices.Index(names, strings.TrimSpace(name))
-		if i < 0 {
-			return nil, fmt.Errorf("there is no workload %q: choose from %s", name, strings.Join(names, ", "))
+}
+
+func scenarioNames() []string {
+	return append(slices.Sorted(maps.Keys(sets())), namesOf(scenarios())...)
+}
+
+func chooseScenarios(list string) (chosen []scenario, err error) {
+	all := scenarios()
+	for word := range strings.SplitSeq(list, ",") {
+		word = strings.TrimSpace(word)
+		names, isSet := sets()[word]
+		if !isSet {
+			names = []string{word}
 		}
-		chosen = append(chosen, all[i])
+		for _, name := range names {
+			i := slices.Index(namesOf(all), name)
+			if i < 0 {
+				return nil, fmt.Errorf("there is no workload %q: choose from %s", name, strings.Join(scenarioNames(), ", "))
+			}
+			chosen = append(chosen, all[i])
+		}
 	}
 	return chosen, nil
 }

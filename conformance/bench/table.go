@@ -25,7 +25,7 @@ func (f figure) text() string {
 	switch {
 	case f.unit == "": // a count
 		return fmt.Sprint(f.value)
-	case strings.HasPrefix(f.unit, "/"):
+	case strings.HasPrefix(f.unit, "/"), f.unit == "×":
 		return formatNumber(f.value) + f.unit
 	}
 	return formatNumber(f.value) + " " + f.unit
@@ -80,8 +80,15 @@ func (o outcome) compare(i int) (ours, theirs, ratio string) {
 func (o outcome) isRate() bool { return len(o.cairn) == 4 && o.cairn[1].name == cpuFigure }
 
 func tables(outcomes []outcome) string {
-	var rates, others string
+	var rates, scalings, others string
 	for _, o := range outcomes {
+		if o.cairn[0].name == usualSizeFigure {
+			scalings += scalingRow(o.name, o.cairn)
+			if o.reference != nil {
+				scalings += scalingRow(o.name+" ("+o.against+")", o.reference)
+			}
+			continue
+		}
 		if o.isRate() {
 			ours, theirs, ratio := o.compare(0)
 			ourCPU, theirCPU, _ := o.compare(1)
@@ -100,7 +107,19 @@ func tables(outcomes []outcome) string {
 	if others != "" {
 		others = "\n" + row("Workload", "Measure", "Reference", "Cairn's figure", "Its figure", "Ratio") + "|---|---|---|--:|--:|--:|\n" + others
 	}
-	return rates + others
+	if scalings != "" {
+		scalings = "\n" + row("Workload", "Usual size", "CPU per message", "At ten times", "Ratio", "Peak RSS", "At ten times", "Sizes cut short") +
+			"|---|--:|--:|--:|--:|--:|--:|--:|\n" + scalings
+	}
+	return rates + scalings + others
+}
+
+func scalingRow(name string, fs figures) string {
+	cells := []string{name}
+	for _, f := range fs {
+		cells = append(cells, f.text())
+	}
+	return row(cells...)
 }
 
 func row(cells ...string) string { return "| " + strings.Join(cells, " | ") + " |\n" }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -17,10 +18,12 @@ func TestTablesShowMediansAndRatios(t *testing.T) {
 			reference: medians([]figures{trial(10_000, 40), trial(30_000, 60)}),
 		},
 		{name: "delayed", cairn: figures{{"peak RSS", "MiB", 0.5}}},
+		{name: "gets", cairn: figures{{usualSizeFigure, "", 100}, {cpuFigure, "µs", 2}, {"", "µs", 3}, {"", "×", 1.5}}},
 	}
 	got := tables(outcomes) + chart(outcomes)
 	for _, want := range []string{
 		"| durable | Peer | 123,000/s | 20,000/s | 6.17× | 2.00 µs | 50.0 µs | 150 MB/s | 1.20 B |\n",
+		"| gets | 100 | 2.00 µs | 3.00 µs | 1.50× |\n",
 		">6.17× Peer<",
 		"| delayed | peak RSS |  | 0.500 MiB |  |  |\n",
 	} {
@@ -37,6 +40,25 @@ func TestUsageIsTakenFromTheSamplesThatEncloseTheRun(t *testing.T) {
 	}
 	if start, end := samples.around(time.Unix(25, 0), time.Unix(61, 0)); start.rss != 2 || end.rss != 7 {
 		t.Errorf("got samples %d and %d, want 2 and 7", start.rss, end.rss)
+	}
+}
+
+func TestEverySetNamesWorkloadsThatExist(t *testing.T) {
+	for set, names := range sets() {
+		if chosen, err := chooseScenarios(set); err != nil || !slices.Equal(namesOf(chosen), names) {
+			t.Errorf("%s gave %v, %v", set, namesOf(chosen), err)
+		}
+	}
+}
+
+func TestABaselineRunsEveryWorkloadAsCairnDoes(t *testing.T) {
+	o := options{binary: "new", baseline: "old", peers: true}
+	for _, s := range scenarios() {
+		sides := o.sidesOf(s)
+		if len(sides) != 2 || o.binaryOf(sides[0].product) != "new" || o.binaryOf(sides[1].product) != "old" ||
+			!slices.Equal(sides[0].flags, sides[1].flags) || (sides[0].product == cairnCluster) != (sides[1].product == baselineCluster) {
+			t.Errorf("%s runs on %v", s.name, sides)
+		}
 	}
 }
 

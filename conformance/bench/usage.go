@@ -29,6 +29,20 @@ func takeSample(pid int) (sample, error) {
 	return sample{time.Now(), cpu, int64(stat.ResidentMemory()), int64(io.WriteBytes)}, errors.Join(err, ioErr)
 }
 
+// preciseCPU is a process's CPU time to the nanosecond, where a sample has ticks of
+// 10 ms. It leaves out threads that have ended, which Go's do not.
+func preciseCPU(pid int) (total time.Duration, err error) {
+	threads, err := procfs.AllThreads(pid)
+	for _, thread := range threads {
+		stat, err := thread.Schedstat()
+		if err != nil {
+			return 0, err
+		}
+		total += time.Duration(stat.RunningNanoseconds)
+	}
+	return total, err
+}
+
 func peakRSS(pid int) (int64, error) {
 	p, err := procfs.NewProc(pid)
 	if err != nil {
