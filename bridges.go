@@ -61,13 +61,20 @@ type BridgeSource struct {
 	Destination string `toml:"destination"`
 	// UniqueIDs vouches that each message in a RabbitMQ has its own message-id.
 	UniqueIDs bool `toml:"unique-ids"`
+	// TextAndBytesOnly vouches that an ActiveMQ holds no Map, Object or Stream
+	// message, so that one which arrives without a body is an empty one.
+	TextAndBytesOnly bool `toml:"text-and-bytes-only"`
 }
 
-// BridgeTarget is where a bridge takes messages to. Its fields are as in BridgeSource.
+// BridgeTarget is where a bridge takes messages to. URL, Vhost and Destination
+// are as in BridgeSource.
 type BridgeTarget struct {
 	URL         string `toml:"url"`
 	Vhost       string `toml:"vhost"`
 	Destination string `toml:"destination"`
+	// KeepKey publishes to an exchange or topic with each message's own routing
+	// key, in place of the destination's.
+	KeepKey bool `toml:"keep-key"`
 }
 
 // openBridges loads the bridges, which do not connect yet.
@@ -109,6 +116,7 @@ func (c *Config) bridgeSpecs() (specs []bridge.Spec, err error) {
 func (b *Bridge) spec(path configfile.Path) (s bridge.Spec, err error) {
 	s = bridge.Spec{
 		Name: b.Name, MayDegrade: b.QoSDegradationAllowed, UniqueIDs: b.Source.UniqueIDs, Selector: strings.TrimSpace(b.Selector),
+		TextAndBytesOnly: b.Source.TextAndBytesOnly, KeepKey: b.Target.KeepKey,
 		Durable: !b.NonDurable, Async: !b.Synchronous, BatchSize: cmp.Or(b.BatchSize, 10), BatchInterval: b.BatchInterval,
 		TransactionTimeout: cmp.Or(b.TransactionTimeout, 30*time.Second), IdleMaximum: cmp.Or(b.IdleTimeMaximum, time.Minute),
 		Reconnect: b.backoff(), Started: !b.Stopped, Order: *cmp.Or(b.DeploymentOrder, new(1000)), Notes: b.Notes,
@@ -119,13 +127,16 @@ func (b *Bridge) spec(path configfile.Path) (s bridge.Spec, err error) {
 	if err := checkBridge(&s, path); err != nil {
 		return s, err
 	}
-	if s.Source, err = (BridgeTarget{b.Source.URL, b.Source.Vhost, b.Source.Destination}).end(path.Key("source"), jms.Destination.BindingKey); err != nil {
+	if s.Source, err = (BridgeTarget{URL: b.Source.URL, Vhost: b.Source.Vhost, Destination: b.Source.Destination}).end(path.Key("source"), jms.Destination.BindingKey); err != nil {
 		return s, err
 	}
 	if s.Target, err = b.Target.end(path.Key("target"), func(d jms.Destination) string { return d.Key }); err != nil {
 		return s, err
 	}
 	from, to := s.Source, s.Target
+	if s.KeepKey && to.Destination.IsQueue() {
+		return s, path.Key("target").Key("keep-key").Errorf("is for an exchange or a topic: a Cairn's queue keeps the key without it")
+	}
 	if from.Address.Host == to.Address.Host && from.Address.Vhost == to.Address.Vhost &&
 		from.Destination.Exchange == to.Destination.Exchange && from.Destination.Key == to.Destination.Key {
 		return s, path.Key("target").Errorf("is the same as the source")

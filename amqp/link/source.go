@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"sync/atomic"
 
-	amqp "github.com/rabbitmq/amqp091-go"
-
+	"github.com/cairnmq/cairn/amqp/wire"
 	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/core/bridge"
+	"github.com/cairnmq/cairn/core/props"
 )
 
 type source struct {
@@ -29,6 +29,7 @@ func (Connector) Source(line bridge.Line, sub *bridge.Subscription) (bridge.Sour
 		return nil, err
 	}
 	s := &source{connection: c, sub: sub}
+	go c.read(s.handle)
 	if err := s.open(); err != nil {
 		line.Cut(err)
 		c.Close()
@@ -44,10 +45,8 @@ func (Connector) Unsubscribe(line bridge.Line, sub *bridge.Subscription) error {
 		return err
 	}
 	defer c.Close()
-	return c.try(func(ch *amqp.Channel) error {
-		_, err := ch.QueueDelete(sub.QueueName(), false, false, false)
-		return err
-	})
+	go c.read(func(wire.Method, content) error { return nil })
+	return c.try(&wire.QueueDelete{Queue: sub.QueueName()})
 }
 
 func (s *source) open() error {
@@ -62,33 +61,34 @@ func (s *source) open() error {
 	if err := s.prepareQueue(); err != nil {
 		return err
 	}
+	if err := s.refuseStream(s.queue); err != nil {
+		return err
+	}
 	if err := s.findTraits(); err != nil {
 		return err
 	}
-	return s.openWork(lost)
+	return s.openWorkChannel()
 }
 
-// lock keeps a new connection from passing the messages that a half-dead one
-// still holds. A Cairn does that by the consumer's x-bridge. A user who may not
-// create the queue goes without.
+// lock declares an exclusive queue, which fails while the broker still has this
+// bridge's last connection. Messages that are unacked there are older than any
+// that a new connection would get. A Cairn does the same by the consumer's
+// x-bridge. A user who may not create the queue goes without.
 func (s *source) lock() error {
-	err := s.try(func(ch *amqp.Channel) error {
-		_, err := ch.QueueDeclare("bridge."+s.sub.Bridge+".lock", false, false, true, false, nil)
-		return err
-	})
+	err := s.try(&wire.QueueDeclare{Queue: "bridge." + s.sub.Bridge + ".lock", Exclusive: true})
 	switch {
-	case hasCode(err, amqp.ResourceLocked):
+	case hasCode(err, wire.ResourceLocked):
 		return errors.New("the broker has not yet closed this bridge's last connection")
-	case hasCode(err, amqp.AccessRefused):
+	case hasCode(err, wire.AccessRefused):
 		return nil
 	}
 	return err
 }
 
 func (s *source) prepareQueue() (err error) {
-	var args amqp.Table
+	var args props.Table
 	if s.product == rabbitMQ && s.sub.UniqueIDs {
-		args = amqp.Table{amqp.QueueTypeArg: amqp.QueueTypeQuorum}
+		args = quorumArguments
 	}
 	d := s.sub.Destination
 	switch {
@@ -100,22 +100,19 @@ func (s *source) prepareQueue() (err error) {
 		err = s.findQueue(s.queue, true, args)
 	default:
 		s.queue = "bridge." + rand.Text()
-		err = s.try(func(ch *amqp.Channel) error {
-			_, err := ch.QueueDeclare(s.queue, false, false, true, false, nil)
-			return err
-		})
+		err = s.try(&wire.QueueDeclare{Queue: s.queue, Exclusive: true})
 	}
 	if err != nil {
 		return err
 	}
-	return s.try(func(ch *amqp.Channel) error { return ch.QueueBind(s.queue, d.Key, d.Exchange, false, s.selector()) })
+	return s.try(&wire.QueueBind{Queue: s.queue, Exchange: d.Exchange, RoutingKey: d.Key, Arguments: s.selector()})
 }
 
-func (s *source) selector() amqp.Table {
+func (s *source) selector() props.Table {
 	if s.sub.Selector == "" {
-		return amqp.Table{}
+		return nil
 	}
-	return amqp.Table{"x-selector": s.sub.Selector}
+	return props.Table(nil).Append("x-selector", props.String(s.sub.Selector))
 }
 
 func (s *source) findTraits() (err error) {
@@ -138,27 +135,26 @@ func (s *source) findTraits() (err error) {
 func (s *source) Traits() bridge.Traits { return s.traits }
 
 func (s *source) Start() error {
-	args := amqp.Table{}
+	var args props.Table
 	if s.cairnID != "" {
 		if s.sub.Destination.IsQueue() {
 			args = s.selector()
 		}
-		args[core.BridgeHeader], args["x-jms-headers"] = s.sub.Bridge, true
+		args = args.Append(core.BridgeHeader, props.String(s.sub.Bridge)).Append("x-jms-headers", props.Bool(true))
 	}
-	if err := s.work.Qos(s.sub.Window, 0, false); err != nil {
-		return err
+	return s.call(workChannel, &wire.BasicQos{PrefetchCount: uint16(s.sub.Window)}, &wire.BasicConsume{Queue: s.queue, Arguments: args})
+}
+
+func (s *source) handle(method wire.Method, message content) error {
+	switch m := method.(type) {
+	case *wire.BasicDeliver:
+		s.delivered.Store(m.DeliveryTag)
+		s.sub.Inbox.Put(received(m, message, s.cairnID != ""))
+	case *wire.BasicCancel:
+		return fmt.Errorf("the broker ended the consumer of %s, whose queue may have been deleted", s.sub.Destination.Text)
+	case *wire.ChannelClose:
+		return channelError{m}
 	}
-	deliveries, err := s.work.Consume(s.queue, "", false, false, false, false, args)
-	if err != nil {
-		return err
-	}
-	go func() {
-		for d := range deliveries {
-			s.delivered.Store(d.DeliveryTag)
-			s.sub.Inbox.Put(received(&d, s.cairnID != ""))
-		}
-		s.line.Cut(s.cause(fmt.Errorf("the broker ended the consumer of queue %q, which may have been deleted", s.queue)))
-	}()
 	return nil
 }
 
@@ -167,14 +163,14 @@ func (s *source) Start() error {
 // back only once an ack is in that log, so each delivery beyond the window
 // proves one more ack durable.
 func (s *source) Ack(messages []bridge.Message) (unsure int, err error) {
-	s.socket.hold()
 	if n := len(messages); n > 0 {
 		s.acked = messages[n-1].Tag
-		if err := s.work.Ack(s.acked, true); err != nil {
-			return 0, s.cause(err)
-		}
+		s.buf = wire.AppendAck(s.buf, workChannel, s.acked, true)
 	}
-	if err := s.cause(<-s.commit()); err != nil || s.cairnID != "" {
+	if err := s.startCommit(); err != nil {
+		return 0, err
+	}
+	if err := s.awaitCommit(); err != nil || s.cairnID != "" {
 		return 0, err
 	}
 	window := uint64(s.sub.Window)

@@ -4,27 +4,27 @@ import (
 	"fmt"
 	"strings"
 
-	amqp "github.com/rabbitmq/amqp091-go"
-
+	"github.com/cairnmq/cairn/amqp/wire"
 	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/core/bridge"
+	"github.com/cairnmq/cairn/core/props"
+	"github.com/cairnmq/cairn/protocol/jms"
 )
 
 type target struct {
 	*connection
 	route   *bridge.Route
-	commits chan (<-chan error)
-	returns chan amqp.Return
-	headers amqp.Table // reused
+	scratch []byte
 }
 
 // Target implements bridge.Connector.
 func (Connector) Target(line bridge.Line, route *bridge.Route) (bridge.Target, error) {
-	c, err := connect(line, route.Address, route.Link)
+	c, err := connect(line, route.Address, route.Bridge)
 	if err != nil {
 		return nil, err
 	}
-	t := &target{connection: c, route: route, commits: make(chan (<-chan error), bridge.MaxOverlap), headers: amqp.Table{}}
+	t := &target{connection: c, route: route}
+	go c.read(t.handle)
 	if err := t.open(); err != nil {
 		line.Cut(err)
 		c.Close()
@@ -39,83 +39,69 @@ func (t *target) open() error {
 			return err
 		}
 	}
-	if err := t.openWork(refusalOrLoss); err != nil {
+	if err := t.openWorkChannel(); err != nil || t.cairnID == "" {
 		return err
 	}
-	t.returns = t.work.NotifyReturn(make(chan amqp.Return, 1))
-	if t.cairnID == "" {
-		return nil
-	}
-	if err := t.verb("bridge.open", amqp.Publishing{Headers: amqp.Table{core.BridgeHeader: t.route.Link}}); err != nil {
-		return err
-	}
+	t.appendVerb("bridge.open", t.route.OpenHeaders(), "")
 	// No batch may follow an unanswered open, which could arrive after a later one.
-	return t.cause(<-t.commit())
-}
-
-// refusalOrLoss goes by the code: the ones that end only a channel are refusals.
-func refusalOrLoss(e *amqp.Error) error {
-	if e.Server && e.Recover {
-		return &bridge.Refusal{Reason: e.Reason}
+	if err := t.startCommit(); err != nil {
+		return err
 	}
-	return lost(e)
+	return t.awaitCommit()
 }
 
-func (t *target) verb(name string, p amqp.Publishing) error {
-	return t.cause(t.work.Publish(core.ControlExchange, name, false, false, p))
+// handle ends the connection with a refusal. A returned message comes before the
+// answer to its commit, so Await gives the refusal for that batch.
+func (t *target) handle(method wire.Method, _ content) error {
+	switch m := method.(type) {
+	case *wire.BasicReturn:
+		sent := core.Message{Exchange: m.Exchange, RoutingKey: m.RoutingKey}
+		return &bridge.Refusal{Reason: fmt.Sprintf("no queue takes messages for %s (%d %s)", sent.AppendDestination(nil), m.ReplyCode, m.ReplyText)}
+	case *wire.ChannelClose:
+		return &bridge.Refusal{Reason: m.ReplyText}
+	}
+	return nil
+}
+
+func (t *target) appendPublish(publish *wire.BasicPublish, block props.Block, body []byte) {
+	t.buf = wire.AppendContent(wire.AppendMethod(t.buf, workChannel, publish), workChannel, block, body, t.frameMax)
+}
+
+func (t *target) appendVerb(name string, headers props.Table, body string) {
+	view := props.View{Flags: props.HasHeaders, Headers: headers}
+	t.appendPublish(&wire.BasicPublish{Exchange: core.ControlExchange, RoutingKey: name}, view.AppendTo(nil), []byte(body))
 }
 
 func (t *target) Traits() bridge.Traits {
 	if t.cairnID != "" {
-		return bridge.Traits{CairnID: t.cairnID, Best: bridge.ExactlyOnce}
+		return bridge.Traits{CairnID: t.cairnID, Best: bridge.ExactlyOnce, KeepsOrigins: t.property(core.BridgeOrigins) == "true"}
 	}
-	return bridge.Forgetful(t.product)
+	return bridge.WithoutDeduplication(t.product)
 }
 
-func (t *target) Send(batch []core.Message, forget []string) error {
-	t.socket.hold()
-	if len(forget) > 0 {
-		if err := t.verb("bridge.forget", amqp.Publishing{Body: []byte(strings.Join(forget, "\n"))}); err != nil {
-			return err
-		}
+// properties is valid until the next call.
+func (t *target) properties(m *core.Message) props.Block {
+	return jms.AMQPProps(&t.scratch, &core.Delivery{Message: m}, false)
+}
+
+func (t *target) Check(m *core.Message) error {
+	if size := wire.HeaderOverhead + len(t.properties(m)); size > t.frameMax {
+		return fmt.Errorf("its headers need a frame of %d bytes, and the target's frame_max is %d: raise that, or use a stomp:// URL", size, t.frameMax)
 	}
-	d := t.route.Destination
-	for i := range batch {
-		m := &batch[i]
-		p := publishing(m, t.headers)
-		if m.HasPriority && m.Priority == 0 && t.cairnID != "" {
-			p.Headers[core.BridgeLowestPriority] = true
-		}
-		if err := t.work.Publish(d.Exchange, d.Key, t.route.Mandatory(), false, p); err != nil {
-			return t.cause(err)
-		}
-	}
-	t.commits <- t.commit()
 	return nil
 }
 
-// Await relies on a returned message coming before its commit's answer.
-func (t *target) Await() error {
-	outcome := <-t.commits
-	select {
-	case r, returned := <-t.returns:
-		if returned {
-			return t.refuse(&r)
-		}
-		return t.cause(<-outcome)
-	case err := <-outcome:
-		if len(t.returns) > 0 {
-			r := <-t.returns
-			return t.refuse(&r)
-		}
-		return t.cause(err)
+func (t *target) Send(batch []core.Message, forget []string) error {
+	if len(forget) > 0 {
+		t.appendVerb("bridge.forget", nil, strings.Join(forget, "\n"))
 	}
+	publish := &wire.BasicPublish{Mandatory: t.route.Mandatory()}
+	for i := range batch {
+		m := &batch[i]
+		publish.Exchange, publish.RoutingKey = m.Exchange, m.RoutingKey
+		t.appendPublish(publish, t.properties(m), m.Body)
+	}
+	return t.startCommit()
 }
 
-func (t *target) refuse(r *amqp.Return) error {
-	go func() {
-		for range t.returns { //nolint:revive // the library's reader waits until they are taken
-		}
-	}()
-	return &bridge.Refusal{Reason: fmt.Sprintf("no queue takes messages for %s (%d %s)", t.route.Destination.Text, r.ReplyCode, r.ReplyText)}
-}
+func (t *target) Await() error { return t.awaitCommit() }

@@ -22,7 +22,7 @@ changed only there.`,
 		bridgeListCommand, bridgeShowCommand(), bridgeSetCommand(),
 		bridgeVerbCommand("start", "Start a bridge, also after a restart", "started", func(name string) remote.Request { return remote.Post("bridges", name, "start") }),
 		bridgeVerbCommand("stop", "Stop a bridge, also after a restart", "stopped", func(name string) remote.Request { return remote.Post("bridges", name, "stop") }),
-		bridgeVerbCommand("delete", "Delete a bridge", "deleted", func(name string) remote.Request { return remote.Delete("bridges", name) }))
+		bridgeDeleteCommand())
 }
 
 func bridgeListCommand() *cobra.Command {
@@ -30,7 +30,7 @@ func bridgeListCommand() *cobra.Command {
 		return list(c, remote.Get("bridges"), func(bridges []api.Bridge) error {
 			t := show.NewTable("NAME", "STATE", "QOS", ">FORWARDED", "SOURCE", "TARGET", "NOTE")
 			for _, b := range bridges {
-				t.Add(b.Name, b.State, b.QoS, show.Number(b.Forwarded), endText(b.Source), endText(b.Target), cmp.Or(b.Error, b.Degraded))
+				t.Add(b.Name, b.State, b.QoS, show.Number(b.Forwarded), endText(b.Source), endText(b.Target), cmp.Or(b.Error, b.Degraded, b.Warning))
 			}
 			return c.table(t.WithoutEmptyColumns(), len(bridges), "No bridges. `cairn bridge set` makes one.")
 		})
@@ -38,6 +38,9 @@ func bridgeListCommand() *cobra.Command {
 }
 
 func endText(end api.BridgeEnd) string {
+	if end.KeepKey {
+		end.Destination += " (keep-key)"
+	}
 	switch {
 	case end.URL != "":
 		return end.Destination + " at " + end.URL
@@ -53,9 +56,11 @@ func bridgeShowCommand() *cobra.Command {
 		return list(c, remote.Get("bridges", c.args[0]), func(b api.Bridge) error {
 			t := show.NewTable()
 			for _, row := range [][2]string{
-				{"name", b.Name}, {"state", b.State}, {"error", b.Error}, {"source", endText(b.Source)}, {"target", endText(b.Target)},
+				{"name", b.Name}, {"state", b.State}, {"error", b.Error}, {"warning", b.Warning},
+				{"source", endText(b.Source)}, {"target", endText(b.Target)},
 				{"selector", b.Selector}, {"qos asked for", b.RequestedQoS}, {"qos in effect", b.QoS}, {"degraded", b.Degraded},
-				{"forwarded", show.Number(b.Forwarded)}, {"from", sourceText(b.Configured)}, {"notes", b.Notes},
+				{"forwarded", show.Number(b.Forwarded)}, {"subscription", b.Subscription}, {"backlog", backlogText(b)},
+				{"from", sourceText(b.Configured)}, {"notes", b.Notes},
 			} {
 				if row[1] != "" {
 					t.Add(row[0], row[1])
@@ -63,6 +68,31 @@ func bridgeShowCommand() *cobra.Command {
 			}
 			return t.Write(c.out)
 		})
+	})
+}
+
+func backlogText(b api.Bridge) string {
+	if b.Backlog == nil {
+		return ""
+	}
+	return show.Number(*b.Backlog)
+}
+
+func bridgeDeleteCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "delete NAME", Short: "Delete a bridge, and its subscription to a topic with the messages there", ValidArgsFunction: namesIn("bridges")}
+	return apiCommand(cmd, quickWork, func(c *call) error {
+		b, err := fetch[api.Bridge](c, remote.Get("bridges", c.args[0]))
+		if err != nil {
+			return err
+		}
+		also := ""
+		switch {
+		case b.Backlog != nil:
+			also = ", and its subscription with a backlog of " + backlogText(b)
+		case b.Subscription != "":
+			also = ", and its subscription with any backlog"
+		}
+		return c.change(remote.Delete("bridges", b.Name), "deleted the bridge %s%s", b.Name, also)
 	})
 }
 

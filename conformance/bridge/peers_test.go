@@ -4,6 +4,7 @@ package bridge
 
 import (
 	"flag"
+	"os/exec"
 	"strings"
 	"testing"
 
@@ -11,7 +12,6 @@ import (
 
 	"github.com/cairnmq/cairn"
 	"github.com/cairnmq/cairn/conformance/peers"
-	"github.com/cairnmq/cairn/protocol/admin/api"
 )
 
 var (
@@ -19,10 +19,7 @@ var (
 	peerPort   = flag.Int("port", 0, "first of six ports for RabbitMQ and ActiveMQ (default: free ones)")
 )
 
-var (
-	quorum = amqp.Table{"x-queue-type": "quorum"}
-	okay   = object{"qos": "duplicate-okay"}
-)
+var quorum = amqp.Table{"x-queue-type": "quorum"}
 
 func (p process) in(t *testing.T) process {
 	p.T = t
@@ -34,28 +31,24 @@ func withIDs(end object) object {
 	return end
 }
 
-func wantFailure(n node, name, part string) {
-	n.Helper()
-	b := n.await(name, func(b api.Bridge) bool { return b.State == "failed" || b.State == "running" })
-	if b.State != "failed" || b.QoS != "" || !strings.Contains(b.Error, part) {
-		n.Fatalf("want a failure about %q: %+v", part, b)
-	}
-}
-
 func TestRabbitMQ(t *testing.T) {
 	b, err := peers.StartRabbitMQ(t.Context(), peers.Options{Dir: t.TempDir(), Port: *peerPort})
 	rabbit := adopt(t, b, err)
 	for name, test := range map[string]func(n, rabbit node){
-		"as a target it refuses or degrades":     rabbitTarget,
-		"as a source it is asked what it can do": rabbitSource,
-		"a returned message stays":               rabbitReturns,
-		"an absent target uses up no deliveries": rabbitKeepsMessages,
-		"a message without an id stops it":       rabbitLacksID,
-		"a message that comes back stops it":     rabbitLoop,
-		"STOMP reaches it too, but gives less":   rabbitOverSTOMP,
-		"topics are kept over AMQP":              func(n, rabbit node) { peerTopic(n, rabbit, "amqp", okay) },
-		"topics are kept over STOMP":             func(n, rabbit node) { peerTopic(n, rabbit, "stomp", okay) },
-		"properties cross it in both directions": rabbitProperties,
+		"as a target it refuses or degrades":      rabbitTarget,
+		"as a source it is asked what it can do":  rabbitSource,
+		"a returned message stays":                rabbitReturns,
+		"an absent target uses up no deliveries":  rabbitKeepsMessages,
+		"a message without an id stops it":        rabbitLacksID,
+		"a message that comes back stops it":      rabbitLoop,
+		"STOMP reaches it too, but gives less":    rabbitOverSTOMP,
+		"topics are kept over AMQP":               func(n, rabbit node) { peerTopic(n, rabbit, "amqp", okay) },
+		"topics are kept over STOMP":              func(n, rabbit node) { peerTopic(n, rabbit, "stomp", okay) },
+		"properties cross it in both directions":  rabbitProperties,
+		"its TTL queue's messages keep their key": deadLettersFindTheirWay,
+		"a stream is refused":                     rabbitStream,
+		"headers do not shape its queue":          rabbitShaping,
+		"keys are kept in both directions":        rabbitKeepKey,
 	} {
 		t.Run(name, func(t *testing.T) { test(start(t, queue("in", nil)), rabbit.in(t).node) })
 	}
@@ -156,6 +149,7 @@ func rabbitOverSTOMP(n, rabbit node) {
 	n.put("back", rabbit.end("stomp", "/queue/text"), n.end("local", "/queue/out"), okay)
 	n.send("in", numbers(600)...)
 	n.awaitForwarded("back", 600)
+	wantWarning(n, "back", "use an amqp:// URL")
 	n.wantOnly("out", numbers(600)...)
 }
 
@@ -165,6 +159,40 @@ func rabbitProperties(n, rabbit node) {
 	n.publish("", "in", rich())
 	n.awaitForwarded("back", 1)
 	checkRich(n.T, n.take("out", 1)[0], true)
+}
+
+func rabbitStream(n, rabbit node) {
+	rabbit.declare("log", amqp.Table{"x-queue-type": "stream"})
+	for _, way := range []string{"amqp", "stomp"} {
+		for _, destination := range []string{"/queue/log", "/amq/queue/log"} {
+			n.put("b", rabbit.end(way, destination), n.end("local", "/queue/in"), okay)
+			wantFailure(n, "b", "is a stream")
+		}
+	}
+}
+
+func rabbitShaping(n, rabbit node) {
+	n.publish("", "in", shaping(), rich())
+	n.put("b", n.end("local", "/queue/in"), rabbit.end("stomp", "/queue/unshaped"), object{"qos": "at-most-once"})
+	n.awaitForwarded("b", 2)
+	rabbit.declare("unshaped", nil) // which is refused if it has other flags or arguments
+	if got := rabbit.take("unshaped", 2); got[0].Headers["x-sender-x-message-ttl"] != "1" || !got[1].Timestamp.Equal(rich().Timestamp) {
+		n.Errorf("got %+v", got)
+	}
+}
+
+func rabbitKeepKey(n, rabbit node) {
+	rabbit.declareTopicExchange("ev")
+	n.bind("heard", "amq.topic", "#")
+	n.bind("in", "amq.direct", awkwardKey)
+	for _, way := range []string{"amqp", "stomp"} {
+		n.put(way, rabbit.end(way, "/exchange/ev/#"), keepingKeys(n.end("local", "/topic/#")), okay)
+		n.awaitState(way, "running")
+	}
+	n.put("b", n.end("local", "/queue/in"), keepingKeys(rabbit.end("amqp", "/exchange/ev")), okay)
+	n.publish("amq.direct", awkwardKey, persistent("a")...)
+	want := "amq.topic " + awkwardKey + ", was amq.direct " + awkwardKey
+	n.wantOrigins("heard", want, want)
 }
 
 // peerTopic sends to the peer's topic by one bridge, and reads it by another.
@@ -191,6 +219,33 @@ func TestActiveMQ(t *testing.T) {
 	b, err := peers.StartActiveMQ(t.Context(), peers.Options{Dir: t.TempDir(), Port: *peerPort})
 	active := adopt(t, b, err)
 	t.Run("topics are kept", func(t *testing.T) { peerTopic(start(t, queue("in", nil)), active.node, "stomp", nil) })
+	t.Run("a Map, Object or Stream message stops it", func(t *testing.T) {
+		n := start(t, cairn.Config{})
+		java := exec.CommandContext(t.Context(), "java", "-cp", "/usr/share/activemq/lib/*", "testdata/SendKinds.java", "tcp://"+b.OpenWireAddr)
+		if output, err := java.CombinedOutput(); err != nil {
+			t.Fatalf("%v: %s", err, output)
+		}
+		for _, kind := range []string{"map", "object", "stream"} {
+			n.put(kind, active.end("stomp", "/queue/"+kind), n.end("local", "/queue/"+kind), nil)
+			wantStop(n, kind, 1, "Map, Object or Stream")
+			n.wantOnly(kind, "text 😀\x00")
+			n.call("POST", "/api/bridges/"+kind+"/start", nil)
+			wantStop(n, kind, 1, "Map, Object or Stream") // so it is still there
+		}
+	})
+	t.Run("an edit that is taken back finds the backlog", func(t *testing.T) {
+		n, topic := start(t, queue("in", nil)), active.end("stomp", "/topic/edited")
+		n.put("back", topic, n.end("local", "/queue/out"), nil)
+		n.awaitState("back", "running")
+		n.call("POST", "/api/bridges/back/stop", nil)
+		n.put("b", n.end("local", "/queue/in"), topic, okay)
+		n.send("in", "waiting")
+		n.awaitForwarded("b", 1)
+		n.put("back", topic, n.end("local", "/queue/out"), object{"selector": "a = 1"})
+		n.awaitState("back", "running")
+		n.put("back", topic, n.end("local", "/queue/out"), nil)
+		n.want("out", "waiting")
+	})
 	t.Run("it applies a selector, and keeps priority and lifetime", func(t *testing.T) {
 		n := start(t, queue("in", nil))
 		n.put("b", n.end("local", "/queue/in"), active.end("stomp", "/queue/chosen"), nil)

@@ -12,7 +12,7 @@ const (
 	activeMQJar  = activeMQHome + "/bin/activemq.jar"
 )
 
-// activeMQConfig takes the STOMP address. Spring fills in ${activemq.data}.
+// activeMQConfig takes the OpenWire and STOMP addresses. Spring fills in ${activemq.data}.
 const activeMQConfig = `<beans xmlns="http://www.springframework.org/schema/beans"
        xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance"
        xsi:schemaLocation="
@@ -29,6 +29,7 @@ const activeMQConfig = `<beans xmlns="http://www.springframework.org/schema/bean
       </policyMap>
     </destinationPolicy>
     <transportConnectors>
+      <transportConnector name="openwire" uri="tcp://%s"/>
       <transportConnector name="stomp" uri="stomp://%s"/>
     </transportConnectors>
   </broker>
@@ -36,19 +37,19 @@ const activeMQConfig = `<beans xmlns="http://www.springframework.org/schema/bean
 `
 
 // StartActiveMQ starts Debian's ActiveMQ Classic and waits until it listens.
-// It speaks STOMP only and accepts any login. Queues whose names start with
+// It speaks STOMP and OpenWire, and accepts any login. Queues whose names start with
 // "jms." are ordered by priority.
 func StartActiveMQ(ctx context.Context, o Options) (*Broker, error) {
 	if err := installActiveMQ(ctx); err != nil {
 		return nil, err
 	}
-	b, ports, err := prepare("ActiveMQ", o, 1)
+	b, ports, err := prepare("ActiveMQ", o, 2)
 	if err != nil {
 		return nil, err
 	}
-	b.STOMPAddr = loopback(ports[0])
+	b.STOMPAddr, b.OpenWireAddr = loopback(ports[0]), loopback(ports[1])
 	config := filepath.Join(b.dir, "activemq.xml")
-	if err := os.WriteFile(config, fmt.Appendf(nil, activeMQConfig, b.STOMPAddr), 0o600); err != nil {
+	if err := os.WriteFile(config, fmt.Appendf(nil, activeMQConfig, b.OpenWireAddr, b.STOMPAddr), 0o600); err != nil {
 		return nil, err
 	}
 	b.launch = b.direct(os.Environ(), b.STOMPAddr, "java", "-Xmx2g",

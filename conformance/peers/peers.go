@@ -32,6 +32,7 @@ type Broker struct {
 	Name         string
 	AMQPAddr     string
 	STOMPAddr    string
+	OpenWireAddr string
 	HTTPAddr     string
 	WebSocketURL string
 	// DataDir holds the broker's messages and none of its logs.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/cairnmq/cairn/core"
+	"github.com/cairnmq/cairn/core/props"
 )
 
 // Connector makes the ends for one protocol.
@@ -41,8 +42,12 @@ type Subscription struct {
 	Name      string
 	Selector  string
 	UniqueIDs bool
-	Window    int // how many messages may be unacked
-	Inbox     *Inbox
+	// TextAndBytesOnly is the user's word that an ActiveMQ source holds no other kind of message.
+	TextAndBytesOnly bool
+	// rebound says that the topic or selector is not the one that Name was first used with.
+	rebound bool
+	Window  int // how many messages may be unacked
+	Inbox   *Inbox
 }
 
 // QueueName names a durable subscription's queue where the bridge cannot find
@@ -51,10 +56,25 @@ func (s *Subscription) QueueName() string {
 	return s.Name + "." + Digest(s.Destination.Key, s.Selector)
 }
 
+// NameOfBinding names a durable subscription at a broker that would empty one
+// whose topic or selector changes, as ActiveMQ does. A changed one gets a new name.
+func (s *Subscription) NameOfBinding() string {
+	if s.rebound {
+		return s.QueueName()
+	}
+	return s.Name
+}
+
 // Route is what a bridge asks of its target.
 type Route struct {
 	End
-	Link string // for the verb bridge.open
+	Bridge  string // the name for the verb bridge.open
+	KeepKey bool   // each message has a routing key of its own
+}
+
+// OpenHeaders gives the headers of the verb bridge.open.
+func (r *Route) OpenHeaders() props.Table {
+	return props.Table(nil).Append(core.BridgeHeader, props.String(r.Bridge)).Append(core.BridgeOrigins, props.Bool(true))
 }
 
 // Mandatory says whether a message that no queue takes has been refused.
@@ -65,9 +85,16 @@ type Traits struct {
 	CairnID string // "" if it is no Cairn
 	Best    QoS
 	Why     string // why Best is no higher
+	// Warning says what this end may drop or change without the bridge seeing it.
+	Warning string
+	// KeepsOrigins says that a target offers core.BridgeOrigins.
+	KeepsOrigins bool
+	// TakesTextCC says that a target stores a header CC or BCC that is text.
+	TakesTextCC bool
 }
 
-// Message is a message that a source holds for the bridge.
+// Message is a delivery from the source, with the exchange and routing key that
+// it was published with.
 type Message struct {
 	*core.Message
 	// Identity is the same on each delivery, and "" if the message has none.
@@ -75,6 +102,9 @@ type Message struct {
 	// Tag and Receipt are for the source to ack by.
 	Tag     uint64
 	Receipt string
+	// Unreadable says why the source could not give the whole message. The bridge
+	// forwards those before it, and stops.
+	Unreadable error
 
 	storedAs string // the id that the target has been told to remember
 	acked    bool
@@ -97,9 +127,12 @@ type Source interface {
 // and another Await.
 type Target interface {
 	Traits() Traits
-	// Send starts the commit of a batch, which may be empty. Before that it has
-	// the target forget some ids. Only a Cairn is given ids, or a batch before
-	// the last one's Await: it commits none after one that has failed.
+	// Check says why the protocol cannot carry a message whole, if it cannot.
+	Check(*core.Message) error
+	// Send starts the commit of a batch, which may be empty, with each message's
+	// Exchange and RoutingKey. Before that it has the target forget some ids. Only
+	// a Cairn is given ids, or a batch before the last one's Await: it commits
+	// none after one that has failed.
 	Send(batch []core.Message, forget []string) error
 	// Await waits for the oldest commit.
 	Await() error
@@ -127,8 +160,8 @@ func NoSelectors(product string) error {
 	return failf("%s cannot apply a selector: remove it, or route the wanted messages to a queue of their own", product)
 }
 
-// Forgetful gives the traits of a target that confirms messages, and is no Cairn.
-func Forgetful(product string) Traits {
+// WithoutDeduplication gives the traits of a target that confirms messages, and is no Cairn.
+func WithoutDeduplication(product string) Traits {
 	return Traits{Best: DuplicateOkay, Why: fmt.Sprintf("the target is %s, which cannot remember the messages that it has had; only a Cairn can", product)}
 }
 
@@ -137,7 +170,19 @@ func NoDurableSubscriptions(product string) error {
 	return failf("%s has no durable subscriptions that the bridge knows of: set durable = false, or bridge from a queue", product)
 }
 
-// Unreadable is the error of a source that cannot make sense of a message.
-func Unreadable(cause error) error {
-	return failf("a message cannot be read, and stays there: %v", cause)
+// Unsupported is the error of an end that the bridge cannot use safely.
+func Unsupported(format string, args ...any) error { return failf(format, args...) }
+
+// HasStreams says whether a broker is a RabbitMQ of 3.9 or later. An older one
+// would ignore the stream offset by which a stream is told from a queue.
+func HasStreams(product, version string) bool {
+	var major, minor int
+	_, _ = fmt.Sscanf(version, "%d.%d", &major, &minor)
+	return product == "RabbitMQ" && (major == 0 || major > 3 || major == 3 && minor >= 9)
+}
+
+// NoStreams is the error of a source that is a RabbitMQ stream.
+func NoStreams(queue string) error {
+	return failf("%q is a stream, where an ack removes nothing and a new consumer skips all earlier messages: "+
+		"bind a queue beside it, and bridge from that", queue)
 }

@@ -202,6 +202,8 @@ func (t *fakeTarget) Send(batch []core.Message, forget []string) error {
 
 func (t *fakeTarget) Await() error { return waitUntil(t.line, <-t.commits) }
 
+func (*fakeTarget) Check(*core.Message) error { return nil }
+
 func (*fakeTarget) Close() {}
 
 func connectsAt(seconds ...int) (events []string) {

@@ -42,7 +42,9 @@ func (l local) connect(line Line, e End) (*localEnd, error) {
 	return end, nil
 }
 
-func (e *localEnd) Traits() Traits { return Traits{CairnID: e.broker.ID(), Best: ExactlyOnce} }
+func (e *localEnd) Traits() Traits {
+	return Traits{CairnID: e.broker.ID(), Best: ExactlyOnce, KeepsOrigins: true, TakesTextCC: true}
+}
 
 func (e *localEnd) Close() {
 	e.line.Cut(errClosed)
@@ -195,7 +197,7 @@ func (t *localTarget) open() (err error) {
 	if t.tx, err = t.session.Begin(); err != nil {
 		return err
 	}
-	return t.verb("bridge.open", props.Table(nil).Append(core.BridgeHeader, props.String(t.route.Link)), "")
+	return t.verb("bridge.open", t.route.OpenHeaders(), "")
 }
 
 func (t *localTarget) verb(name string, headers props.Table, body string) error {
@@ -203,6 +205,8 @@ func (t *localTarget) verb(name string, headers props.Table, body string) error 
 	_, err := t.session.Publish(&core.Publishing{Exchange: core.ControlExchange, RoutingKey: name, Props: view.AppendTo(nil), Body: []byte(body)}, nil)
 	return err
 }
+
+func (*localTarget) Check(*core.Message) error { return nil }
 
 func (t *localTarget) Send(batch []core.Message, forget []string) error {
 	if len(forget) > 0 {
@@ -227,9 +231,10 @@ func (t *localTarget) Send(batch []core.Message, forget []string) error {
 }
 
 func (t *localTarget) commit(batch []core.Message) error {
-	p := core.Publishing{Exchange: t.route.Destination.Exchange, RoutingKey: t.route.Destination.Key, Mandatory: t.route.Mandatory()}
+	p := core.Publishing{Mandatory: t.route.Mandatory()}
 	for i := range batch {
 		m := &batch[i]
+		p.Exchange, p.RoutingKey = m.Exchange, m.RoutingKey
 		p.Props, p.Body, p.Text, p.Strict, p.Expires, p.SentAt = m.Props, m.Body, m.Text, m.Strict, m.Expires, m.SentAt
 		if _, err := t.session.Publish(&p, t.tx); err != nil {
 			return err

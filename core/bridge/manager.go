@@ -13,6 +13,7 @@ import (
 
 	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/core/fault"
+	"github.com/cairnmq/cairn/persist"
 )
 
 // maxTurnWait is how long a bridge waits for those of a lower deployment order.
@@ -31,6 +32,11 @@ type Options struct {
 type Status struct {
 	Spec       Spec
 	Configured bool // it comes from the configuration
+	// Backlog counts the messages in its durable subscription, which a delete
+	// destroys. It is nil if there is none, or that is in another broker.
+	Backlog *int64
+	// Subscription is the start of that subscription's name, or "".
+	Subscription string
 	Progress
 }
 
@@ -40,6 +46,9 @@ type record struct {
 	// Started is an operator's word. It holds while the bridge's own setting
 	// differs from it, so a change of that setting has the last word.
 	Started *bool `json:"started,omitempty"`
+	// FirstBinding is a digest of the topic and selector with which its durable
+	// subscription in a STOMP broker was made. See Subscription.NameOfBinding.
+	FirstBinding string `json:"first_binding,omitempty"`
 }
 
 type entry struct {
@@ -163,11 +172,29 @@ func (m *Manager) Put(name string, definition []byte) (created bool, err error) 
 		if created = old == nil; !created && old.configured() {
 			return errConfigured(name)
 		}
+		if err := m.checkFormat(spec, old); err != nil {
+			return err
+		}
 		e := m.entry(name)
 		e.haltIfFailed()
 		return m.update(e, spec, record{Definition: definition})
 	})
 	return created, err
+}
+
+// checkFormat refuses to store what a node of format 1 would get wrong as the
+// leader: it cannot load a bridge with a key that it does not know, and it would
+// use the first subscription's name for a changed one. Old is nil for a new bridge.
+func (m *Manager) checkFormat(spec Spec, old *entry) error {
+	switch {
+	case spec.KeepKey:
+		return m.Broker.RequireFormat(persist.Format2, "target.keep-key")
+	case spec.TextAndBytesOnly:
+		return m.Broker.RequireFormat(persist.Format2, "source.text-and-bytes-only")
+	case old != nil && spec.remoteBinding() != "" && cmp.Or(old.record.FirstBinding, old.spec.remoteBinding(), spec.remoteBinding()) != spec.remoteBinding():
+		return m.Broker.RequireFormat(persist.Format2, "another topic or selector for a bridge's subscription over STOMP")
+	}
+	return nil
 }
 
 // Delete removes a run-time bridge, with its durable subscription.
@@ -179,7 +206,7 @@ func (m *Manager) Delete(name string) error {
 		if err := m.remove(e); err != nil {
 			return err
 		}
-		m.unsubscribe(e.spec)
+		m.unsubscribe(e)
 		return nil
 	})
 }
@@ -214,6 +241,7 @@ func errConfigured(name string) error {
 
 // update stores a bridge's new form, and stops it unless it can go on as it is.
 func (m *Manager) update(e *entry, spec Spec, r record) error {
+	r.FirstBinding = cmp.Or(e.record.FirstBinding, e.spec.remoteBinding(), spec.remoteBinding())
 	if err := m.save(e, r); err != nil {
 		return err
 	}
@@ -253,7 +281,7 @@ func (m *Manager) save(e *entry, r record) error {
 
 // encode gives nil if there is nothing to store.
 func (r record) encode() ([]byte, error) {
-	if r.Definition == nil && r.Started == nil {
+	if r.Definition == nil && r.Started == nil && r.FirstBinding == "" {
 		return nil, nil
 	}
 	return json.Marshal(r)
@@ -280,10 +308,10 @@ func (m *Manager) launch() {
 		if e.runner != nil || !e.started() {
 			continue
 		}
-		m.subscribeNow(e.spec)
+		m.subscribeNow(m.plan(e.spec, e.record))
 		if m.running {
 			earlier := slices.DeleteFunc(slices.Clone(launched), func(r *runner) bool { return r.spec.Order == e.spec.Order })
-			e.runner = startRunner(m.plan(e.spec), m.Log.With("bridge", e.spec.Name), e.status,
+			e.runner = startRunner(m.plan(e.spec, e.record), m.Log.With("bridge", e.spec.Name), e.status,
 				func(stop context.Context) { awaitTurn(stop, earlier) })
 			launched = append(launched, e.runner)
 		}
@@ -307,14 +335,17 @@ func (m *Manager) inOrder() []*entry {
 	})
 }
 
-func (m *Manager) plan(spec Spec) plan {
+func (m *Manager) plan(spec Spec, r record) plan {
 	connector := func(e End) Connector {
 		if e.Address.Protocol == Local {
 			return local{m.Broker}
 		}
 		return m.Connectors[e.Address.Protocol]
 	}
-	return plan{spec: spec, brokerID: m.Broker.ID(), from: connector(spec.Source), to: connector(spec.Target)}
+	return plan{
+		spec: spec, brokerID: m.Broker.ID(), from: connector(spec.Source), to: connector(spec.Target),
+		rebound: r.FirstBinding != "" && r.FirstBinding != spec.remoteBinding(),
+	}
 }
 
 // List gives the bridges in their deployment order.
@@ -323,7 +354,7 @@ func (m *Manager) List() []Status {
 	defer m.mu.Unlock()
 	var all []Status
 	for _, e := range m.inOrder() {
-		all = append(all, e.describe())
+		all = append(all, m.describe(e))
 	}
 	return all
 }
@@ -333,13 +364,15 @@ func (m *Manager) Get(name string) (Status, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if e := m.entries[name]; e != nil {
-		return e.describe(), nil
+		return m.describe(e), nil
 	}
 	return Status{}, errNoBridge(name)
 }
 
-func (e *entry) describe() Status {
+func (m *Manager) describe(e *entry) Status {
 	s := Status{Spec: e.spec, Configured: e.configured(), Progress: e.status.get()}
 	s.Spec.Started = e.started()
+	p := m.plan(e.spec, e.record)
+	s.Subscription, s.Backlog = p.subscription().Name, m.backlog(p.subscription())
 	return s
 }

@@ -25,8 +25,8 @@ type batch struct {
 // that the other steps do not get through a channel.
 type pipeline struct {
 	*runner
-	target  *targetEnd
-	courier courier
+	target    *targetEnd
+	converter converter
 
 	slots     chan struct{} // one for each batch that may overlap
 	sent      chan *batch
@@ -44,15 +44,12 @@ func (r *runner) newPipeline(target *targetEnd, qos QoS) *pipeline {
 	if r.spec.Async && target.Traits().CairnID != "" && qos != AtMostOnce {
 		overlap = min(r.spec.window()/r.spec.BatchSize, MaxOverlap)
 	}
-	p := &pipeline{
-		runner: r, target: target, courier: courier{qos: qos, source: r.sourcePlace},
-		slots: make(chan struct{}, overlap), sent: make(chan *batch, overlap+1),
+	return &pipeline{
+		runner: r, target: target,
+		converter: converter{spec: &r.spec, qos: qos, target: target.Traits(), from: r.sourcePlace, to: r.place(r.spec.Target, target.Traits())},
+		slots:     make(chan struct{}, overlap), sent: make(chan *batch, overlap+1),
 		committed: make(chan *batch, r.spec.window()), idle: time.NewTimer(r.spec.IdleMaximum),
 	}
-	if !r.spec.Source.Destination.IsQueue() {
-		p.courier.target = r.place(r.spec.Target, target.Traits())
-	}
-	return p
 }
 
 // run returns when the bridge is stopped, a line is cut, or a message cannot be
@@ -76,7 +73,7 @@ func (p *pipeline) run() error {
 
 func (p *pipeline) feed() error {
 	// There the ack of one batch overlaps with the commit of the last.
-	slotAfterAck := p.courier.qos == AtMostOnce && p.spec.Async
+	slotAfterAck := p.converter.qos == AtMostOnce && p.spec.Async
 	for slotAfterAck || p.takeSlot() {
 		messages, ok := p.gather()
 		if !ok {
@@ -86,7 +83,7 @@ func (p *pipeline) feed() error {
 		if halt != nil && len(b.messages) == 0 {
 			return halt
 		}
-		if p.courier.qos == AtMostOnce && !p.ack(b.messages) || slotAfterAck && !p.takeSlot() {
+		if p.converter.qos == AtMostOnce && !p.ack(b.messages) || slotAfterAck && !p.takeSlot() {
 			p.source.inbox.putBack(b.messages)
 			break
 		}
@@ -126,7 +123,7 @@ func (p *pipeline) gather() (messages []Message, ok bool) {
 		case <-p.interval:
 			overdue = true
 		case <-p.ledger.grown:
-			if p.forgetDue == nil && p.courier.qos == ExactlyOnce {
+			if p.forgetDue == nil && p.converter.qos == ExactlyOnce {
 				p.forgetDue = time.After(forgetDelay)
 			}
 		case <-p.forgetDue:
@@ -141,13 +138,18 @@ func (p *pipeline) gather() (messages []Message, ok bool) {
 	return nil, false
 }
 
-// makeBatch dresses messages into p.out, up to one that halts the bridge.
+// makeBatch converts messages into p.out, up to one that halts the bridge.
 func (p *pipeline) makeBatch(messages []Message) (b *batch, halt error) {
 	now := time.Now().UnixMilli()
 	clear(p.out)
 	p.out = p.out[:0]
 	for i := range messages {
-		out, err := p.courier.dress(&messages[i], now)
+		out, err := p.converter.convert(&messages[i], now)
+		if err == nil {
+			if err = p.target.Check(&out); err != nil {
+				err = failf("target: a message cannot be sent whole, and stays at the source: %v", err)
+			}
+		}
 		if err == nil {
 			p.out = append(p.out, out)
 		} else if !errors.Is(err, errLooped) || p.spec.Source.Destination.IsQueue() {
@@ -160,7 +162,7 @@ func (p *pipeline) makeBatch(messages []Message) (b *batch, halt error) {
 }
 
 func (p *pipeline) send(b *batch) {
-	if p.courier.qos == ExactlyOnce {
+	if p.converter.qos == ExactlyOnce {
 		b.forget, p.forgetDue = p.ledger.take(), nil
 	}
 	b.timeout = p.limit(p.target.line)
@@ -218,7 +220,7 @@ func (p *pipeline) acknowledge() {
 			next := <-p.committed
 			messages, forwarded = append(messages, next.messages...), forwarded+next.forwarded
 		}
-		if p.courier.qos == AtMostOnce || p.ack(messages) {
+		if p.converter.qos == AtMostOnce || p.ack(messages) {
 			p.status.moved(forwarded)
 		}
 		if !p.spec.Async {
@@ -257,7 +259,7 @@ func (p *pipeline) takeBack(failed []*batch) {
 		messages = append(messages, b.messages...)
 		p.ledger.putBack(b.forget)
 	}
-	if p.courier.qos != AtMostOnce || refused && p.target.Traits().CairnID != "" {
+	if p.converter.qos != AtMostOnce || refused && p.target.Traits().CairnID != "" {
 		p.source.inbox.putBack(messages)
 	} else if len(messages) > 0 {
 		p.log.Warn("at-most-once: messages that the target has not confirmed are not sent again", "messages", len(messages))
@@ -272,7 +274,7 @@ func (p *pipeline) takeBack(failed []*batch) {
 // forgetTheRest leaves no id behind with a target that is still there.
 func (p *pipeline) forgetTheRest() {
 	defer p.limit(p.target.line).Stop()
-	for p.courier.qos == ExactlyOnce && p.target.line.Err() == nil {
+	for p.converter.qos == ExactlyOnce && p.target.line.Err() == nil {
 		ids := p.ledger.take()
 		if len(ids) == 0 {
 			return

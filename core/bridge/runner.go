@@ -1,6 +1,7 @@
 package bridge
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,6 +26,7 @@ type plan struct {
 	spec     Spec
 	brokerID string
 	from, to Connector
+	rebound  bool // see Subscription.NameOfBinding
 }
 
 // subscription has no Inbox yet.
@@ -32,7 +34,7 @@ func (p *plan) subscription() *Subscription {
 	s := &p.spec
 	sub := &Subscription{
 		End: s.Source, Bridge: s.Name + "." + Digest(p.brokerID, s.Name),
-		Selector: s.Selector, UniqueIDs: s.UniqueIDs, Window: s.window(),
+		Selector: s.Selector, UniqueIDs: s.UniqueIDs, TextAndBytesOnly: s.TextAndBytesOnly, Window: s.window(), rebound: p.rebound,
 	}
 	if s.Durable && !s.Source.Destination.IsQueue() {
 		sub.Name = "bridge." + s.Name + "." + Digest(p.brokerID, s.Source.Destination.Exchange)
@@ -40,10 +42,10 @@ func (p *plan) subscription() *Subscription {
 	return sub
 }
 
-// link names the ids that the target keeps. Two brokers may each have a bridge
+// nameAtTarget is the name under which the target keeps the ids. Two brokers may each have a bridge
 // of this name, and two queues may each hold a message of some id. The source's
 // host counts only for the user's own ids, so that it can be renamed.
-func (p *plan) link() string {
+func (p *plan) nameAtTarget() string {
 	s := &p.spec
 	parts := []string{p.brokerID, s.Source.Address.Vhost, s.Source.Destination.Exchange}
 	if s.Source.Destination.IsQueue() {
@@ -55,14 +57,22 @@ func (p *plan) link() string {
 	return s.Name + "." + Digest(parts...)
 }
 
-// place names an end in a message's path. All bridges agree on the name of a
-// place in a Cairn; only this broker's do on one elsewhere.
-func (p *plan) place(e End, t Traits) string {
-	broker := t.CairnID
-	if broker == "" {
-		broker = p.brokerID + e.Address.Host
-	}
-	return Digest(broker, e.Address.Vhost, e.Destination.Exchange, e.Destination.Key)
+// place is a destination in some broker. A message's path lists the tokens of
+// the places that bridges have taken it from.
+type place struct {
+	broker, vhost, exchange string
+	token                   string
+}
+
+// tokenOf gives the token of another key at the same exchange.
+func (p place) tokenOf(key string) string { return Digest(p.broker, p.vhost, p.exchange, key) }
+
+// place identifies a Cairn by its id, so that all bridges agree on the token.
+// For another broker only the bridges of this one do.
+func (p *plan) place(e End, t Traits) place {
+	at := place{broker: cmp.Or(t.CairnID, p.brokerID+e.Address.Host), vhost: e.Address.Vhost, exchange: e.Destination.Exchange}
+	at.token = at.tokenOf(e.Destination.Key)
+	return at
 }
 
 type sourceEnd struct {
@@ -89,7 +99,7 @@ type runner struct {
 	tried chan struct{}   // closed once it has run or failed to
 
 	source      *sourceEnd // nil while there is no connection
-	sourcePlace string
+	sourcePlace place
 	ledger      ledger
 	orphans     []Message // acked at at-most-once, and not yet sent
 	singly      int       // how many messages are to go one to a batch
@@ -110,7 +120,7 @@ func startRunner(p plan, log *slog.Logger, s *status, awaitTurn func(context.Con
 		defer time.AfterFunc(stopGrace, kill).Stop()
 		<-done
 	}
-	s.change(func(p *Progress) { p.State, p.QoS, p.Degraded, p.Error = Reconnecting, 0, "", "" })
+	s.change(func(p *Progress) { p.State, p.QoS, p.Degraded, p.Warning, p.Error = Reconnecting, 0, "", "", "" })
 	go func() {
 		defer close(done)
 		defer kill()
@@ -199,7 +209,7 @@ func (r *runner) attempt() error {
 	target := &targetEnd{line: newLine(r.life)}
 	defer target.line.Cut(errClosed)
 	err := r.connect(target.line, func() (err error) {
-		target.Target, err = r.to.Target(target.line, &Route{End: r.spec.Target, Link: r.link()})
+		target.Target, err = r.to.Target(target.line, &Route{End: r.spec.Target, Bridge: r.nameAtTarget(), KeepKey: r.spec.KeepKey})
 		return err
 	})
 	if err != nil {
@@ -216,6 +226,7 @@ func (r *runner) attempt() error {
 		}
 		r.source.started = true
 	}
+	r.warn(r.source.Traits().Warning, target.Traits().Warning)
 	r.noteRunning(qos, degraded)
 	if err := r.newPipeline(target, qos).run(); err != nil {
 		return err
@@ -224,6 +235,15 @@ func (r *runner) attempt() error {
 		return fmt.Errorf("target: %w", err)
 	}
 	return fmt.Errorf("source: %w", r.source.line.Cause())
+}
+
+// warn shows the warnings of the two ends, and logs them when they are new.
+func (r *runner) warn(source, target string) {
+	warning := strings.Trim(source+"; "+target, "; ")
+	if warning != "" && warning != r.status.get().Warning {
+		r.log.Warn("the bridge may not carry every message whole", "reason", warning)
+	}
+	r.status.change(func(p *Progress) { p.Warning = warning })
 }
 
 func (r *runner) noteRunning(qos QoS, degraded string) {
@@ -280,7 +300,7 @@ func (r *runner) openSource() error {
 	r.closeSource()
 	source, sub := &sourceEnd{line: newLine(r.life), inbox: newInbox()}, r.subscription()
 	if sub.Inbox = source.inbox; r.looped {
-		sub.Selector = leaveLooped(sub.Selector, r.sourcePlace)
+		sub.Selector = excludeLooped(sub.Selector, r.sourcePlace.token)
 	}
 	source.inbox.putBack(r.orphans)
 	err := r.connect(source.line, func() (err error) {

@@ -54,13 +54,15 @@ const MaxBatchSize = 10_000
 
 // Spec is a bridge's settings, checked and with their defaults filled in.
 type Spec struct {
-	Name           string
-	Source, Target End
-	QoS            QoS
-	MayDegrade     bool
-	UniqueIDs      bool
-	Selector       string
-	Durable, Async bool
+	Name             string
+	Source, Target   End
+	QoS              QoS
+	MayDegrade       bool
+	UniqueIDs        bool
+	TextAndBytesOnly bool
+	KeepKey          bool
+	Selector         string
+	Durable, Async   bool
 
 	BatchSize                       int
 	BatchInterval                   time.Duration // 0 is none

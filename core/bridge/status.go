@@ -18,6 +18,7 @@ type Progress struct {
 	State     State
 	QoS       QoS    // in effect; 0 until the ends have been asked
 	Degraded  string // why that is not the level that was asked for
+	Warning   string // what its ends may drop or change without an error
 	Error     string
 	Forwarded uint64 // since the broker started
 	Failures  uint64 // so too

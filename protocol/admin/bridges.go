@@ -58,11 +58,14 @@ func bridgeRow(s *bridge.Status) api.Bridge {
 	end := func(e bridge.End) api.BridgeEnd {
 		return api.BridgeEnd{URL: e.Address.String(), Vhost: e.Address.Vhost, Destination: e.Destination.Text}
 	}
-	return api.Bridge{
+	row := api.Bridge{
 		Name: s.Spec.Name, State: string(s.State), QoS: s.QoS.String(), RequestedQoS: s.Spec.QoS.String(), Degraded: s.Degraded,
 		Forwarded: s.Forwarded, Error: s.Error, Source: end(s.Spec.Source), Target: end(s.Spec.Target),
 		Selector: s.Spec.Selector, Notes: s.Spec.Notes, Started: s.Spec.Started, Configured: s.Configured,
+		Warning: s.Warning, Subscription: s.Subscription, Backlog: s.Backlog,
 	}
+	row.Target.KeepKey = s.Spec.KeepKey
+	return row
 }
 
 var (

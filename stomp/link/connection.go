@@ -40,7 +40,10 @@ type connection struct {
 	reader  *wire.Reader
 	version wire.Version
 	product string
+	release string // the product's version
 	cairnID string
+	// keepsOrigins says that it offers core.BridgeOrigins.
+	keepsOrigins bool
 
 	buf   []byte // frames that have not been written
 	asked uint64 // receipts
@@ -100,8 +103,9 @@ func (c *connection) logIn(connect *wire.Frame, vhost string) error {
 	}
 	c.version, _ = wire.ParseVersion(f.Text("version"))
 	c.reader.Version = c.version
-	product, _, _ := strings.Cut(f.Text("server"), "/")
-	c.product, c.cairnID = cmp.Or(product, "this STOMP broker"), f.Text(core.IDProperty)
+	product, release, _ := strings.Cut(f.Text("server"), "/")
+	c.product, c.release = cmp.Or(product, "this STOMP broker"), release
+	c.cairnID, c.keepsOrigins = f.Text(core.IDProperty), f.Text(core.BridgeOrigins) == "true"
 	if c.cairnID != "" && f.Text("x-vhost") != vhost {
 		return fmt.Errorf("it has no vhost %q", vhost)
 	}
@@ -109,6 +113,18 @@ func (c *connection) logIn(connect *wire.Frame, vhost string) error {
 	c.socket.patience = 3 * agreedBeat(sends)
 	if every := agreedBeat(wants); every > 0 {
 		go c.beat(every / 2)
+	}
+	return nil
+}
+
+// checkSupported refuses an end at which messages would vanish behind receipts.
+func (c *connection) checkSupported(d bridge.Destination) error {
+	switch {
+	case strings.Contains(c.product, "Artemis"):
+		return bridge.Unsupported("%s over STOMP is not safe for a bridge: it gives a receipt for a message that no queue takes, "+
+			"reads /queue/ as a topic unless it is set up otherwise, and cannot ack in a transaction", c.product)
+	case c.product == activeMQ && (d.Kind == bridge.Exchange || d.Kind == bridge.ExistingQueue):
+		return bridge.Unsupported("ActiveMQ would take all of %s for the name of a new queue: write /queue/NAME or /topic/NAME", d.Text)
 	}
 	return nil
 }

@@ -1,15 +1,15 @@
 package link
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
-	"time"
+	"strings"
 
 	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/core/bridge"
-	"github.com/cairnmq/cairn/core/props"
-	"github.com/cairnmq/cairn/core/settings"
 	"github.com/cairnmq/cairn/protocol/jms"
 	"github.com/cairnmq/cairn/stomp/wire"
 )
@@ -28,6 +28,14 @@ func (Connector) Source(line bridge.Line, sub *bridge.Subscription) (bridge.Sour
 	if err != nil {
 		return nil, err
 	}
+	if err := c.checkSupported(sub.Destination); err != nil {
+		return nil, err
+	}
+	if bridge.HasStreams(c.product, c.release) && sub.Destination.IsQueue() {
+		if err := refuseStream(line, sub); err != nil {
+			return nil, err
+		}
+	}
 	if sub.Selector != "" && c.cairnID == "" && c.product != activeMQ {
 		return nil, bridge.NoSelectors(c.product)
 	}
@@ -40,6 +48,36 @@ func (Connector) Source(line bridge.Line, sub *bridge.Subscription) (bridge.Sour
 		return s, nil
 	}
 	return s, s.subscribe() // STOMP makes a subscription in no other way
+}
+
+var errNotAStream = errors.New("the queue is not a stream")
+
+// refuseStream subscribes to a RabbitMQ queue at a stream offset, which any other
+// queue refuses before it delivers anything. A refusal ends the connection, so
+// this takes one of its own.
+func refuseStream(parent bridge.Line, sub *bridge.Subscription) error {
+	ctx, cut := context.WithCancelCause(parent)
+	c, err := connect(bridge.Line{Context: ctx, Cut: cut}, sub.Address, "")
+	if err != nil {
+		cut(err)
+		return err
+	}
+	defer c.Close()
+	go c.read(ignore, func(f *wire.Frame) error {
+		if f.Text("message") == "precondition_failed" || f.Text("message") == "not_found" && sub.Destination.Kind == bridge.Queue {
+			return errNotAStream
+		}
+		return plainError(f)
+	})
+	switch err := c.call(wire.Subscribe, "id", subscriptionID, "destination", "/amq/queue/"+strings.ReplaceAll(sub.Destination.Key, "/", "%2F"),
+		"ack", "client", "prefetch-count", "1", "x-stream-offset", "next"); {
+	case err == nil:
+		return bridge.NoStreams(sub.Destination.Key)
+	case errors.Is(err, errNotAStream):
+		return nil
+	default:
+		return err
+	}
 }
 
 // Unsubscribe implements bridge.Connector.
@@ -63,7 +101,7 @@ func (Connector) Unsubscribe(line bridge.Line, sub *bridge.Subscription) error {
 func (s *source) durableHeaders() []string {
 	switch {
 	case s.product == activeMQ:
-		return []string{"activemq.subscriptionName", s.sub.Name}
+		return []string{"activemq.subscriptionName", s.sub.NameOfBinding()}
 	case s.product == rabbitMQ || s.cairnID != "":
 		return []string{"durable", "true", "auto-delete", "false", "x-queue-name", s.sub.QueueName()}
 	}
@@ -71,14 +109,19 @@ func (s *source) durableHeaders() []string {
 }
 
 func (s *source) Traits() bridge.Traits {
-	if s.cairnID != "" || s.product == activeMQ {
+	switch {
+	case s.cairnID != "":
 		return bridge.Traits{CairnID: s.cairnID, Best: bridge.ExactlyOnce}
+	case s.product == activeMQ:
+		return bridge.Traits{Best: bridge.ExactlyOnce, Warning: "over STOMP, the source ActiveMQ gives every property as text, and leaves out JMSXGroupID and JMSXGroupSeq"}
+	case s.product == rabbitMQ:
+		return bridge.Traits{
+			Best:    bridge.DuplicateOkay,
+			Why:     "over STOMP, the source RabbitMQ does not say when an ack is durable: use an amqp:// URL, a quorum queue and source.unique-ids",
+			Warning: "over STOMP, the source RabbitMQ leaves out float, boolean, array and table headers, x-death among them, and gives the others as text: use an amqp:// URL",
+		}
 	}
-	why := fmt.Sprintf("the source is %s, which is not known to keep a message's identity and make its acks durable", s.product)
-	if s.product == rabbitMQ {
-		why = "over STOMP, the source RabbitMQ does not say when an ack is durable: use an amqp:// URL, a quorum queue and source.unique-ids"
-	}
-	return bridge.Traits{Best: bridge.DuplicateOkay, Why: why}
+	return bridge.Traits{Best: bridge.DuplicateOkay, Why: fmt.Sprintf("the source is %s, which is not known to keep a message's identity and make its acks durable", s.product)}
 }
 
 func (s *source) Start() error {
@@ -116,54 +159,15 @@ func (s *source) ackMode() string {
 }
 
 func (s *source) receive(f *wire.Frame) error {
-	m, err := s.convert(f)
-	if err != nil {
-		return bridge.Unreadable(err)
-	}
-	id := f.Text("message-id")
-	receipt := id
+	m := bridge.Message{Identity: f.Text("message-id"), Receipt: f.Text("message-id")}
 	if s.version >= wire.V12 {
-		receipt = f.Text("ack")
+		m.Receipt = f.Text("ack")
 	}
-	s.sub.Inbox.Put(bridge.Message{Message: m, Identity: id, Receipt: receipt})
+	if m.Message, m.Unreadable = s.convert(f); m.Unreadable != nil {
+		m.Message, m.Unreadable = &core.Message{}, fmt.Errorf("%.200s: %w", m.Identity, m.Unreadable)
+	}
+	s.sub.Inbox.Put(m)
 	return nil
-}
-
-var (
-	persistentName = []byte("persistent")
-	falseText      = []byte("false")
-)
-
-func (s *source) convert(f *wire.Frame) (*core.Message, error) {
-	if mode, _ := f.Get("persistent"); string(mode) != "true" { // RabbitMQ may say 1, and the others nothing
-		s.inbound.Add(persistentName, falseText)
-	}
-	for _, h := range f.Headers {
-		switch string(h.Name) {
-		case "destination", "subscription", "ack", "message-id", "redelivered", "receipt", "transaction":
-		default:
-			s.inbound.Add(h.Name, h.Value)
-		}
-	}
-	var (
-		p core.Publishing
-		v props.View
-	)
-	if err := s.inbound.Build(&p, f.Body); err != nil {
-		return nil, err
-	}
-	_ = v.Parse(p.Props) // Build has just encoded them
-	m := &core.Message{
-		Timestamp: time.Now().UnixMilli(), Expires: p.Expires, SentAt: p.SentAt, Props: p.Props, Body: p.Body, Text: true, Strict: p.Strict,
-		Priority: v.Priority, HasPriority: v.Has(props.HasPriority), Persistent: f.Text("persistent") == "true",
-	}
-	// To ActiveMQ expiration is an ordinary header, and a Cairn gives expires too.
-	if m.Expires == 0 && s.product != activeMQ && v.Has(props.HasExpiration) {
-		if ttl, err := strconv.ParseInt(string(v.Expiration), 10, 64); err == nil {
-			m.Expires = m.Timestamp + min(ttl, settings.MaxDuration)
-		}
-	}
-	return m, nil
 }
 
 // Ack uses a transaction, because ActiveMQ syncs a topic's acks only in one.

@@ -1,7 +1,6 @@
 package link
 
 import (
-	"bytes"
 	"fmt"
 	"strconv"
 	"strings"
@@ -16,11 +15,12 @@ const controlPrefix = "/exchange/" + core.ControlExchange + "/"
 
 type target struct {
 	*connection
-	route    *bridge.Route
-	commits  chan uint64 // their receipts
-	outbound jms.Outbound
-	receiver jms.Receiver
-	lines    []byte
+	route       *bridge.Route
+	destination string      // of each SEND, unless the bridge keeps keys
+	commits     chan uint64 // their receipts
+	outbound    jms.Outbound
+	receiver    jms.Receiver
+	lines       []byte
 }
 
 // Target implements bridge.Connector.
@@ -29,7 +29,10 @@ func (Connector) Target(line bridge.Line, route *bridge.Route) (bridge.Target, e
 	if err != nil {
 		return nil, err
 	}
-	t := &target{connection: c, route: route, commits: make(chan uint64, bridge.MaxOverlap)}
+	if err := c.checkSupported(route.Destination); err != nil {
+		return nil, err
+	}
+	t := &target{connection: c, route: route, destination: route.Destination.Text, commits: make(chan uint64, bridge.MaxOverlap)}
 	t.outbound = jms.Outbound{
 		ActiveMQ:     c.product == activeMQ,
 		AppendHeader: func(dst, name, value []byte) []byte { return wire.AppendHeader(dst, c.version, name, value) },
@@ -38,9 +41,24 @@ func (Connector) Target(line bridge.Line, route *bridge.Route) (bridge.Target, e
 	if c.cairnID == "" {
 		return t, nil
 	}
+	if route.Destination.Kind == bridge.Queue {
+		t.createQueue()
+	}
 	// No batch may follow an unanswered open, which could arrive after a later one.
 	return t, c.call(wire.Send, "destination", controlPrefix+"bridge.open",
-		core.BridgeHeader, route.Link, core.BridgeMandatory, strconv.FormatBool(route.Mandatory()))
+		core.BridgeHeader, route.Bridge, core.BridgeOrigins, "true", core.BridgeMandatory, strconv.FormatBool(route.Mandatory()))
+}
+
+// createQueue makes a Cairn's queue, if it is missing, by a SEND that is then
+// aborted. The messages go to /amq/queue/, which creates nothing: a SEND to
+// /queue/ would take a header such as x-message-ttl for a setting of the queue.
+func (t *target) createQueue() {
+	tx := t.beginTransaction()
+	t.begin(wire.Send, "destination", t.destination, "transaction", tx)
+	t.end(nil)
+	t.begin(wire.Abort, "transaction", tx)
+	t.end(nil)
+	t.destination = "/amq/queue/" + strings.TrimPrefix(t.destination, "/queue/")
 }
 
 func (t *target) refusalOrLoss(f *wire.Frame) error {
@@ -55,14 +73,59 @@ func (t *target) refusalOrLoss(f *wire.Frame) error {
 }
 
 func (t *target) Traits() bridge.Traits {
+	traits := bridge.WithoutDeduplication(t.product)
 	switch kind := t.route.Destination.Kind; {
 	case t.cairnID != "":
-		return bridge.Traits{CairnID: t.cairnID, Best: bridge.ExactlyOnce}
-	case t.product == rabbitMQ && (kind == bridge.Exchange || kind == bridge.ExistingQueue):
-		return bridge.Traits{Best: bridge.AtMostOnce, Why: fmt.Sprintf(
+		traits = bridge.Traits{CairnID: t.cairnID, Best: bridge.ExactlyOnce, KeepsOrigins: t.keepsOrigins}
+	case t.product != rabbitMQ:
+	case kind == bridge.Exchange || kind == bridge.ExistingQueue:
+		traits = bridge.Traits{Best: bridge.AtMostOnce, Why: fmt.Sprintf(
 			"over STOMP, the target RabbitMQ confirms a message for %s that no queue takes: use an amqp:// URL", t.route.Destination.Text)}
+	default:
+		traits.Warning = "over STOMP, the target RabbitMQ stores every header as text, and goes on confirming messages if their queue is deleted: use an amqp:// URL"
 	}
-	return bridge.Forgetful(t.product)
+	traits.TakesTextCC = t.product != rabbitMQ
+	return traits
+}
+
+func (t *target) Check(m *core.Message) error {
+	if t.route.KeepKey {
+		if err := t.checkKey(m); err != nil {
+			return err
+		}
+	}
+	return t.checkHeaders(m)
+}
+
+// checkKey refuses a routing key that the broker would read as another one, or as
+// a wildcard or a list of destinations.
+func (t *target) checkKey(m *core.Message) error {
+	key, special := m.RoutingKey, "\x00"
+	if t.cairnID == "" {
+		special = "\x00\r\n/%,*>"
+	}
+	if strings.ContainsAny(key, special) || key != strings.TrimSpace(key) || key == "" && t.usesTopicPrefix() {
+		return fmt.Errorf("a STOMP destination at %s cannot hold its routing key %q", t.product, key)
+	}
+	return nil
+}
+
+// usesTopicPrefix is false for a Cairn, where /exchange/amq.topic/ is the same
+// and can spell more keys.
+func (t *target) usesTopicPrefix() bool {
+	return t.route.Destination.Kind == bridge.Topic && t.cairnID == ""
+}
+
+var nameEscaper = strings.NewReplacer("%", "%25", "/", "%2F", ",", "%2C")
+
+func (t *target) destinationOf(m *core.Message) string {
+	switch {
+	case !t.route.KeepKey:
+		return t.destination
+	case t.usesTopicPrefix():
+		return "/topic/" + m.RoutingKey
+	}
+	return strings.TrimSuffix("/exchange/"+nameEscaper.Replace(m.Exchange)+"/"+nameEscaper.Replace(m.RoutingKey), "/")
 }
 
 func (t *target) Send(batch []core.Message, forget []string) error {
@@ -72,7 +135,7 @@ func (t *target) Send(batch []core.Message, forget []string) error {
 	}
 	tx := t.beginTransaction()
 	for i := range batch {
-		t.begin(wire.Send, "destination", t.route.Destination.Text, "transaction", tx)
+		t.begin(wire.Send, "destination", t.destinationOf(&batch[i]), "transaction", tx)
 		if t.product == rabbitMQ { // whose COMMIT does not wait for the queues
 			t.askReceipt()
 		}
@@ -84,30 +147,6 @@ func (t *target) Send(batch []core.Message, forget []string) error {
 		t.commits <- receipt
 	}
 	return err
-}
-
-// appendHeaders writes those of a MESSAGE, except what a broker adds itself.
-func (t *target) appendHeaders(m *core.Message) {
-	t.lines = t.outbound.Append(t.lines[:0], &core.Delivery{Message: m}, &t.receiver)
-	for line := range bytes.Lines(t.lines) {
-		name, _, _ := bytes.Cut(line, []byte(":"))
-		keep := true
-		switch string(name) {
-		case "destination", "message-id", "redelivered", "JMSXDeliveryCount":
-			keep = false
-		case "priority":
-			keep = m.HasPriority
-		case "expires":
-			keep = m.Expires != 0
-		case "persistent": // RabbitMQ would take false for a wish about the queue
-			keep = m.Persistent || t.product != rabbitMQ
-		case "receipt", "transaction":
-			t.buf = append(t.buf, "x-sender-"...)
-		}
-		if keep {
-			t.buf = append(t.buf, line...)
-		}
-	}
 }
 
 func (t *target) Await() error { return t.await(<-t.commits) }

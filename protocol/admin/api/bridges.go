@@ -8,7 +8,9 @@ type Bridge struct {
 	QoS          string `json:"qos"`
 	RequestedQoS string `json:"requested_qos"`
 	// Degraded says why QoS is lower than RequestedQoS.
-	Degraded  string    `json:"degraded"`
+	Degraded string `json:"degraded"`
+	// Warning says what its ends may drop or change without an error.
+	Warning   string    `json:"warning,omitempty"`
 	Forwarded uint64    `json:"forwarded"`
 	Error     string    `json:"error"`
 	Source    BridgeEnd `json:"source"`
@@ -18,6 +20,11 @@ type Bridge struct {
 	Started   bool      `json:"started"`
 	// Configured says that it comes from the configuration file.
 	Configured bool `json:"configured"`
+	// Subscription starts the name of its durable subscription, if it has one.
+	// Deleting the bridge deletes that, with its messages.
+	Subscription string `json:"subscription,omitempty"`
+	// Backlog counts those messages, if the source is this broker.
+	Backlog *int64 `json:"backlog,omitempty"`
 }
 
 // BridgeEnd is a bridge's source or target.
@@ -25,4 +32,5 @@ type BridgeEnd struct {
 	URL         string `json:"url"` // with its password masked; "" is this broker
 	Vhost       string `json:"vhost"`
 	Destination string `json:"destination"`
+	KeepKey     bool   `json:"keep-key,omitempty"` // spelled as in PUT
 }

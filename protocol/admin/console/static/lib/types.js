@@ -118,7 +118,7 @@
  * @property {Table} client_properties
  */
 
-/** @typedef {{url?: string, vhost?: string, destination: string}} BridgeEnd */
+/** @typedef {{url?: string, vhost?: string, destination: string, "keep-key"?: boolean}} BridgeEnd */
 
 /**
  * @typedef {object} Bridge
@@ -127,6 +127,9 @@
  * @property {string} qos
  * @property {string} requested_qos
  * @property {string} [degraded]
+ * @property {string} [warning]
+ * @property {string} [subscription]
+ * @property {number} [backlog]
  * @property {number} forwarded
  * @property {string} [error]
  * @property {BridgeEnd} source

@@ -3,7 +3,7 @@ import * as api from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import * as format from "../lib/format.js";
 import { ask, attempt } from "../ui/dialog.js";
-import { field, input, jsonObject, row, select, textarea } from "../ui/form.js";
+import { checkbox, field, input, jsonObject, row, select, textarea } from "../ui/form.js";
 import { live } from "../ui/live.js";
 import { badge, button, card, code, configured, empty, facts, heading, muted, notice } from "../ui/parts.js";
 
@@ -27,6 +27,7 @@ const add = () => ask({
     row(field("Name", input("name", { required: true })), field("Guarantee", select("qos", ["exactly-once", "duplicate-okay", "at-most-once"]))),
     endFields("Source", "source"),
     endFields("Target", "target"),
+    checkbox("keep_key", "To an exchange or topic, keep each message's routing key", false),
     h("small", { class: "muted" }, "A URL is like amqp://user:password@host:5672/, with amqp, amqps, stomp or stomps."),
     field("Other settings", textarea("more", "", { placeholder: `{"selector": "region = 'eu'", "batch-size": 100}` }),
       "JSON, with the keys of a [[bridge]] entry."),
@@ -35,17 +36,22 @@ const add = () => ask({
     const more = jsonObject("Other settings", v.more);
     /** @param {"source" | "target"} side */
     const end = (side) => Object.assign({ destination: v[side], url: v[`${side}_url`] || undefined }, more[side]);
-    await api.create(["bridges", v.name], { qos: v.qos, ...more, source: end("source"), target: end("target") });
+    const target = { ...(v.keep_key ? { "keep-key": true } : {}), ...end("target") };
+    await api.create(["bridges", v.name], { qos: v.qos, ...more, source: end("source"), target });
     return "Added the bridge.";
   },
 });
 
 /** @param {Bridge} bridge */
-const remove = ({ name }) => ask({
+const remove = ({ name, subscription, backlog }) => ask({
   title: "Delete this bridge?",
   verb: "Delete bridge",
   danger: true,
-  body: h("p", {}, h("b", {}, name), " stops forwarding, and its settings are gone. To pause it, stop it instead."),
+  body: [
+    h("p", {}, h("b", {}, name), " stops forwarding, and its settings are gone. To pause it, stop it instead."),
+    subscription && backlog !== 0 && notice("warn",
+      `Its subscription is deleted too, with ${backlog ? format.count(backlog, "message") : "any messages"} that it has not forwarded.`),
+  ],
   async change() {
     await api.remove(["bridges", name]);
     return `Deleted the bridge ${name}.`;
@@ -68,9 +74,10 @@ function bridgeCard(b) {
         b.state === "stopped" ? action("Start", "start") : action("Stop", "stop"),
         b.configured ? configured() : button("Delete", () => remove(b), "quiet"))),
     b.error && notice(b.state === "failed" ? "bad" : "warn", b.error),
+    b.warning && notice("warn", b.warning),
     facts([
       ["From", place(b.source)],
-      ["To", place(b.target)],
+      ["To", [place(b.target), b.target["keep-key"] && muted(", with each message's routing key")]],
       ["Selector", b.selector && code(b.selector)],
       ["Guarantee", b.qos ? [b.qos, b.degraded && muted(`, not ${b.requested_qos}: ${b.degraded}`)] : muted(`${b.requested_qos} is asked for`)],
       ["Forwarded", format.count(b.forwarded, "message")],
