@@ -31,8 +31,6 @@ type trio struct {
 	next  int
 }
 
-type addresses struct{ amqp, stomp, http string }
-
 // Endpoint gives each node in turn.
 func (c *trio) Endpoint() client.Endpoint {
 	c.next++
@@ -40,7 +38,7 @@ func (c *trio) Endpoint() client.Endpoint {
 }
 
 func (c *trio) endpointOf(node int) client.Endpoint {
-	return endpoint(c.nodes[node].amqp, c.nodes[node].stomp)
+	return c.nodes[node].endpoint()
 }
 
 func (*trio) Now() time.Time { return time.Now() }
@@ -79,9 +77,9 @@ func (c *trio) declare() {
 	c.insist("declaring", c.work.Declare)
 }
 
-func (c *trio) startLoad() (load *workload.Load) {
+func (c *trio) startLoad(more ...workload.Role) (load *workload.Load) {
 	c.insist("starting a load", func() (err error) {
-		load, err = c.work.Start(c.work.Mix()...)
+		load, err = c.work.Start(append(c.work.Mix(), more...)...)
 		return err
 	})
 	return load
@@ -122,7 +120,7 @@ func (s *simulated) start() {
 		const anyPort = "127.0.0.1:0"
 		config := cairn.Config{
 			DataDir: dataDir, FS: s.disks[node].fs(), AMQPAddr: anyPort, STOMPAddr: anyPort, HTTPAddr: anyPort,
-			Logger: slog.New(slog.DiscardHandler), Cluster: cairn.ClusterConfig{ElectionTimeout: *electionTimeout},
+			DiskFreeLimit: diskFreeLimit, Logger: slog.New(slog.DiscardHandler), Cluster: cairn.ClusterConfig{ElectionTimeout: *electionTimeout},
 		}
 		if s.oneIn(3) {
 			config.MemoryBudget = 1

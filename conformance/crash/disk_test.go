@@ -16,6 +16,7 @@ import (
 type disk struct {
 	memory    *vfs.MemFS
 	trap      atomic.Pointer[trap]
+	low       atomic.Bool   // it says that it has less than diskFreeLimit free
 	witnessed chan struct{} // the store has replaced its witness file
 }
 
@@ -36,7 +37,26 @@ func newDisk(memory *vfs.MemFS) *disk {
 	return &disk{memory: memory, witnessed: make(chan struct{}, 1)}
 }
 
-func (d *disk) fs() vfs.FS { return errorfs.Wrap(d.memory, errorfs.InjectorFunc(d.before)) }
+func (d *disk) fs() vfs.FS {
+	return errorfs.Wrap(gauged{d.memory, &d.low}, errorfs.InjectorFunc(d.before))
+}
+
+// diskFreeLimit is where a broker on a disk raises its alarm.
+const diskFreeLimit = 1 << 40
+
+// gauged always says that its free space is near the limit, so that a broker
+// looks at it often. It gives no total size, so that a broker reserves none of it.
+type gauged struct {
+	*vfs.MemFS
+	low *atomic.Bool
+}
+
+func (g gauged) GetDiskUsage(string) (vfs.DiskUsage, error) {
+	if g.low.Load() {
+		return vfs.DiskUsage{AvailBytes: diskFreeLimit - 1}, nil
+	}
+	return vfs.DiskUsage{AvailBytes: diskFreeLimit + 1}, nil
+}
 
 func (d *disk) set(t *trap, n int) *trap {
 	t.sprung, t.released = make(chan struct{}), make(chan struct{})

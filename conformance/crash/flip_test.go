@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/cairnmq/cairn/conformance/crash/internal/ledger"
 	"github.com/cairnmq/cairn/conformance/crash/internal/workload"
 	"github.com/cairnmq/cairn/conformance/internal/client"
 	"github.com/cairnmq/cairn/core"
@@ -150,7 +151,7 @@ func (s *site) salvage(damaged core.Folder) (outcome string) {
 	s.must(s.server.core.Err())
 	found, _ := errors.AsType[workload.Violations](err)
 	for _, v := range found {
-		if strings.HasPrefix(v.Copy.ID, "damaged") {
+		if strings.HasPrefix(v.Copy.ID, "damaged") || v.Kind == ledger.Changed {
 			s.Error(v)
 		}
 	}

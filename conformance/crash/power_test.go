@@ -7,7 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cairnmq/cairn/conformance/crash/internal/ledger"
 	"github.com/cairnmq/cairn/conformance/crash/internal/workload"
 )
 
@@ -158,7 +157,7 @@ func (s *site) cutJanitor() {
 // totals adds up what the trials of a test have put to the test.
 type totals struct {
 	mu sync.Mutex
-	ledger.Totals
+	workload.Totals
 }
 
 // tally fails a test that had many faults, and left some feature untried.
@@ -166,7 +165,8 @@ func tally(t *testing.T, faults int) *totals {
 	sum := new(totals)
 	t.Cleanup(func() {
 		t.Logf("copies of messages: %+v", sum.Totals)
-		if faults >= 100 && !t.Failed() && min(sum.Confirmed, sum.Unanswered, sum.Moved, sum.Repeated, sum.Forwarded) == 0 {
+		if faults >= 100 && !t.Failed() && min(sum.Confirmed, sum.Unanswered, sum.Moved, sum.Repeated, sum.Forwarded,
+			sum.Relayed, sum.FannedOut, sum.Replayed, sum.Leavings) == 0 {
 			t.Error("the workload put too little to the test")
 		}
 	})

@@ -56,7 +56,9 @@ func serve(t trial, args ...string) *process {
 	return &process{t, b}
 }
 
-func (p *process) Endpoint() client.Endpoint { return endpoint(p.broker.AMQPAddr, p.broker.STOMPAddr) }
+func (p *process) Endpoint() client.Endpoint {
+	return addresses{p.broker.AMQPAddr, p.broker.STOMPAddr, p.broker.HTTPAddr}.endpoint()
+}
 
 func (*process) Now() time.Time { return time.Now() }
 

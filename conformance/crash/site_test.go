@@ -7,6 +7,8 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -20,6 +22,7 @@ import (
 	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/core/auth"
 	"github.com/cairnmq/cairn/protocol"
+	"github.com/cairnmq/cairn/protocol/admin"
 	"github.com/cairnmq/cairn/stomp"
 )
 
@@ -32,6 +35,14 @@ const (
 
 func endpoint(amqp, stomp string) client.Endpoint {
 	return client.Endpoint{AMQP: amqp, STOMP: stomp, User: "guest", Password: "guest", Vhost: "/", Patience: patience}
+}
+
+type addresses struct{ amqp, stomp, http string }
+
+func (a addresses) endpoint() client.Endpoint {
+	e := endpoint(a.amqp, a.stomp)
+	e.HTTP = a.http
+	return e
 }
 
 // trial is a test with its share of the seed.
@@ -74,7 +85,7 @@ func (c *clock) Now() int64 { return c.time().UnixMilli() }
 
 func (*clock) AfterFunc(d time.Duration, f func()) func() bool { return time.AfterFunc(d, f).Stop }
 
-// server is a broker with both adapters. It is put together here because
+// server is a broker with both adapters and the HTTP API. It is put together here because
 // cairn.Start takes no clock.
 type server struct {
 	core     *core.Broker
@@ -92,10 +103,12 @@ func startServer(options core.Options) (*server, error) {
 		return nil, err
 	}
 	listeners, closed := protocol.NewServer(protocol.Options{LoginTimeout: patience}), make(chan struct{})
+	web := httptest.NewServer(admin.NewHandler(b, admin.Options{Log: slog.New(slog.DiscardHandler), WebSocket: http.NotFoundHandler()}))
 	s := &server{core: b, close: sync.OnceValue(func() error {
 		close(closed)
 		b.BeginShutdown()
 		listeners.Shutdown()
+		web.Close()
 		return b.Close()
 	})}
 	var addrs []string
@@ -107,7 +120,7 @@ func startServer(options core.Options) (*server, error) {
 		listeners.Accept(ln, nil, h)
 		addrs = append(addrs, ln.Addr().String())
 	}
-	s.endpoint = endpoint(addrs[0], addrs[1])
+	s.endpoint = addresses{addrs[0], addrs[1], web.Listener.Addr().String()}.endpoint()
 	go func() {
 		select {
 		case <-b.Failed():
@@ -142,7 +155,7 @@ func (s *site) Endpoint() client.Endpoint { return s.server.endpoint }
 func (s *site) Now() time.Time { return s.clock.time() }
 
 func (s *site) options() core.Options {
-	o := core.Options{Dir: dataDir, FS: s.disk.fs(), Clock: &s.clock}
+	o := core.Options{Dir: dataDir, FS: s.disk.fs(), Clock: &s.clock, DiskFreeLimit: diskFreeLimit}
 	if s.oneIn(3) {
 		o.MemoryBudget = []int64{1, 16 << 10}[s.random.IntN(2)]
 	}

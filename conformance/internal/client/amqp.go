@@ -25,17 +25,26 @@ func openAMQP(e Endpoint) (driver, error) {
 	if err != nil {
 		return nil, err
 	}
-	session, err := openChannel(conn)
-	if err != nil {
+	a := &amqpDriver{conn: conn, patience: e.Patience}
+	if err := a.openSession(); err != nil {
 		conn.Abandon()
 		return nil, err
 	}
-	a := &amqpDriver{conn: conn, patience: e.Patience, session: session, inbox: newMailbox[Delivery]()}
+	return a, nil
+}
+
+func (a *amqpDriver) openSession() error {
+	session, err := openChannel(a.conn)
+	if err != nil {
+		return err
+	}
+	inbox := newMailbox[Delivery]()
+	a.session, a.inbox, a.txSelected, a.inTx = session, inbox, false, false
 	go func() {
 		<-session.done
-		a.inbox.end(session.why)
+		inbox.end(session.why)
 	}()
-	return a, nil
+	return nil
 }
 
 func (a *amqpDriver) declare(queue string, settings Table) error {
@@ -54,6 +63,11 @@ func (a *amqpDriver) send(to Destination, messages []Message) error {
 		}
 	}
 	return a.roundTrip()
+}
+
+func (a *amqpDriver) sendUnanswered(to Destination, m Message) error {
+	exchange, key := to.route()
+	return a.session.explain(a.session.Publish(exchange, key, false, false, publishing(m)))
 }
 
 func (a *amqpDriver) sendConfirmed(to Destination, messages []Message) error {
@@ -128,9 +142,10 @@ func (a *amqpDriver) subscribe(id string, from Destination, o Options) error {
 	if err != nil {
 		return a.session.explain(err)
 	}
+	inbox := a.inbox
 	go func() {
 		for d := range deliveries {
-			a.inbox.put(fromAMQP(d))
+			inbox.put(fromAMQP(d))
 		}
 	}()
 	return nil
@@ -172,6 +187,7 @@ func fromAMQP(raw amqp.Delivery) Delivery {
 		ReplyTo: Destination(raw.ReplyTo), Type: raw.Type, ContentType: raw.ContentType,
 		Persistent: raw.DeliveryMode == amqp.Persistent, Priority: int(raw.Priority),
 		Redelivered: raw.Redelivered, Count: 1, Timestamp: raw.Timestamp, Arrived: time.Now(),
+		Exchange: raw.Exchange, RoutingKey: raw.RoutingKey,
 		Headers: map[string]string{}, AMQP: raw, subscription: raw.ConsumerTag,
 	}
 	for name, value := range raw.Headers {
@@ -186,6 +202,13 @@ func fromAMQP(raw amqp.Delivery) Delivery {
 
 func (a *amqpDriver) unsubscribe(id string) error {
 	return a.session.explain(a.session.Cancel(id, false))
+}
+
+func (a *amqpDriver) leave(string) error {
+	if err := a.session.Close(); err != nil {
+		return a.session.explain(err)
+	}
+	return a.openSession()
 }
 
 func (a *amqpDriver) next(id string, patience time.Duration) (Delivery, error) {

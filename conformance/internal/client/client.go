@@ -20,6 +20,7 @@ import (
 // Endpoint says where a broker listens and how to log in to it.
 type Endpoint struct {
 	AMQP, STOMP           string // host:port; empty if the broker lacks the protocol
+	HTTP                  string // host:port of the API, where a test needs it
 	User, Password, Vhost string
 	Patience              time.Duration // the longest wait for any one answer
 	Transient             bool          // messages whose Mode is Usual are transient
@@ -37,8 +38,10 @@ func (e Endpoint) dial(addr string) (*net.TCPConn, error) {
 type driver interface {
 	declare(queue string, settings Table) error
 	send(to Destination, messages []Message) error
+	sendUnanswered(to Destination, m Message) error
 	subscribe(id string, from Destination, o Options) error
 	unsubscribe(id string) error
+	leave(id string) error
 	next(id string, patience time.Duration) (Delivery, error)
 	ack(d Delivery) error
 	ackUnanswered(d Delivery) error
@@ -152,7 +155,7 @@ func (c *Client) Ack(deliveries ...Delivery) {
 	}
 }
 
-// AckUnanswered acknowledges d outside any transaction. Unlike every other call
+// AckUnanswered acknowledges d outside any transaction. Unlike most calls
 // it asks for no answer, and so returns before the broker has handled it.
 func (c *Client) AckUnanswered(d Delivery) {
 	c.t.Helper()

@@ -41,6 +41,12 @@ func (d Destination) Name() string {
 	return key
 }
 
+// ExchangeName is the exchange that d goes through, which is empty for a queue.
+func (d Destination) ExchangeName() string {
+	exchange, _ := d.route()
+	return exchange
+}
+
 // route gives the AMQP spelling. The exchange is empty for a queue.
 func (d Destination) route() (exchange, key string) {
 	for _, prefix := range []string{"/queue/", "/amq/queue/", "/reply-queue/"} {
@@ -96,6 +102,8 @@ const Lowest = -1
 type Delivery struct {
 	Body          string
 	ID            string // JMSMessageID; over AMQP only with Options.JMSHeaders
+	Exchange      string // over STOMP, this and RoutingKey are read from destination
+	RoutingKey    string
 	SenderID      string
 	CorrelationID string
 	ReplyTo       Destination
@@ -114,6 +122,36 @@ type Delivery struct {
 
 	subscription string
 	cumulative   bool
+}
+
+// HeaderType is the type that a header arrived with, as x-types spells it.
+func (d Delivery) HeaderType(name string) string {
+	if value, ok := d.AMQP.Headers[name]; ok {
+		return TypeName(value)
+	}
+	for pair := range strings.SplitSeq(d.Headers["x-types"], ",") {
+		if kind, ok := strings.CutPrefix(pair, name+"="); ok {
+			return kind
+		}
+	}
+	return "string"
+}
+
+// TypeName is the type of a table's number, boolean or text, as x-types spells it.
+func TypeName(value any) string {
+	switch value.(type) {
+	case int32:
+		return "int"
+	case int, int64:
+		return "long"
+	case float32:
+		return "float"
+	case float64:
+		return "double"
+	case bool:
+		return "boolean"
+	}
+	return "string"
 }
 
 // Death is one entry of the x-death header.

@@ -56,6 +56,10 @@ func (s *stompDriver) send(to Destination, messages []Message) error {
 	return s.conn.Request(frames...)
 }
 
+func (s *stompDriver) sendUnanswered(to Destination, m Message) error {
+	return s.conn.Write(Frame{Command: "SEND", Headers: sendHeaders(to, m), Body: m.Body})
+}
+
 func sendHeaders(to Destination, m Message) Headers {
 	h := Headers{
 		"destination": string(to), "amqp-message-id": m.SenderID, "correlation-id": m.CorrelationID,
@@ -82,16 +86,7 @@ func sendHeaders(to Destination, m Message) Headers {
 func typeList(t Table) string {
 	var list []string
 	for name, value := range t {
-		kind := "string"
-		switch value.(type) {
-		case int, int64:
-			kind = "long"
-		case float64:
-			kind = "double"
-		case bool:
-			kind = "boolean"
-		}
-		list = append(list, name+"="+kind)
+		list = append(list, name+"="+TypeName(value))
 	}
 	return strings.Join(list, ",")
 }
@@ -120,6 +115,8 @@ func (s *stompDriver) unsubscribe(id string) error {
 	return s.request("UNSUBSCRIBE", Headers{"id": id})
 }
 
+func (s *stompDriver) leave(id string) error { return s.unsubscribe(id) }
+
 func (s *stompDriver) next(id string, patience time.Duration) (Delivery, error) {
 	f, err := s.conn.message(id, patience)
 	if err != nil {
@@ -132,6 +129,7 @@ func (s *stompDriver) next(id string, patience time.Duration) (Delivery, error) 
 		Persistent: h["persistent"] == "true", Redelivered: h["redelivered"] == "true",
 		Count: 1, Arrived: f.arrived, Headers: h,
 	}
+	d.Exchange, d.RoutingKey = Destination(h["destination"]).route()
 	if count, err := strconv.Atoi(h["JMSXDeliveryCount"]); err == nil {
 		d.Count = count
 	}

@@ -1,5 +1,7 @@
 package client
 
+import "cmp"
+
 // These are for tests in which the broker may die under a client at any moment.
 
 // TryBegin opens a transaction.
@@ -11,6 +13,27 @@ func (s *Subscription) TryNext() (Delivery, error) {
 	d.cumulative = s.mode == Cumulative
 	return d, err
 }
+
+// TryPublishUnanswered sends a message outside any transaction, and asks for no
+// confirm. Over AMQP it uses the channel that the client's acks use.
+func (c *Client) TryPublishUnanswered(to Destination, m Message) error {
+	m.Mode = cmp.Or(m.Mode, c.usual)
+	return c.driver.sendUnanswered(to, m)
+}
+
+// TryAckUnanswered is AckUnanswered with its error.
+func (c *Client) TryAckUnanswered(d Delivery) error { return c.driver.ackUnanswered(d) }
+
+// TryReject is Reject with its error.
+func (c *Client) TryReject(d Delivery) error { return c.driver.nack(d, false) }
+
+// TryLeave ends the subscription so that its unacknowledged messages go back,
+// and keeps the connection. Over AMQP that takes closing the channel, which ends
+// the client's other subscriptions too.
+func (s *Subscription) TryLeave() error { return s.driver.leave(s.id) }
+
+// TryClose is Close with its error.
+func (c *Client) TryClose() error { return c.driver.disconnect() }
 
 // Abandon closes the socket at once, so that a call in progress fails. Unlike
 // the other methods it may be called from any goroutine.

@@ -10,14 +10,18 @@ type Kind string
 
 // The kinds of violation.
 const (
-	Lost        Kind = "lost"
-	Unexpected  Kind = "unexpected"
-	Doubled     Kind = "doubled"
-	Reordered   Kind = "reordered"
-	HalfApplied Kind = "half-applied"
-	Early       Kind = "early"
-	Unflagged   Kind = "not flagged as redelivered"
-	Miscounted  Kind = "miscounted"
+	Lost          Kind = "lost"
+	Unexpected    Kind = "unexpected"
+	Doubled       Kind = "doubled"
+	Reordered     Kind = "reordered"
+	HalfApplied   Kind = "half-applied"
+	Early         Kind = "early"
+	Unflagged     Kind = "not flagged as redelivered"
+	Miscounted    Kind = "miscounted"
+	Changed       Kind = "changed"
+	Misidentified Kind = "misidentified"
+	Unprocessed   Kind = "given up unprocessed"
+	PushedOut     Kind = "pushed out"
 )
 
 // Violation is one broken promise.
@@ -28,6 +32,13 @@ type Violation struct {
 }
 
 func (v Violation) String() string { return fmt.Sprintf("%s: %s %s", v.Kind, v.Copy, v.Detail) }
+
+// Report records a violation that a client has found by itself.
+func (l *Ledger) Report(kind Kind, c Copy, detail string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.report(kind, c, detail)
+}
 
 func (l *Ledger) report(kind Kind, c Copy, detail string) {
 	l.violations = append(l.violations, Violation{kind, c, detail})
@@ -41,13 +52,18 @@ func (l *Ledger) Audit(held []Copy) []Violation {
 	defer l.mu.Unlock()
 	present := map[*record]int{}
 	for _, c := range held {
-		present[l.byCopy[c]]++
+		for _, r := range l.byCopy[c] {
+			present[r]++
+		}
 	}
 	found, now := slices.Clone(l.violations), l.now()
 	for _, r := range l.records {
 		kind, detail := r.check(present[r])
 		if kind == "" && present[r] == 0 && !r.hasExpired(now) && (!r.Transient || r.sentIn == l.life) {
 			kind, detail = r.checkMissing()
+		}
+		if kind != "" && r.forwardsTo != "" {
+			detail += " (counting " + r.forwardsTo + " too)"
 		}
 		if kind != "" {
 			found = append(found, Violation{kind, r.copy(), detail})
@@ -64,7 +80,7 @@ func (op *Op) applied() bool {
 
 // mayHaveRemoved says that the operation's acks or deletion may have happened.
 func (op *Op) mayHaveRemoved() bool {
-	return op.applied() || op.outcome == requested && !op.leavesTrace && !op.refuted
+	return op.applied() || op.outcome == requested && (!op.leavesTrace || op.evident) && !op.refuted
 }
 
 func (op *Op) isConfirmed() bool { return op.outcome == confirmed }
@@ -115,8 +131,11 @@ func (l *Ledger) checkOrder(held []Copy) (found []Violation) {
 	}
 	latest := map[stream]*record{}
 	for _, c := range held {
-		r := l.byCopy[c]
-		if r == nil || r.Unordered || c.Queue != r.queue {
+		if l.byCopy[c] == nil {
+			continue
+		}
+		r := l.byCopy[c][0]
+		if r.Unordered || c.Queue != r.queue {
 			continue
 		}
 		s := stream{r.sentBy[0].source, c.Queue, r.Priority}
@@ -136,6 +155,8 @@ type Totals struct {
 	Repeated   int // it was sent again under its duplicate id
 	Forwarded  int // it was seen to have expired or failed into another queue
 	Deleted    int // it went with its queue
+	Relayed    int // it was acked behind a send that had no confirm
+	FannedOut  int // it was seen in one of several queues that it was forwarded to
 }
 
 // AddTo adds the history so far to t.
@@ -153,6 +174,8 @@ func (l *Ledger) AddTo(t *Totals) {
 		count(&t.Moved, slices.ContainsFunc(r.ackedBy, func(op *Op) bool { return op.applied() && op.leavesTrace }))
 		count(&t.Repeated, len(r.sentBy) > 1)
 		count(&t.Forwarded, r.away.life != 0)
+		count(&t.Relayed, slices.ContainsFunc(r.ackedBy, func(op *Op) bool { return op.ordered }))
+		count(&t.FannedOut, r.away.life != 0 && len(l.forwards[r.queue].Queues) > 1)
 		count(&t.Deleted, slices.ContainsFunc(r.droppedBy, (*Op).isConfirmed))
 	}
 }

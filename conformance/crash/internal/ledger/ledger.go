@@ -8,7 +8,6 @@
 package ledger
 
 import (
-	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -31,6 +30,22 @@ type Message struct {
 	// If they are set, it must not be delivered before Due, and may be dropped
 	// from Expires on.
 	Due, Expires time.Time
+	// Address and Properties are what a consumer must see, in any spelling that
+	// Delivery shares. Only a Forward changes the address.
+	Address, Properties string
+	// Replayable says that it may be moved back from where it was forwarded to,
+	// as a message that was never delivered.
+	Replayable bool
+	// MaxDeliveries, if it is set, is its queue's limit, and says that the ledger
+	// is told of all that may fail a delivery of it: see MayHaveFailed.
+	MaxDeliveries int
+}
+
+// Forward is where a queue's expired or undeliverable messages go. For each of
+// Queues, a message must be either there or still in its own queue.
+type Forward struct {
+	Queues  []string
+	Address string // with which they arrive
 }
 
 // Delivery is a Copy as a consumer got it.
@@ -38,6 +53,9 @@ type Delivery struct {
 	Copy
 	Redelivered bool
 	Count       int
+
+	Address, Properties string
+	BrokerID            string // empty if the consumer was not shown it
 }
 
 type outcome uint8
@@ -55,8 +73,9 @@ type Op struct {
 	source  string
 	atomic  bool
 	outcome outcome
-	// leavesTrace says that it is a transaction with a send that shows sooner
-	// or later if it happened.
+	ordered bool // its acks take effect only after its send
+	// leavesTrace says that its acks go with a send that shows sooner or later
+	// if it happened.
 	leavesTrace bool
 	evident     bool // one of its sends was delivered
 	refuted     bool // it is a deletion, and one of the queue's messages outlived it
@@ -70,10 +89,13 @@ type sighting struct {
 	count, countBefore int
 }
 
-// record is the history of one Copy.
+// record is the history of one Copy. If its queue forwards to several, it has a
+// record for each of them.
 type record struct {
 	Message
-	queue                      string
+	queue, forwardsTo          string
+	brokerID                   string
+	failures                   int  // how many of its deliveries may have failed
 	number                     int  // rises with each send
 	sentIn                     int  // the broker's life in which it was sent
 	expired                    bool // the clock has been past Expires
@@ -86,20 +108,20 @@ func (r *record) copy() Copy { return Copy{r.queue, r.ID} }
 // Ledger is the history of one broker's data, through any number of restarts.
 type Ledger struct {
 	now      func() time.Time
-	forwards map[string]string
+	forwards map[string]Forward
 
 	mu         sync.Mutex
 	life       int
 	records    []*record
-	byCopy     map[Copy]*record
+	byCopy     map[Copy][]*record
+	brokerIDs  map[string]string // to the ID of the message that has each
 	violations []Violation
 }
 
 // New makes a ledger for a broker with empty queues, whose clock is now.
-// Forwards names the queues whose expired or undeliverable messages move to
-// another: such a message must be in exactly one of the two.
-func New(now func() time.Time, forwards map[string]string) *Ledger {
-	return &Ledger{now: now, forwards: forwards, life: 1, byCopy: map[Copy]*record{}}
+// Forwards names the queues whose expired or undeliverable messages move on.
+func New(now func() time.Time, forwards map[string]Forward) *Ledger {
+	return &Ledger{now: now, forwards: forwards, life: 1, byCopy: map[Copy][]*record{}, brokerIDs: map[string]string{}}
 }
 
 // Restarted says that the broker has started anew. No client of the old one may
@@ -136,6 +158,12 @@ func (l *Ledger) Request(source string) *Op {
 	return &Op{ledger: l, source: source, outcome: requested}
 }
 
+// Relay starts one send and then acks, outside a transaction and with no answer.
+// The send may happen without the acks, but not the acks without the send.
+func (l *Ledger) Relay(source string) *Op {
+	return &Op{ledger: l, source: source, outcome: requested, ordered: true}
+}
+
 // Begin starts a transaction. Without a call of Commit it counts as rolled back.
 func (l *Ledger) Begin(source string) *Op { return &Op{ledger: l, source: source, atomic: true} }
 
@@ -158,17 +186,30 @@ func (op *Op) Send(m Message, queues ...string) {
 	l := op.ledger
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	op.leavesTrace = op.leavesTrace || op.atomic && !m.Transient && !m.Repeatable && m.Expires.IsZero()
+	op.leavesTrace = op.leavesTrace || (op.atomic || op.ordered) && !m.Transient && !m.Repeatable && m.Expires.IsZero()
 	for _, queue := range queues {
-		r := l.byCopy[Copy{queue, m.ID}]
-		if r == nil {
-			r = &record{Message: m, queue: queue, number: len(l.records), sentIn: l.life}
-			l.records, l.byCopy[r.copy()] = append(l.records, r), r
-			if to, ok := l.forwards[queue]; ok {
-				l.byCopy[Copy{to, m.ID}] = r
-			}
+		c := Copy{queue, m.ID}
+		if l.byCopy[c] == nil {
+			l.addRecords(m, queue)
 		}
-		r.sentBy = append(r.sentBy, op)
+		for _, r := range l.byCopy[c] {
+			r.sentBy = append(r.sentBy, op)
+		}
+	}
+}
+
+func (l *Ledger) addRecords(m Message, queue string) {
+	add := func(forwardsTo string) *record {
+		r := &record{Message: m, queue: queue, forwardsTo: forwardsTo, number: len(l.records), sentIn: l.life}
+		l.records, l.byCopy[r.copy()] = append(l.records, r), append(l.byCopy[r.copy()], r)
+		return r
+	}
+	targets := l.forwards[queue].Queues
+	if len(targets) == 0 {
+		add("")
+	}
+	for _, to := range targets {
+		l.byCopy[Copy{to, m.ID}] = []*record{add(to)}
 	}
 }
 
@@ -176,7 +217,7 @@ func (op *Op) Send(m Message, queues ...string) {
 func (op *Op) Ack(c Copy) {
 	op.ledger.mu.Lock()
 	defer op.ledger.mu.Unlock()
-	if r := op.ledger.byCopy[c]; r != nil {
+	for _, r := range op.ledger.byCopy[c] {
 		r.ackedBy = append(r.ackedBy, op)
 	}
 }
@@ -199,41 +240,3 @@ func (op *Op) reach(o outcome) {
 }
 
 func (op *Op) asked() bool { return op.outcome != open }
-
-// Delivered records a delivery.
-func (l *Ledger) Delivered(d Delivery) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	r := l.byCopy[d.Copy]
-	if r == nil {
-		l.report(Unexpected, d.Copy, "was never sent")
-		return
-	}
-	seen := &r.home
-	if d.Queue != r.queue {
-		seen = &r.away
-	}
-	// Two consumers may record one life's deliveries in either order.
-	switch {
-	case !slices.ContainsFunc(r.sentBy, (*Op).asked):
-		l.report(Unexpected, d.Copy, "was sent in a transaction that did not commit")
-	case l.now().Before(r.Due):
-		l.report(Early, d.Copy, fmt.Sprint("came before it was due, by ", r.Due.Sub(l.now())))
-	case d.Queue == r.queue && r.away.life != 0 && r.away.life < l.life:
-		l.report(Doubled, d.Copy, "is back after it was moved")
-	case !d.Redelivered && (seen.fresh || seen.life != 0 && seen.life < l.life):
-		l.report(Unflagged, d.Copy, "came again with redelivered false")
-	case d.Count < seen.countBefore:
-		l.report(Miscounted, d.Copy, fmt.Sprintf("came as delivery %d after delivery %d", d.Count, seen.countBefore))
-	}
-	seen.fresh, seen.count = seen.fresh || !d.Redelivered, max(seen.count, d.Count)
-	if seen.life == 0 {
-		seen.life = l.life
-	}
-	if len(r.sentBy) == 1 {
-		r.sentBy[0].evident = true
-	}
-	for _, deletion := range r.droppedBy {
-		deletion.refuted = true
-	}
-}

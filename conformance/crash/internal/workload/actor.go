@@ -1,11 +1,14 @@
 package workload
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"strconv"
 	"strings"
 	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/cairnmq/cairn/conformance/crash/internal/ledger"
 	"github.com/cairnmq/cairn/conformance/internal/client"
@@ -32,24 +35,40 @@ type actor struct {
 	protocol client.Protocol
 	random   *rand.Rand
 	serial   int
-	owner    *client.AMQPConn // a second connection, for what STOMP cannot say
+	endpoint client.Endpoint
+	// ended is cancelled when the actor is abandoned, which closes any further
+	// connections that it has.
+	ended context.Context
+	end   context.CancelFunc
 }
 
+func (w *Workload) anyProtocol() client.Protocol { return pick(w.random, client.AMQP, client.STOMP) }
+
 func (w *Workload) connect(role string) (*actor, error) {
-	return w.connectBy(pick(w.random, client.AMQP, client.STOMP), role)
+	return w.connectBy(w.anyProtocol(), role)
 }
 
 func (w *Workload) connectBy(p client.Protocol, role string) (*actor, error) {
-	c, err := client.Dial(w.t, p, w.broker.Endpoint())
 	w.serial++
-	return &actor{Client: c, w: w, name: fmt.Sprint(p, "-", role, "-", w.serial), protocol: p, random: Fork(w.random)}, err
+	a := &actor{w: w, name: fmt.Sprint(p, "-", role, "-", w.serial), protocol: p, random: Fork(w.random), endpoint: w.broker.Endpoint()}
+	a.ended, a.end = context.WithCancel(w.t.Context())
+	var err error
+	a.Client, err = client.Dial(w.t, p, a.endpoint)
+	return a, err
 }
 
 func (a *actor) abandon() {
 	a.Abandon()
-	if a.owner != nil {
-		a.owner.Abandon()
+	a.end()
+}
+
+// openChannel opens a second connection, for what STOMP cannot say.
+func (a *actor) openChannel() (*amqp.Channel, error) {
+	conn, ch, err := a.w.openChannel()
+	if err == nil {
+		context.AfterFunc(a.ended, conn.Abandon)
 	}
+	return ch, err
 }
 
 func (a *actor) oneIn(n int) bool { return a.random.IntN(n) == 0 }
@@ -67,7 +86,11 @@ type message struct {
 
 func (a *actor) sized(size int) message {
 	id := a.newID()
-	return message{client.Message{Body: Body(id, size), Headers: client.Table{}}, ledger.Message{ID: id}}
+	m := message{client.Message{Body: Body(id, size), Headers: client.Table{}}, ledger.Message{ID: id}}
+	if a.oneIn(2) {
+		a.addProperties(&m)
+	}
+	return m
 }
 
 // plain picks among bodies that are stored in line, shared between queues, and
@@ -83,16 +106,27 @@ func (a *actor) plain() message {
 	}
 }
 
+func (a *actor) plainOnes(n int) []message {
+	messages := make([]message, n)
+	for i := range messages {
+		messages[i] = a.plain()
+	}
+	return messages
+}
+
 // varied gives a message with any of the features that its route allows.
 func (a *actor) varied(r route) message {
 	m := a.plain()
 	// The broker's clock is cut to milliseconds.
 	now := a.w.broker.Now().Truncate(time.Millisecond)
 	wait := time.Duration(1+a.random.Int64N(LongestWait.Milliseconds())) * time.Millisecond
+	if r.to != toOut.to && a.oneIn(3) {
+		m.wire.Priority = 1 + a.random.IntN(9) // which these queues carry, and do not order by
+	}
 	switch r.to {
 	case toJobs.to:
 		m.traits.Unordered = true
-	case toBrief.to:
+	case toBrief.to, toNotices.to:
 		m.wire.TTL = wait
 	case toOut.to:
 		m.wire.Priority = 1 + a.random.IntN(3)
@@ -126,6 +160,12 @@ func (a *actor) several(r route, most int) []message {
 	return messages
 }
 
+// record tells the ledger of a send, and of all that must arrive with it.
+func (m message) record(op *ledger.Op, r route) {
+	m.traits.Address, m.traits.Properties = addressOf(r.to), sentProperties(m.wire)
+	op.Send(m.traits, r.queues...)
+}
+
 // repeat is a send with a duplicate id.
 type repeat struct {
 	route   route
@@ -135,7 +175,7 @@ type repeat struct {
 func (a *actor) send(op *ledger.Op, r route, messages ...message) error {
 	wire := make([]client.Message, len(messages))
 	for i, m := range messages {
-		op.Send(m.traits, r.queues...)
+		m.record(op, r)
 		wire[i] = m.wire
 		if m.traits.Repeatable {
 			a.w.mu.Lock()
@@ -164,7 +204,12 @@ type source struct {
 }
 
 func (a *actor) subscribe(queue string, o client.Options) (source, error) {
-	s, err := a.TrySubscribe(client.Destination("/amq/queue/"+queue), o) // which makes no queue
+	return a.subscribeOn(a.Client, queue, o)
+}
+
+func (a *actor) subscribeOn(c *client.Client, queue string, o client.Options) (source, error) {
+	o.JMSHeaders = !a.oneIn(3)
+	s, err := c.TrySubscribe(client.Destination("/amq/queue/"+queue), o) // which makes no queue
 	return source{s, a.w, queue}, err
 }
 
@@ -180,7 +225,10 @@ func (s source) receive() (client.Delivery, ledger.Copy, error) {
 		id = fmt.Sprintf("damaged body %.40q", d.Body)
 	}
 	c := ledger.Copy{Queue: s.queue, ID: id}
-	s.w.Delivered(ledger.Delivery{Copy: c, Redelivered: d.Redelivered, Count: d.Count})
+	s.w.Delivered(ledger.Delivery{
+		Copy: c, Redelivered: d.Redelivered, Count: d.Count,
+		Address: address(d.Exchange, d.RoutingKey), Properties: arrivedProperties(d), BrokerID: d.ID,
+	})
 	return d, c, nil
 }
 

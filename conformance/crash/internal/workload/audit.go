@@ -17,8 +17,12 @@ type Violations []ledger.Violation
 
 func (found Violations) Error() string {
 	text := fmt.Sprint(len(found), " violations")
-	for _, v := range found[:min(len(found), 10)] {
-		text += "\n" + v.String()
+	const mostOfAKind = 4
+	shown := map[ledger.Kind]int{}
+	for _, v := range found {
+		if shown[v.Kind]++; shown[v.Kind] <= mostOfAKind {
+			text += "\n" + v.String()
+		}
 	}
 	return text
 }
@@ -27,7 +31,7 @@ func (found Violations) Error() string {
 // and empties the queues. No load may be running, and the broker's clock must be
 // at the latest that it has been. Its error is Violations, or says why the
 // broker could not be read.
-func (w *Workload) Audit() error {
+func (w *Workload) Audit() (err error) {
 	if err := w.resolveAll(); err != nil {
 		return fmt.Errorf("resolving a prepared transaction: %w", err)
 	}
@@ -36,6 +40,11 @@ func (w *Workload) Audit() error {
 		return err
 	}
 	defer a.abandon()
+	defer func() {
+		if err != nil {
+			w.ConsumerLost("tasks")
+		}
+	}()
 	r := reading{actor: a}
 	if err := r.subscribeToAll(); err != nil {
 		return err
@@ -112,11 +121,11 @@ func (r *reading) readToMarkers() error {
 	return nil
 }
 
-// keep holds a delivery, but acks a job at once: one that is on its last chance
+// keep holds a delivery, but acks a job or a task at once: one that is on its last chance
 // goes only to a consumer that holds nothing else.
 func (r *reading) keep(from source, d client.Delivery, c ledger.Copy) error {
 	switch {
-	case from.queue == "jobs":
+	case from.queue == "jobs" || from.queue == "tasks":
 		op := r.w.Request(r.name)
 		op.Ack(c)
 		if err := r.TryAck(d); err != nil {

@@ -12,9 +12,10 @@ func (w *Workload) Mix() []Role {
 	roles := []Role{pick(w.random, publisher, worker("in", toIn, fanOut))}
 	others := []Role{
 		publisher, worker("in", toIn, toOut), worker("in", fanOut, toJobs), worker("left", toOut, toBrief),
-		coordinator, coordinator, retrier, consumer("right"), consumer(pick(w.random, "out", "failed", "expired")), owner,
+		coordinator, coordinator, retrier, consumer("right"), consumer(pick(w.random, "out", "failed", "expired", subscribers[0])), owner,
+		relay(w.anyProtocol()), announcer, replayer, leaver,
 	}
-	for _, i := range w.random.Perm(len(others))[:2+w.random.IntN(2)] {
+	for _, i := range w.random.Perm(len(others))[:2+w.random.IntN(3)] {
 		roles = append(roles, others[i])
 	}
 	return roles
@@ -22,7 +23,7 @@ func (w *Workload) Mix() []Role {
 
 // publisher sends to any queue, and repeats sends that have a duplicate id,
 // whoever made them and whatever became of them.
-var publisher = Role{"publisher", func(a *actor) (func() error, error) {
+var publisher = Role{name: "publisher", prepare: func(a *actor) (func() error, error) {
 	return func() error {
 		if again, ok := a.w.recentRepeat(a.random.IntN(40)); ok && a.oneIn(3) {
 			return a.publish(again.route, again.message)
@@ -43,7 +44,7 @@ func (w *Workload) recentRepeat(age int) (repeat, bool) {
 
 // consumer acks outside transactions. Only STOMP can say that such an ack is durable.
 func consumer(queue string) Role {
-	return Role{"consumer", func(a *actor) (func() error, error) {
+	return Role{name: "consumer", prepare: func(a *actor) (func() error, error) {
 		from, err := a.subscribe(queue, client.Options{Prefetch: 4})
 		return func() error {
 			op := a.w.Request(a.name)
@@ -58,9 +59,8 @@ func consumer(queue string) Role {
 
 // stockAndSubscribe sees to it that a transacted consumer has work.
 func (a *actor) stockAndSubscribe(queue string) (source, error) {
-	stock := make([]message, 12)
+	stock := a.plainOnes(12)
 	for i := range stock {
-		stock[i] = a.plain()
 		stock[i].traits.Unordered = queue == "jobs"
 	}
 	if err := a.publish(direct(queue), stock...); err != nil {
@@ -103,7 +103,7 @@ func (a *actor) commit(tx *ledger.Op) error {
 
 // worker moves messages in transactions that mostly commit.
 func worker(queue string, routes ...route) Role {
-	return Role{"worker", func(a *actor) (func() error, error) {
+	return Role{name: "worker", prepare: func(a *actor) (func() error, error) {
 		from, err := a.stockAndSubscribe(queue)
 		return func() error {
 			tx, err := a.transact(from, true, routes...)
@@ -119,7 +119,7 @@ func worker(queue string, routes ...route) Role {
 }
 
 // retrier mostly fails, so that jobs wait, come again and reach the error queue.
-var retrier = Role{"retrier", func(a *actor) (func() error, error) {
+var retrier = Role{name: "retrier", prepare: func(a *actor) (func() error, error) {
 	from, err := a.stockAndSubscribe("jobs")
 	return func() error {
 		if a.oneIn(2) {
@@ -141,12 +141,11 @@ var retrier = Role{"retrier", func(a *actor) (func() error, error) {
 }}
 
 // owner fills a queue, deletes it and makes it again. A load has one at most.
-var owner = Role{"owner", func(a *actor) (func() error, error) {
-	conn, ch, err := a.w.openChannel()
+var owner = Role{name: "owner", prepare: func(a *actor) (func() error, error) {
+	ch, err := a.openChannel()
 	if err != nil {
 		return nil, err
 	}
-	a.owner = conn
 	return func() error {
 		if !a.oneIn(3) {
 			return a.publish(toScratch, a.several(toScratch, 5)...)
@@ -162,13 +161,13 @@ var owner = Role{"owner", func(a *actor) (func() error, error) {
 
 // Flood adds bodies of this size to a queue, one at a time.
 func Flood(size int) Role {
-	return Role{"flood", func(a *actor) (func() error, error) {
+	return Role{name: "flood", prepare: func(a *actor) (func() error, error) {
 		return func() error { return a.publish(toIn, a.sized(size)) }, nil
 	}}
 }
 
 // Drain empties the queue that Flood fills, one message at a time, and sends nothing.
-var Drain = Role{"drain", func(a *actor) (func() error, error) {
+var Drain = Role{name: "drain", prepare: func(a *actor) (func() error, error) {
 	from, err := a.subscribe("in", client.Options{Prefetch: 16})
 	return func() error {
 		tx := a.w.Begin(a.name)

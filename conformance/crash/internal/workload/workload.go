@@ -8,6 +8,7 @@
 package workload
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -40,6 +41,8 @@ type Workload struct {
 	random *rand.Rand
 	serial int // of actors and markers
 
+	replayed, leavings atomic.Int64
+
 	mu         sync.Mutex // for what actors leave to later ones
 	unresolved []*branch
 	repeatable []repeat
@@ -48,6 +51,20 @@ type Workload struct {
 // New makes a workload for a broker with no queues.
 func New(t testing.TB, broker Broker, random *rand.Rand) *Workload {
 	return &Workload{Ledger: ledger.New(broker.Now, forwards), Grace: 20 * time.Second, t: t, broker: broker, random: Fork(random)}
+}
+
+// Totals says how much some workloads have put to the test.
+type Totals struct {
+	ledger.Totals
+	Replayed int // copies that the broker said it had moved back
+	Leavings int // times that a consumer left in good order
+}
+
+// AddTo adds the history so far to t.
+func (w *Workload) AddTo(t *Totals) {
+	w.Ledger.AddTo(&t.Totals)
+	t.Replayed += int(w.replayed.Load())
+	t.Leavings += int(w.leavings.Load())
 }
 
 // Fork gives a generator whose use does not disturb its parent's sequence.
@@ -59,8 +76,9 @@ func pick[T any](random *rand.Rand, from ...T) T { return from[random.IntN(len(f
 
 // Role is a kind of client. Given its connection, it gives the step to repeat.
 type Role struct {
-	name    string
-	prepare func(*actor) (step func() error, err error)
+	name     string
+	protocol client.Protocol // either, if it is empty
+	prepare  func(*actor) (step func() error, err error)
 }
 
 // Load is a set of clients at work.
@@ -81,7 +99,7 @@ func (w *Workload) Start(roles ...Role) (*Load, error) {
 	l := &Load{broken: make(chan error, len(roles))}
 	steps := make([]func() error, len(roles))
 	for i, role := range roles {
-		a, err := w.connect(role.name)
+		a, err := w.connectBy(cmp.Or(role.protocol, w.anyProtocol()), role.name)
 		if err == nil {
 			l.actors = append(l.actors, a)
 			steps[i], err = role.prepare(a)

@@ -22,7 +22,7 @@ func (a *actor) verb(verb string, b *branch) error {
 
 // coordinator prepares transactions, and resolves them at once or leaves them to
 // a later client, on the other side of a fault.
-var coordinator = Role{"coordinator", func(a *actor) (func() error, error) {
+var coordinator = Role{name: "coordinator", prepare: func(a *actor) (func() error, error) {
 	from, err := a.stockAndSubscribe("in")
 	return func() error {
 		if b := a.w.takeBranch(func(b *branch) bool { return b.prepared }); b != nil && !a.oneIn(4) {
