@@ -3,16 +3,17 @@ package xa
 import (
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"errors"
 	"fmt"
 	"time"
 )
 
-// What PostgreSQL says of a prepared transaction that somebody else has
-// finished, or is finishing.
+// PostgreSQL's error codes for COMMIT PREPARED and ROLLBACK PREPARED.
 const (
-	stateUndefinedObject = "42704"
-	stateBusy            = "55000"
+	stateUndefinedObject = "42704" // somebody else has finished the transaction
+	stateBusy            = "55000" // somebody else is finishing it
+	stateNoPrivilege     = "42501" // it belongs to another role
 )
 
 type sqlError interface {
@@ -20,23 +21,66 @@ type sqlError interface {
 	SQLState() string
 }
 
-func checkDatabase(ctx context.Context, db *sql.DB) error {
+// sqlState is "" for an error that did not come from the server.
+func sqlState(err error) string {
+	if refusal, ok := errors.AsType[sqlError](err); ok {
+		return refusal.SQLState()
+	}
+	return ""
+}
+
+// identity is whom a connection acts as. SET SESSION AUTHORIZATION changes the
+// user, and SET ROLE the role, which is "none" without it.
+type identity struct{ user, role string }
+
+const identityQuery = "SELECT session_user, pg_catalog.current_setting('role')"
+
+func (id *identity) scan(row *sql.Row) error { return row.Scan(&id.user, &id.role) }
+
+// restore undoes a handler's change of identity, with or without LOCAL. A
+// prepared transaction belongs to the role that prepared it, and the pool's
+// connections could not finish it if that were the handler's.
+func (id identity) restore(ctx context.Context, tx *sql.Tx) error {
+	var now identity
+	if err := now.scan(tx.QueryRowContext(ctx, identityQuery)); err != nil || now == id {
+		return err
+	}
+	// Deferred triggers would otherwise run at the prepare, with the pool's rights.
+	if _, err := tx.ExecContext(ctx, "SET CONSTRAINTS ALL IMMEDIATE"); err != nil {
+		return err
+	}
+	const set = "SELECT pg_catalog.set_config($1, $2, false)"
+	if _, err := tx.ExecContext(ctx, set, "session_authorization", id.user); err != nil {
+		return err
+	}
+	_, err := tx.ExecContext(ctx, set, "role", id.role)
+	return err
+}
+
+// checkDatabase also gives the identity of the pool's connections.
+func checkDatabase(ctx context.Context, db *sql.DB) (pool identity, err error) {
 	var limit int
-	if err := db.QueryRowContext(ctx, "SELECT current_setting('max_prepared_transactions')::int").Scan(&limit); err != nil {
-		return fmt.Errorf("xa: asking the database: %w", err)
+	if err = db.QueryRowContext(ctx, "SELECT current_setting('max_prepared_transactions')::int").Scan(&limit); err == nil {
+		err = pool.scan(db.QueryRowContext(ctx, identityQuery))
+	}
+	if err != nil {
+		return pool, fmt.Errorf("xa: asking the database: %w", err)
 	}
 	if limit == 0 {
-		return errors.New("xa: PostgreSQL has max_prepared_transactions = 0: raise it to the number of workers or more, and restart it")
+		return pool, errors.New("xa: PostgreSQL has max_prepared_transactions = 0: raise it to the number of workers or more, and restart it")
 	}
-	return nil
+	return pool, nil
 }
 
 // prepareInDatabase is the database's first phase. It ends tx either way.
-func prepareInDatabase(ctx context.Context, tx *sql.Tx, xid string) error {
+func prepareInDatabase(ctx context.Context, tx *sql.Tx, pool identity, xid string) error {
 	defer func() { _ = tx.Rollback() }()
 	// Where a statement has failed or has ended the transaction, PREPARE
 	// TRANSACTION prepares nothing and reports no error. A savepoint does.
 	if _, err := tx.ExecContext(ctx, "SAVEPOINT cairn_xa"); err != nil {
+		return err
+	}
+	if err := pool.restore(ctx, tx); err != nil {
 		return err
 	}
 	if _, err := tx.ExecContext(ctx, "PREPARE TRANSACTION '"+xid+"'"); err != nil {
@@ -56,11 +100,33 @@ func finishInDatabase(ctx context.Context, db *sql.DB, xid string, commit bool) 
 		statement = "COMMIT PREPARED '" + xid + "'"
 	}
 	_, err := db.ExecContext(ctx, statement)
-	if refusal, ok := errors.AsType[sqlError](err); err == nil ||
-		ok && (refusal.SQLState() == stateUndefinedObject || refusal.SQLState() == stateBusy) {
+	if sqlState(err) == stateNoPrivilege {
+		err = finishAsOwner(ctx, db, xid, statement)
+	}
+	if err == nil || sqlState(err) == stateUndefinedObject || sqlState(err) == stateBusy {
 		return nil
 	}
 	return fmt.Errorf("xa: %s: %w", statement, err)
+}
+
+// finishAsOwner is for a transaction that was prepared under another role, such
+// as by a worker with another login. It works if this login may take that role.
+func finishAsOwner(ctx context.Context, db *sql.DB, xid, statement string) error {
+	conn, err := db.Conn(ctx)
+	if err != nil {
+		return err
+	}
+	// ErrBadConn has the pool close the connection, so that nobody inherits the role.
+	defer func() { _ = conn.Raw(func(any) error { return driver.ErrBadConn }) }()
+	if _, err := conn.ExecContext(ctx, "RESET SESSION AUTHORIZATION"); err != nil {
+		return err
+	}
+	const takeRole = "SELECT pg_catalog.set_config('role', owner, false) FROM pg_catalog.pg_prepared_xacts WHERE gid = $1"
+	if _, err := conn.ExecContext(ctx, takeRole, xid); err != nil {
+		return err
+	}
+	_, err = conn.ExecContext(ctx, statement)
+	return err
 }
 
 // preparedInDatabase gives the age of each prepared transaction, by the

@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
 )
 
 // trustedAge is a day short of how long the broker remembers an outcome. A unit
@@ -20,20 +22,28 @@ const trustedAge = 6 * 24 * time.Hour
 var ErrInDoubt = errors.New("xa: the broker may have forgotten the outcome")
 
 // Recover resolves the units of this name that have been prepared for longer
-// than Grace, whichever worker began them. Run calls it by itself.
+// than Grace, whichever worker began them. Run calls it by itself. A unit that it
+// cannot resolve is in the error, and does not hold up the others.
 func (w *Worker) Recover(ctx context.Context) error {
 	if err := w.validate(); err != nil {
 		return err
 	}
+	unresolved, err := w.recoverUnits(ctx)
+	return errors.Join(append(unresolved, err)...)
+}
+
+// recoverUnits gives the errors that concern single units apart from the failure
+// of a server.
+func (w *Worker) recoverUnits(ctx context.Context) (unresolved []error, err error) {
 	// A unit enters the database first and leaves it last. So with the lists in
 	// this order, no live one is in the broker's alone.
 	inBroker, err := preparedInBroker(ctx, w.Conn)
 	if err != nil {
-		return fmt.Errorf("xa: listing the broker's prepared transactions: %w", err)
+		return nil, fmt.Errorf("xa: listing the broker's prepared transactions: %w", err)
 	}
 	ages, err := preparedInDatabase(ctx, w.DB)
 	if err != nil {
-		return fmt.Errorf("xa: listing the database's prepared transactions: %w", err)
+		return nil, fmt.Errorf("xa: listing the database's prepared transactions: %w", err)
 	}
 	due, inDoubt := w.triage(inBroker, ages)
 
@@ -41,17 +51,27 @@ func (w *Worker) Recover(ctx context.Context) error {
 	defer c.close()
 	for _, xid := range due {
 		committed, err := w.resolve(ctx, &c, xid)
-		if err != nil {
-			return err
-		}
-		if _, listed := ages[xid]; listed || !committed {
+		_, listed := ages[xid]
+		switch {
+		case isRefusal(err):
+			unresolved = append(unresolved, err)
+		case err != nil:
+			return unresolved, err
+		case listed || !committed:
 			w.log().Info("xa: recovered a transaction", "xid", xid, "committed", committed)
 		}
 	}
 	if len(inDoubt) > 0 {
-		return fmt.Errorf("%w of %q: end each with COMMIT PREPARED or ROLLBACK PREPARED", ErrInDoubt, inDoubt)
+		unresolved = append(unresolved, fmt.Errorf("%w of %q: end each with COMMIT PREPARED or ROLLBACK PREPARED", ErrInDoubt, inDoubt))
 	}
-	return nil
+	return unresolved, nil
+}
+
+// isRefusal says whether a server has answered with an error. If that means that
+// it is going down, the next round finds out.
+func isRefusal(err error) bool {
+	closed, fromBroker := errors.AsType[*amqp.Error](err)
+	return fromBroker && closed.Server && closed.Recover || sqlState(err) != ""
 }
 
 // triage picks this name's units that recovery is to resolve, and those that it
@@ -86,9 +106,11 @@ func (w *Worker) resolve(ctx context.Context, c *control, xid string) (committed
 
 func (w *Worker) keepRecovering(ctx context.Context) error {
 	for {
-		if err := w.Recover(ctx); errors.Is(err, ErrInDoubt) {
-			w.log().Error("xa: an operator must resolve a transaction", "error", err)
-		} else if err != nil {
+		unresolved, err := w.recoverUnits(ctx)
+		for _, cause := range unresolved {
+			w.log().Error("xa: an operator must resolve a transaction", "error", cause)
+		}
+		if err != nil {
 			return err
 		}
 		select {

@@ -10,7 +10,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 )
 
-// What needs a real database is tested in conformance/interop.
+// conformance/interop has the tests with a real database.
 
 func TestRecoveryTakesOnlyItsOwnUnitsAndOnlyThoseItCanDecide(t *testing.T) {
 	w := Worker{Name: "bank", Grace: time.Minute}

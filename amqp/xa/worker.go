@@ -35,6 +35,8 @@ type Worker struct {
 	// broker that does not hold the decision. It has up to 100 letters, digits,
 	// dots, hyphens and underscores.
 	Name string
+	// Conn must not have the library's Recovery, which reopens a channel without
+	// its transaction. Connect again when Run gives an error.
 	Conn *amqp.Connection
 	// DB must be able to open a connection for recovery beside those that the
 	// handlers use.
@@ -58,6 +60,9 @@ func (w *Worker) validate() error {
 		return fmt.Errorf("xa: the name %q must have 1 to 100 letters, digits, dots, hyphens or underscores", w.Name)
 	case w.Conn == nil || w.DB == nil:
 		return errors.New("xa: a worker needs both Conn and DB")
+	case w.Conn.IsRecoveryEnabled():
+		return errors.New("xa: the connection has amqp091-go's Recovery, which reopens a channel without its transaction, so that a unit could " +
+			"take effect in part: dial one without it for the worker, and connect again when Run gives an error")
 	case w.Grace < 0:
 		return fmt.Errorf("xa: the grace of %v is negative", w.Grace)
 	}
@@ -108,7 +113,8 @@ func (w *Worker) Run(ctx context.Context, queue string, handle Handler) error {
 
 func (w *Worker) consume(ctx context.Context, queue string, handle Handler) error {
 	// Better found out now than by using up every message's deliveries.
-	if err := checkDatabase(ctx, w.DB); err != nil {
+	pool, err := checkDatabase(ctx, w.DB)
+	if err != nil {
 		return err
 	}
 	s, err := openSession(w.Conn, queue)
@@ -123,7 +129,7 @@ func (w *Worker) consume(ctx context.Context, queue string, handle Handler) erro
 			if !open {
 				return fmt.Errorf("xa: consuming from %q: %w", queue, s.explain(errors.New("the consumer has ended")))
 			}
-			if err := w.process(ctx, s, d, handle); err != nil {
+			if err := w.process(ctx, s, pool, d, handle); err != nil {
 				return err
 			}
 		}
@@ -132,7 +138,7 @@ func (w *Worker) consume(ctx context.Context, queue string, handle Handler) erro
 }
 
 // process is one unit. A failure that concerns only this message is no error.
-func (w *Worker) process(ctx context.Context, s *session, d amqp.Delivery, handle Handler) error {
+func (w *Worker) process(ctx context.Context, s *session, pool identity, d amqp.Delivery, handle Handler) error {
 	finishing, cancel := outlast(ctx)
 	defer cancel()
 	db, err := w.DB.BeginTx(finishing, w.TxOptions)
@@ -153,7 +159,7 @@ func (w *Worker) process(ctx context.Context, s *session, d amqp.Delivery, handl
 	if err := s.enlist(tag, xid); err != nil {
 		return fmt.Errorf("xa: acking: %w", err)
 	}
-	if err := prepareInDatabase(finishing, db, xid); err != nil {
+	if err := prepareInDatabase(finishing, db, pool, xid); err != nil {
 		// If it is prepared all the same, recovery rolls it back.
 		return w.fail(s, tag, err)
 	}

@@ -56,6 +56,8 @@ func TestXA(t *testing.T) {
 	t.Run("a unit that fails leaves nothing", s.failUnits)
 	t.Run("a full queue undoes the database's part", s.fillReceipts)
 	t.Run("a unit that the database has lost is rolled back", s.loseInDatabase)
+	t.Run("a handler may change its role", s.changeRoles)
+	t.Run("a unit of another role blocks nothing", s.strandUnits)
 	t.Run("a database that cannot prepare is refused", s.forbidPrepare)
 }
 
