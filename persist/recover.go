@@ -157,7 +157,10 @@ func (w *builder) markOpen() error {
 		w.cleanup.freed(transient, sharedOwner, 0)
 	}
 	w.header.hasTransient, w.header.clean = false, false
-	if w.store.opts.Reign == nil { // a cluster's changes by an entry of its log
+	var format Format
+	existed := w.get(formatKey, format.parse)
+	raises := format < NewestFormat && w.store.opts.Reign == nil // a cluster's rises by an entry of its log
+	if raises {
 		w.set(formatKey, NewestFormat.append(nil))
 	}
 	w.dropStaged()
@@ -170,6 +173,11 @@ func (w *builder) markOpen() error {
 		return err
 	}
 	w.store.synced.Store(p.commit)
+	if raises && existed {
+		// A salvage looks for the format in the tables alone. An older Cairn that found
+		// its own there would copy newer records from the log, under that number.
+		return w.store.db.Flush()
+	}
 	return nil
 }
 
