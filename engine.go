@@ -6,14 +6,12 @@ import (
 	"errors"
 	"net"
 
-	"github.com/cairnmq/cairn/amqp"
 	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/core/bridge"
 	"github.com/cairnmq/cairn/core/catalog"
 	"github.com/cairnmq/cairn/persist"
 	"github.com/cairnmq/cairn/protocol"
 	"github.com/cairnmq/cairn/protocol/admin"
-	"github.com/cairnmq/cairn/stomp"
 )
 
 // servers take connections.
@@ -73,10 +71,8 @@ func (b *Broker) startEngine(reign *persist.Reign, cluster admin.Cluster) (e *en
 	if e.bridges, err = openBridges(e.core, b.log, p.bridges); err != nil {
 		return nil, errors.Join(err, e.core.Close())
 	}
-	e.handlers = map[service]protocol.Handler{
-		amqpService:  amqp.NewHandler(e.core, amqp.Options{Version: Version}),
-		stompService: stomp.NewHandler(e.core, stomp.Options{Version: Version, Dialect: p.dialect}),
-	}
+	e.handlers = map[service]protocol.Handler{amqpService: p.port(e.core, amqpService), stompService: p.port(e.core, stompService)}
+	webSocket := p.port(e.core, httpService)
 	clients, web := b.serverOptions()
 	e.server = protocol.NewServer(clients)
 	e.web = admin.NewServer(admin.NewHandler(e.core, admin.Options{
@@ -91,7 +87,7 @@ func (b *Broker) startEngine(reign *persist.Reign, cluster admin.Cluster) (e *en
 		Refused:         e.server.Refused,
 		PublicMetrics:   c.HTTP.PublicMetrics,
 		MaxQueueMetrics: c.HTTP.MaxQueueMetrics,
-		WebSocket:       protocol.WebSocket(e.server, e.handlers[stompService], c.HTTP.AllowedOrigins),
+		WebSocket:       protocol.WebSocket(e.server, webSocket, webSocket.Subprotocols(), c.HTTP.AllowedOrigins),
 	}), web)
 	b.engine.Store(e)
 	return e, nil

@@ -15,12 +15,11 @@ type channel struct {
 
 	incoming incoming
 	confirms confirms
-	held     heldState
 
-	consumers  map[string]*core.Consumer // by tag
-	sweepAt    int                       // the size of consumers at which ended ones are dropped
-	prefetch   int                       // for each new consumer
-	replyQueue string                    // of the direct reply-to consumer, if there is one
+	consumers  map[string]*consumer // by tag
+	sweepAt    int                  // the size of consumers at which ended ones are dropped
+	prefetch   int                  // for each new consumer
+	replyQueue string               // of the direct reply-to consumer, if there is one
 	replyTag   string
 	lastQueue  string // the last one declared, which an empty name means
 }
@@ -44,7 +43,7 @@ func (ch *channel) handleFrame(f wire.Frame) error {
 	if id == wire.IDBasicPublish {
 		return ch.handlePublish(f.Payload)
 	}
-	if id == wire.IDBasicAck && !ch.held.any() {
+	if id == wire.IDBasicAck {
 		m, err := wire.ParseAck(f.Payload)
 		if err != nil {
 			return err
@@ -54,10 +53,6 @@ func (ch *channel) handleFrame(f wire.Frame) error {
 	m, err := wire.ParseMethod(f.Payload)
 	if err != nil {
 		return err
-	}
-	if ch.mustWait(id) {
-		ch.holdMethod(m, len(f.Payload))
-		return nil
 	}
 	return ch.handleMethod(m)
 }

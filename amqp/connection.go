@@ -2,69 +2,39 @@ package amqp
 
 import (
 	"errors"
-	"io"
-	"log/slog"
-	"time"
 
 	"github.com/cairnmq/cairn/amqp/wire"
 	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/protocol"
 )
 
-// closeOkTimeout is how long a client has to answer connection.close.
-const closeOkTimeout = 2 * time.Second
-
-// connection is one client's state on the reader goroutine.
+// connection is one client's protocol.Adapter.
 type connection struct {
-	*handler
-	conn   *protocol.Conn
-	client *core.Client
-	out    output // the writer goroutine's, but for frameMax, which is fixed
+	driver        *protocol.Driver
+	conn          *protocol.Conn
+	limits        *core.Limits
+	brokerVersion string
 
-	traits      traits
-	channelMax  int
-	idleTimeout time.Duration // 0 without heartbeats
+	// Set by the handshake.
+	client     *core.Client
+	out        output // the writer goroutine's, but for frameMax, which is fixed
+	traits     traits
+	channelMax int
 
 	channels    map[uint16]*channel
 	recent      *channel   // the last one addressed, which saves the lookup
 	unconfirmed []*channel // channels that may owe a confirm
 	halfSent    int64      // the memory of messages whose body is still arriving
-	hold        hold
-	scratch     []byte // for encoding replies
-}
-
-// serve handles the client's frames until the connection ends.
-func (c *connection) serve() {
-	c.channels = map[uint16]*channel{}
-	c.conn.Log().Debug("AMQP connection opened", "user", c.client.User(), "vhost", c.client.Vhost())
-	c.finish(c.readLoop())
-}
-
-// readLoop does everything in one socket read as a batch.
-func (c *connection) readLoop() error {
-	for {
-		if err := c.checkAlarm(); err != nil {
-			return err
-		}
-		if err := c.handleBuffered(); err != nil {
-			return err
-		}
-		c.confirmAll()
-		if err := c.client.Flush(); err != nil {
-			return err
-		}
-		if err := c.awaitInput(); err != nil {
-			return err
-		}
-	}
+	scratch     []byte     // for encoding replies
 }
 
 // inboundFrameMax allows for clients that leave a frame's overhead out of
 // frame_max, as RabbitMQ does.
 func (c *connection) inboundFrameMax() int { return c.out.frameMax + wire.FrameOverhead }
 
-func (c *connection) handleBuffered() error {
-	limit := c.inboundFrameMax()
+// HandleInput implements protocol.Adapter.
+func (c *connection) HandleInput() error {
+	limit, alarmed := c.inboundFrameMax(), c.driver.Alarmed()
 	for {
 		f, n, err := wire.ParseFrame(c.conn.Buffered(), limit)
 		if err != nil {
@@ -74,7 +44,9 @@ func (c *connection) handleBuffered() error {
 			return nil
 		}
 		c.conn.Discard(n)
-		if err := c.handleFrame(f); err != nil {
+		if alarmed && c.mustDefer(f) {
+			c.deferFrame(f)
+		} else if err := c.handleFrame(f); err != nil {
 			return err
 		}
 	}
@@ -122,11 +94,7 @@ func (c *connection) handleConnectionFrame(f wire.Frame) error {
 	}
 	switch id {
 	case wire.IDConnectionClose:
-		if c.hold.active() {
-			c.hold.closeWanted = true
-			return nil
-		}
-		return errClientClosed
+		return protocol.ErrClientClosed
 	case wire.IDConnectionUpdateSecret:
 		// A password does not expire, so there is nothing to renew.
 		c.reply(0, &wire.ConnectionUpdateSecretOk{})
@@ -164,66 +132,35 @@ func (c *connection) reply(channel uint16, m wire.Method) {
 	c.client.Reply(c.scratch)
 }
 
-// finish says the last word that suits why the connection ends.
-func (c *connection) finish(err error) {
-	c.confirmAll()
-	if errors.Is(err, errClientClosed) {
-		c.client.Leave()
-	}
-	c.client.Release()
-	if errors.Is(err, protocol.ErrShutdown) {
-		err = errShutdown
-	} else if forced, ok := errors.AsType[protocol.ForcedError](err); ok {
-		err = raise(wire.ConnectionForced, "%s", forced.Reason)
-	}
-	c.logEnd(err)
-	if errors.Is(err, errClientClosed) {
-		c.reply(0, &wire.ConnectionCloseOk{})
-	} else if e, ok := errors.AsType[*exception](err); ok {
-		c.reply(0, e.connectionClose())
-		if c.client.Flush() == nil {
-			c.awaitCloseOk(c.inboundFrameMax())
-		}
-	}
-}
-
-func (c *connection) logEnd(err error) {
-	log := c.conn.Log().With(slog.String("user", c.client.User()), slog.Any("reason", err))
+// Farewell implements protocol.Adapter. AMQP has no reply code for missed
+// heartbeats: the socket just closes.
+func (c *connection) Farewell(cause error) protocol.Farewell {
+	e, _ := errors.AsType[*exception](cause)
+	_, forced := errors.AsType[protocol.ForcedError](cause)
 	switch {
-	case errors.Is(err, errClientClosed), errors.Is(err, errShutdown):
-		log.Debug("AMQP connection closed")
-	case errors.Is(err, io.EOF):
-		log.Info("AMQP client left without closing its connection")
-	default:
-		log.Warn("AMQP connection failed")
+	case errors.Is(cause, protocol.ErrClientClosed):
+		return protocol.Farewell{Frames: wire.AppendMethod(nil, 0, &wire.ConnectionCloseOk{})}
+	case errors.Is(cause, protocol.ErrShutdown):
+		e = raise(wire.ConnectionForced, "broker forced connection closure with reason 'shutdown'")
+	case forced, errors.Is(cause, protocol.ErrLoginTimeout):
+		e = raise(wire.ConnectionForced, "%v", cause)
+	case e == nil:
+		return protocol.Farewell{}
 	}
+	return protocol.Farewell{Frames: wire.AppendMethod(nil, 0, e.connectionClose()), Answered: c.answersClose}
 }
 
-// awaitCloseOk discards input until the client has seen connection.close, the
-// input cannot be followed, or the time is up.
-func (c *connection) awaitCloseOk(frameMax int) {
-	deadline := time.Now().Add(closeOkTimeout)
-	for {
-		f, n, err := wire.ParseFrame(c.conn.Buffered(), frameMax)
-		if err != nil {
-			return
-		}
-		c.conn.Discard(n)
-		if f.Type == wire.FrameMethod && f.Channel == 0 {
-			if id := wire.MethodOf(f.Payload); id == wire.IDConnectionCloseOk || id == wire.IDConnectionClose {
-				return
-			}
-		}
-		if n > 0 {
-			continue
-		}
-		left := time.Until(deadline)
-		if left <= 0 {
-			return
-		}
-		c.conn.SetIdleTimeout(left)
-		if c.conn.Fill() != nil {
-			return
-		}
+// answersClose is done at close-ok, at the client's own close, or at input that
+// cannot be followed.
+func (c *connection) answersClose(input []byte) (n int, done bool) {
+	frameMax := handshakeFrameMax
+	if c.client != nil {
+		frameMax = c.inboundFrameMax()
 	}
+	f, n, err := wire.ParseFrame(input, frameMax)
+	if f.Type != wire.FrameMethod || f.Channel != 0 {
+		return n, err != nil
+	}
+	id := wire.MethodOf(f.Payload)
+	return n, id == wire.IDConnectionCloseOk || id == wire.IDConnectionClose
 }

@@ -10,6 +10,14 @@ import (
 	"github.com/cairnmq/cairn/core/props"
 )
 
+// consumer is one basic.consume.
+type consumer struct {
+	*core.Consumer
+	queue string
+	noAck bool
+	sink  *consumerSink
+}
+
 func (ch *channel) handleBasic(m wire.Method) error {
 	switch m := m.(type) {
 	case *wire.BasicQos:
@@ -87,7 +95,8 @@ func (ch *channel) consume(m *wire.BasicConsume) error {
 		return raise(wire.NotAllowed, "attempt to reuse consumer tag '%s'", tag)
 	}
 	ch.cancel(tag)
-	spec, err := ch.consumerSpec(m, tag)
+	sink := &consumerSink{out: &ch.c.out, channel: ch.id, tag: tag}
+	spec, err := ch.consumerSpec(m, sink)
 	if err != nil {
 		return err
 	}
@@ -100,11 +109,36 @@ func (ch *channel) consume(m *wire.BasicConsume) error {
 	if err != nil {
 		return err
 	}
-	ch.addConsumer(tag, k)
+	ch.addConsumer(tag, &consumer{Consumer: k, queue: spec.Queue, noAck: m.NoAck, sink: sink})
 	if !m.NoWait {
 		ch.reply(&wire.BasicConsumeOk{ConsumerTag: tag})
 	}
 	k.Start()
+	// Another client may have deleted the queue by now. Only from here on would a
+	// notice from the writer come after consume-ok.
+	sink.noticeOwed.Store(ch.c.traits.cancelNotify)
+	if k.Ended() && sink.takeNotice() {
+		ch.reply(sink.notice())
+	}
+	return nil
+}
+
+// deleteQueue sends the cancel notices of the channel's own consumers after
+// delete-ok, as RabbitMQ does. amqplib fails on one that comes before.
+func (ch *channel) deleteQueue(name string, m *wire.QueueDelete) error {
+	var owed []*consumerSink
+	for _, k := range ch.consumers {
+		if k.queue == name && k.sink.takeNotice() {
+			owed = append(owed, k.sink)
+		}
+	}
+	n, err := ch.c.client.DeleteQueue(name, m.IfUnused, m.IfEmpty)
+	if err := ch.answer(err, m.NoWait, &wire.QueueDeleteOk{MessageCount: count(n)}); err != nil {
+		return err // which closes the channel, so no notice is missed
+	}
+	for _, sink := range owed {
+		ch.reply(sink.notice())
+	}
 	return nil
 }
 
@@ -114,9 +148,8 @@ func newConsumerTag() string {
 	return "amq.ctag-" + base64.RawURLEncoding.EncodeToString(random[:])
 }
 
-func (ch *channel) consumerSpec(m *wire.BasicConsume, tag string) (core.ConsumerSpec, error) {
-	sink := &consumerSink{out: &ch.c.out, channel: ch.id, tag: tag, cancelNotify: ch.c.traits.cancelNotify}
-	spec := core.ConsumerSpec{Name: tag, Prefetch: ch.prefetch, Exclusive: m.Exclusive, Sink: sink}
+func (ch *channel) consumerSpec(m *wire.BasicConsume, sink *consumerSink) (core.ConsumerSpec, error) {
+	spec := core.ConsumerSpec{Name: sink.tag, Prefetch: ch.prefetch, Exclusive: m.Exclusive, Sink: sink}
 	if m.NoAck {
 		spec.Ack = core.AckAuto
 	}
@@ -141,7 +174,7 @@ func (ch *channel) consumerSpec(m *wire.BasicConsume, tag string) (core.Consumer
 	return spec, err
 }
 
-// applyConsumerArgument ignores an argument that it does not know.
+// applyConsumerArgument ignores an argument that it does not know, as RabbitMQ does.
 func (ch *channel) applyConsumerArgument(spec *core.ConsumerSpec, sink *consumerSink, name string, value props.Value) error {
 	invalid := func(reason string) error {
 		return raise(wire.PreconditionFailed,
@@ -163,21 +196,23 @@ func (ch *channel) applyConsumerArgument(spec *core.ConsumerSpec, sink *consumer
 		return spec.SetAckMode(value.String())
 	case core.BridgeHeader:
 		spec.Bridge = value.String()
-	case "x-stream-offset":
-		return invalid("this broker has no streams: consume without an offset")
+	default:
+		if err := core.CheckConsumerOption(name); err != nil {
+			return invalid(err.Error())
+		}
 	}
 	return nil
 }
 
 // addConsumer also drops the consumers that the broker has ended, each time
 // that the map has doubled: their clients need not cancel them.
-func (ch *channel) addConsumer(tag string, k *core.Consumer) {
+func (ch *channel) addConsumer(tag string, k *consumer) {
 	if ch.consumers == nil {
-		ch.consumers = map[string]*core.Consumer{}
+		ch.consumers = map[string]*consumer{}
 	}
 	if len(ch.consumers) >= ch.sweepAt {
-		for old, consumer := range ch.consumers {
-			if consumer.Ended() {
+		for old, other := range ch.consumers {
+			if other.Ended() {
 				ch.cancel(old)
 			}
 		}

@@ -180,3 +180,14 @@ func TestDirectReplyTo(t *testing.T) {
 	caller.write(request("rpc"))
 	caller.wantChannelError(wire.PreconditionFailed, "fast reply consumer does not exist")
 }
+
+func TestTheCancelNoticeForAQueueThatTheChannelDeletesFollowsDeleteOk(t *testing.T) {
+	c := startBroker(t).connect()
+	for range 20 {
+		c.declare("q")
+		c.consume(wire.BasicConsume{Queue: "q", ConsumerTag: "k"})
+		c.send(&wire.QueueDelete{Queue: "q"})
+		c.expect(&wire.QueueDeleteOk{}, &wire.BasicCancel{ConsumerTag: "k", NoWait: true})
+	}
+	c.declare("q") // no second notice comes before its answer
+}

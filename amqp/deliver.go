@@ -1,6 +1,8 @@
 package amqp
 
 import (
+	"sync/atomic"
+
 	"github.com/cairnmq/cairn/amqp/wire"
 	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/core/props"
@@ -72,11 +74,19 @@ func (o *output) content(buf []byte, channel uint16, block props.Block, body []b
 
 // consumerSink writes one consumer's deliveries.
 type consumerSink struct {
-	out          *output
-	tag          string
-	channel      uint16
-	jmsHeaders   bool
-	cancelNotify bool
+	out        *output
+	tag        string
+	channel    uint16
+	jmsHeaders bool
+	// noticeOwed is set while the client is to be told if its queue is deleted.
+	// Whichever of the reader and the writer clears it sends the notice.
+	noticeOwed atomic.Bool
+}
+
+func (s *consumerSink) takeNotice() bool { return s.noticeOwed.Swap(false) }
+
+func (s *consumerSink) notice() wire.Method {
+	return &wire.BasicCancel{ConsumerTag: s.tag, NoWait: true}
 }
 
 // Deliver implements core.Sink.
@@ -94,11 +104,11 @@ func (s *consumerSink) Deliver(d *core.Delivery) error {
 
 // End implements core.Sink.
 func (s *consumerSink) End(core.EndReason) error {
-	if !s.cancelNotify {
+	if !s.takeNotice() {
 		return nil
 	}
 	conn := s.out.conn
-	return conn.Commit(wire.AppendMethod(conn.Space(), s.channel, &wire.BasicCancel{ConsumerTag: s.tag, NoWait: true}))
+	return conn.Commit(wire.AppendMethod(conn.Space(), s.channel, s.notice()))
 }
 
 // getSink writes the answer to a basic.get that found a message. It is passed by

@@ -78,8 +78,3 @@ func codeOf(err error) wire.Code {
 		return wire.InternalError
 	}
 }
-
-var (
-	errShutdown     = raise(wire.ConnectionForced, "broker forced connection closure with reason 'shutdown'")
-	errClientClosed = errors.New("the client closed the connection")
-)

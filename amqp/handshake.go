@@ -1,16 +1,13 @@
 package amqp
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"time"
 
 	"github.com/cairnmq/cairn/amqp/wire"
 	"github.com/cairnmq/cairn/core"
-	"github.com/cairnmq/cairn/core/auth"
 	"github.com/cairnmq/cairn/core/props"
 	"github.com/cairnmq/cairn/protocol"
 )
@@ -27,13 +24,12 @@ const handshakeFrameMax = 8 << 10
 // legacyProtocolHeader is how AMQP 0-9 clients introduce themselves.
 const legacyProtocolHeader = "AMQP\x01\x01\x00\x09"
 
-// handshake leads the client as far as connection.open-ok, and sets c.client.
-// The writer goroutine does not exist yet, so it writes to the socket itself.
-func (c *connection) handshake(ctx context.Context) error {
+// Handshake implements protocol.Adapter. It ends with connection.open-ok.
+func (c *connection) Handshake() error {
 	if err := c.readProtocolHeader(); err != nil {
 		return err
 	}
-	user, properties, err := c.start(ctx)
+	properties, err := c.start()
 	if err != nil {
 		return err
 	}
@@ -41,25 +37,13 @@ func (c *connection) handshake(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := c.open(user); err != nil {
-		return err
-	}
-	c.conn.Announce(c.client, core.Endpoint{
-		Protocol: "AMQP 0-9-1", Properties: properties,
-		HeartbeatSeconds: int(heartbeat / time.Second), FrameMax: c.out.frameMax, ChannelMax: c.channelMax,
-	})
-	c.conn.LoggedIn()
-	// Clients beat late, so silence is allowed for over two intervals.
-	c.idleTimeout = heartbeat * 5 / 2
-	c.conn.SetIdleTimeout(c.idleTimeout)
-	c.conn.KeepAlive(heartbeat, func() { c.client.Send(wire.AppendHeartbeat(nil)) })
-	return nil
+	return c.open(properties, heartbeat)
 }
 
 func (c *connection) readProtocolHeader() error {
 	const size = len(wire.ProtocolHeader)
 	for len(c.conn.Buffered()) < size {
-		if err := c.conn.Fill(); err != nil {
+		if err := c.driver.ReadMore(); err != nil {
 			return err
 		}
 	}
@@ -68,37 +52,32 @@ func (c *connection) readProtocolHeader() error {
 	if header == wire.ProtocolHeader || header == legacyProtocolHeader {
 		return nil
 	}
-	if err := c.writeNow([]byte(wire.ProtocolHeader)); err != nil {
+	if err := c.driver.WriteNow([]byte(wire.ProtocolHeader)); err != nil {
 		return err
 	}
 	return fmt.Errorf("the client began with %q, but this port speaks AMQP 0-9-1 only", header)
 }
 
 // start logs the client in, and gives its description of itself.
-func (c *connection) start(ctx context.Context) (*auth.User, props.Table, error) {
-	peer := c.conn.Peer()
+func (c *connection) start() (props.Table, error) {
 	ok, err := ask[*wire.ConnectionStartOk](c, &wire.ConnectionStart{
-		VersionMinor: 9, ServerProperties: c.properties, Mechanisms: mechanismsFor(peer), Locales: "en_US",
+		VersionMinor: 9, ServerProperties: serverProperties(c.driver.Broker(), c.brokerVersion),
+		Mechanisms: mechanismsFor(c.conn.Peer()), Locales: "en_US",
 	})
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	c.traits = traitsOf(ok.ClientProperties)
 	properties := slices.Clone(ok.ClientProperties)
 	if properties.Validate(c.limits.MaxNesting) != nil {
 		properties = nil
 	}
-	user, refusal := login(ctx, c.broker.Auth(), peer, ok.Mechanism, ok.Response)
-	switch {
-	case refusal == nil:
-		return user, properties, nil
-	case ctx.Err() != nil:
-		return nil, nil, protocol.ErrShutdown
-	case refusal.code == wire.AccessRefused && !c.traits.authFailureClose:
+	err = c.login(ok.Mechanism, ok.Response)
+	if e, ok := errors.AsType[*exception](err); ok && e.code == wire.AccessRefused && !c.traits.authFailureClose {
 		// Such a client takes the closed socket as the refusal.
-		return nil, nil, errors.New(refusal.text)
+		return nil, errors.New(e.text)
 	}
-	return nil, nil, refusal
+	return properties, err
 }
 
 // tune agrees on the limits, and gives the heartbeat interval.
@@ -131,22 +110,31 @@ func (c *connection) tune() (time.Duration, error) {
 	return time.Duration(ok.Heartbeat) * time.Second, nil
 }
 
-func (c *connection) open(user *auth.User) error {
+func (c *connection) open(properties props.Table, heartbeat time.Duration) error {
 	m, err := expect[*wire.ConnectionOpen](c)
 	if err != nil {
 		return err
 	}
-	if c.client, err = c.broker.Connect(user, m.VirtualHost); err != nil {
+	c.client, err = c.driver.Open(protocol.Terms{
+		Vhost: m.VirtualHost,
+		Endpoint: core.Endpoint{
+			Protocol: "AMQP 0-9-1", Properties: properties,
+			HeartbeatSeconds: int(heartbeat / time.Second), FrameMax: c.out.frameMax, ChannelMax: c.channelMax,
+		},
+		Welcome:        wire.AppendMethod(nil, 0, &wire.ConnectionOpenOk{}),
+		Heartbeat:      wire.AppendHeartbeat(nil),
+		HeartbeatEvery: heartbeat,
+		IdleTimeout:    heartbeat * 5 / 2, // clients beat late, so over two intervals
+	})
+	if err != nil {
 		return exceptionOf(err, m.ID())
 	}
-	// Send, because nothing may fail between here and Run, which closes the client.
-	c.client.Send(wire.AppendMethod(nil, 0, &wire.ConnectionOpenOk{}))
 	return nil
 }
 
 // ask sends a method and waits for its answer.
 func ask[M wire.Method](c *connection, question wire.Method) (answer M, err error) {
-	if err := c.writeNow(wire.AppendMethod(nil, 0, question)); err != nil {
+	if err := c.driver.WriteNow(wire.AppendMethod(nil, 0, question)); err != nil {
 		return answer, err
 	}
 	return expect[M](c)
@@ -159,7 +147,7 @@ func expect[M wire.Method](c *connection) (wanted M, err error) {
 	}
 	switch m := m.(type) {
 	case *wire.ConnectionClose:
-		return wanted, errClientClosed
+		return wanted, protocol.ErrClientClosed
 	case M:
 		return m, nil
 	}
@@ -174,7 +162,7 @@ func (c *connection) readHandshakeMethod() (wire.Method, error) {
 		case err != nil:
 			return nil, exceptionOf(err, 0)
 		case n == 0:
-			if err := c.conn.Fill(); err != nil {
+			if err := c.driver.ReadMore(); err != nil {
 				return nil, err
 			}
 		case f.Type == wire.FrameHeartbeat:
@@ -187,36 +175,6 @@ func (c *connection) readHandshakeMethod() (wire.Method, error) {
 				return nil, exceptionOf(err, wire.MethodOf(f.Payload))
 			}
 			return m, nil
-		}
-	}
-}
-
-func (c *connection) writeNow(frames []byte) error {
-	if err := c.conn.WriteFrames(frames); err != nil {
-		return err
-	}
-	return c.conn.Flush()
-}
-
-// refuse ends a handshake that failed. A write that fails here changes nothing.
-func (c *connection) refuse(err error) {
-	if errors.Is(err, protocol.ErrShutdown) {
-		err = errShutdown
-	} else if errors.Is(err, protocol.ErrLoginTimeout) {
-		err = raise(wire.ConnectionForced, "%v", err)
-	}
-	if errors.Is(err, errClientClosed) {
-		_ = c.writeNow(wire.AppendMethod(nil, 0, &wire.ConnectionCloseOk{}))
-		return
-	}
-	if errors.Is(err, io.EOF) {
-		c.conn.Log().Debug("AMQP client left before logging in")
-		return
-	}
-	c.conn.Log().Info("AMQP connection refused", "reason", err)
-	if e, ok := errors.AsType[*exception](err); ok {
-		if c.writeNow(wire.AppendMethod(nil, 0, e.connectionClose())) == nil {
-			c.awaitCloseOk(handshakeFrameMax)
 		}
 	}
 }

@@ -57,7 +57,7 @@ func startBroker(t testing.TB, adjust ...func(*core.Options)) *testBroker {
 	}
 	b := &testBroker{t: t, core: must(core.Open(options))}
 	b.server = protocol.NewServer(protocol.Options{Log: slog.New(slog.NewTextHandler(failOnWrite{t}, &slog.HandlerOptions{Level: slog.LevelError}))})
-	b.handler = NewHandler(b.core, Options{Version: "1.2.3"})
+	b.handler = protocol.NewPort(b.core, Protocol(Options{Version: "1.2.3"}))
 	ln := must(net.Listen("tcp", "127.0.0.1:0"))
 	b.addr = ln.Addr().String()
 	b.server.Accept(ln, nil, b.handler)

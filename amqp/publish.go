@@ -16,15 +16,8 @@ type confirms struct {
 	answered uint64 // every publish up to this one has its ack or nack
 }
 
-// submit publishes a whole message, or holds it during an alarm.
+// submit publishes a whole message, and numbers it for its confirm.
 func (ch *channel) submit(p *core.Publishing) error {
-	if ch.c.hold.alarm != "" {
-		return ch.submitDuringAlarm(p)
-	}
-	return ch.publishInTurn(p)
-}
-
-func (ch *channel) publishInTurn(p *core.Publishing) error {
 	refused, err := ch.publish(p)
 	if err != nil || !ch.confirms.on {
 		return err
@@ -122,7 +115,8 @@ func (ch *channel) skipConfirm() uint64 {
 	return ch.confirms.accepted
 }
 
-func (c *connection) confirmAll() {
+// EndBatch implements protocol.Adapter. It sends the confirms that are owed.
+func (c *connection) EndBatch() {
 	for _, ch := range c.unconfirmed {
 		ch.confirms.listed = false
 		ch.confirm()

@@ -1,11 +1,9 @@
 package amqp
 
 import (
-	"context"
-	"strings"
+	"errors"
 
 	"github.com/cairnmq/cairn/amqp/wire"
-	"github.com/cairnmq/cairn/core/auth"
 	"github.com/cairnmq/cairn/core/props"
 	"github.com/cairnmq/cairn/protocol"
 )
@@ -20,39 +18,39 @@ func mechanismsFor(peer protocol.Peer) string {
 }
 
 // login checks a SASL response. A refusal does not say whether the user exists.
-func login(ctx context.Context, users *auth.Registry, peer protocol.Peer, mechanism, response string) (*auth.User, *exception) {
-	var (
-		user *auth.User
-		err  error
-	)
+func (c *connection) login(mechanism, response string) error {
+	credentials, err := readCredentials(c.conn.Peer(), mechanism, response)
+	if err != nil {
+		return err
+	}
+	if err = c.driver.Login(credentials); err == nil || errors.Is(err, protocol.ErrShutdown) {
+		return err
+	}
+	return errLoginRefused(mechanism, "For details see the broker logfile.")
+}
+
+func readCredentials(peer protocol.Peer, mechanism, response string) (none protocol.Credentials, err error) {
 	switch mechanism {
 	case "PLAIN":
-		parts := strings.Split(response, "\x00") // the identity to act as, which is ignored; name; password
-		if len(parts) != 3 {
-			return nil, raise(wire.SyntaxError, "a PLAIN response is NUL, the user name, NUL and the password")
+		if credentials, ok := protocol.ParsePlain(response); ok {
+			return credentials, nil
 		}
-		user, err = users.Login(ctx, parts[1], parts[2], peer.Origin())
+		return none, raise(wire.SyntaxError, "a PLAIN response is NUL, the user name, NUL and the password")
 	case "AMQPLAIN":
 		fields := props.Table(response)
 		if _, ok := fields.Get("LOGIN"); !ok {
-			return nil, raise(wire.SyntaxError, "an AMQPLAIN response is a field table with LOGIN and PASSWORD")
+			return none, raise(wire.SyntaxError, "an AMQPLAIN response is a field table with LOGIN and PASSWORD")
 		}
-		user, err = users.Login(ctx, textField(fields, "LOGIN"), textField(fields, "PASSWORD"), peer.Origin())
+		return protocol.Credentials{Name: textField(fields, "LOGIN"), Password: textField(fields, "PASSWORD")}, nil
 	case "ANONYMOUS":
-		user, err = users.LoginAnonymous(ctx, peer.Origin())
+		return protocol.Credentials{Method: protocol.Anonymously}, nil
 	case "EXTERNAL":
 		if peer.CertName == "" {
-			return nil, errLoginRefused(mechanism, "It needs a TLS client certificate that the broker trusts.")
+			return none, errLoginRefused(mechanism, "It needs a TLS client certificate that the broker trusts.")
 		}
-		user, err = users.LoginExternal(ctx, peer.CertName, peer.Origin())
-	default:
-		return nil, raise(wire.CommandInvalid,
-			"unknown authentication mechanism '%s': use one of %s", mechanism, mechanismsFor(peer))
+		return protocol.Credentials{Method: protocol.ByCertificate}, nil
 	}
-	if err != nil {
-		return nil, errLoginRefused(mechanism, "For details see the broker logfile.")
-	}
-	return user, nil
+	return none, raise(wire.CommandInvalid, "unknown authentication mechanism '%s': use one of %s", mechanism, mechanismsFor(peer))
 }
 
 func errLoginRefused(mechanism, advice string) *exception {

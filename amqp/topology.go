@@ -65,8 +65,7 @@ func (ch *channel) handleQueue(m wire.Method) error {
 		if err != nil {
 			return err
 		}
-		n, err := client.DeleteQueue(name, m.IfUnused, m.IfEmpty)
-		return ch.answer(err, m.NoWait, &wire.QueueDeleteOk{MessageCount: count(n)})
+		return ch.deleteQueue(name, m)
 	}
 	return errUnexpected(m)
 }

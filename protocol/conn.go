@@ -1,16 +1,8 @@
-// Package protocol is what the protocol adapters share: listeners for TCP, TLS
-// and WebSocket, and the buffered connection. It knows no frame, and is not
-// offered as Go API.
-//
-// The read side of a Conn belongs to the goroutine that runs its Handler. So
-// does the write side until Run starts the writer goroutine, which then owns
-// it. No lock is held across a socket call.
 package protocol
 
 import (
 	"context"
 	"errors"
-	"io"
 	"log/slog"
 	"net"
 	"runtime/debug"
@@ -29,13 +21,11 @@ var (
 	errWriterFailed = errors.New("the connection's writer failed")
 )
 
-const (
-	// stallTimeout is how long a closing connection waits for the peer to
-	// take one more piece of its last output.
-	stallTimeout = 3 * time.Second
-	// lingerTimeout is how long it then waits for the peer to close.
-	lingerTimeout = time.Second
-)
+// errWoken is how Fill returns without input after wake.
+var errWoken = errors.New("the reader was woken")
+
+// longAgo is a deadline that interrupts a pending read.
+var longAgo = time.Unix(1, 0)
 
 // Conn is a client's connection, buffered in both directions. It borrows its
 // buffers from pools while it is busy and gives them back when it waits.
@@ -52,11 +42,13 @@ type Conn struct {
 	closing atomic.Bool // writes are bounded by stallTimeout
 	stopped atomic.Bool // cause is set and done is closed
 	cause   error
-	done    chan struct{}
+	done    chan struct{} // closed once Fill can only fail
 
-	mu    sync.Mutex // guards the timers, and the setting of cause
-	login *time.Timer
-	beats *time.Timer
+	mu        sync.Mutex // guards the rest, and the setting of cause
+	login     *time.Timer
+	beats     *time.Timer
+	lingers   bool          // its input is discarded for up to maxLinger when it closes
+	discarded chan struct{} // set when that begins, and closed when it is over
 }
 
 // NewConn wraps nc. The caller still closes nc.
@@ -76,28 +68,25 @@ func (c *Conn) Peer() Peer { return c.peer }
 // Log gives a logger whose records name the peer.
 func (c *Conn) Log() *slog.Logger { return c.log }
 
-// Done is closed once Fill can only fail: at shutdown, at the login deadline,
-// or when the writer has failed. A reader that waits for something other than
-// the socket waits for this too.
-func (c *Conn) Done() <-chan struct{} { return c.done }
-
-// LoggedIn lifts the login deadline.
-func (c *Conn) LoggedIn() {
+// loggedIn lifts the login deadline.
+func (c *Conn) loggedIn() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	stopTimer(&c.login)
+	c.lingers = c.cause == nil
 }
 
 func (c *Conn) requireLogin(within time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.lingers = false
 	c.login = time.AfterFunc(within, func() { c.stop(ErrLoginTimeout) })
 }
 
-// KeepAlive calls beat, on another goroutine, whenever nothing has been written
+// keepAlive calls beat, on another goroutine, whenever nothing has been written
 // for a little less than every. It does not call it again until something has
 // been written, so beats never pile up behind a peer that does not read.
-func (c *Conn) KeepAlive(every time.Duration, beat func()) {
+func (c *Conn) keepAlive(every time.Duration, beat func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	stopTimer(&c.beats)
@@ -132,29 +121,15 @@ func stopTimer(t **time.Timer) {
 	}
 }
 
-// stop makes the pending and every later Fill fail with cause. Writes go on,
-// so that the peer can be told why.
-func (c *Conn) stop(cause error) {
+func (c *Conn) stopTimers() {
 	c.mu.Lock()
-	if c.cause == nil {
-		c.cause = cause
-		c.stopped.Store(true)
-		close(c.done)
-		// Under the lock, so that it cannot land on the deadline of finish.
-		_ = c.nc.SetReadDeadline(time.Unix(1, 0))
-	}
-	c.mu.Unlock()
-	c.boundWrites()
+	defer c.mu.Unlock()
+	stopTimer(&c.login)
+	stopTimer(&c.beats)
 }
 
-// boundWrites makes the pending and every later write fail if it stalls.
-func (c *Conn) boundWrites() {
-	if !c.closing.Swap(true) {
-		_ = c.nc.SetWriteDeadline(time.Now().Add(stallTimeout))
-	}
-}
-
-// run is Run without core's types.
+// run starts the writer goroutine on pump, calls read and then closeClient, which
+// makes pump return, and waits for the writer. A failed writer makes Fill fail.
 func (c *Conn) run(pump func() error, read, closeClient func()) {
 	written := make(chan struct{})
 	go func() {
@@ -169,8 +144,8 @@ func (c *Conn) run(pump func() error, read, closeClient func()) {
 		err = pump()
 	}()
 	defer func() {
-		c.KeepAlive(0, nil)
-		c.boundWrites()
+		c.stopTimers()
+		c.discardInput()
 		closeClient()
 		<-written
 	}()
@@ -181,19 +156,4 @@ func (c *Conn) logPanic(value any) {
 	if value != nil {
 		c.log.Error("connection closed after an internal error", "panic", value, "stack", string(debug.Stack()))
 	}
-}
-
-// finish closes the connection. Closing a socket that has unread input resets
-// it, and a reset can destroy output that the peer has yet to read. So finish
-// ends only its own direction, and discards input until the peer ends the other.
-func (c *Conn) finish() {
-	c.stop(net.ErrClosed)
-	c.LoggedIn()
-	c.KeepAlive(0, nil)
-	if c.Flush() == nil && closeWrite(c.nc) == nil {
-		_ = c.nc.SetReadDeadline(time.Now().Add(lingerTimeout))
-		_, _ = io.Copy(io.Discard, c.nc)
-	}
-	_ = c.nc.Close()
-	c.in.release()
 }

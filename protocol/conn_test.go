@@ -166,7 +166,7 @@ func TestKeepAliveBeatsEarlyAndOnlyInSilence(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c, _ := pipe(t)
 		var beats atomic.Int32
-		c.KeepAlive(time.Second, func() { beats.Add(1) })
+		c.keepAlive(time.Second, func() { beats.Add(1) })
 		for range 30 {
 			c.out.sent.Add(1)
 			time.Sleep(310 * time.Millisecond)
@@ -230,7 +230,7 @@ func TestAFailedWriterEndsFill(t *testing.T) {
 		var got error
 		closed := false
 		c.run(pump, func() { got = c.Fill() }, func() { closed = true })
-		<-c.Done()
+		<-c.done
 		if !errors.Is(got, want) || !closed {
 			t.Errorf("Fill gave %v, want %v; client closed: %t", got, want, closed)
 		}

@@ -39,6 +39,8 @@ type readState struct {
 	socket socketReader
 	idle   time.Duration
 	total  atomic.Int64
+	woken  atomic.Bool // Fill is to return without input
+	late   atomic.Bool // input has been discarded since a closing connection last looked
 }
 
 // socketReader does one read into a readState's free space, and says how much.
@@ -59,11 +61,24 @@ func (c *Conn) Received() int64 { return c.in.total.Load() }
 // Zero turns that off.
 func (c *Conn) SetIdleTimeout(d time.Duration) {
 	c.in.idle = d
-	var deadline time.Time
-	if d > 0 {
-		deadline = time.Now().Add(d)
+	_ = c.setIdleDeadline(time.Now())
+}
+
+func (c *Conn) setIdleDeadline(silentSince time.Time) error {
+	if c.in.idle == 0 {
+		return c.nc.SetReadDeadline(time.Time{})
 	}
-	_ = c.nc.SetReadDeadline(deadline)
+	return c.nc.SetReadDeadline(silentSince.Add(c.in.idle))
+}
+
+// wake makes the pending or the next Fill return errWoken. Any goroutine may call it.
+func (c *Conn) wake() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.cause == nil {
+		c.in.woken.Store(true)
+		_ = c.nc.SetReadDeadline(longAgo)
+	}
 }
 
 // Fill adds at least one byte to Buffered, with one read. The buffer grows to
@@ -74,6 +89,10 @@ func (c *Conn) Fill() error {
 		began = time.Now()
 	}
 	for !c.stopped.Load() {
+		if c.in.woken.Load() {
+			c.in.woken.Store(false)
+			return errWoken
+		}
 		n, err := c.in.socket.read()
 		switch {
 		case n > 0:
@@ -81,13 +100,13 @@ func (c *Conn) Fill() error {
 			return nil
 		case err == nil || c.stopped.Load():
 			continue
-		case c.in.idle == 0 || !errors.Is(err, os.ErrDeadlineExceeded):
+		case !errors.Is(err, os.ErrDeadlineExceeded):
 			return err
-		case time.Since(began) >= c.in.idle:
+		case c.in.idle > 0 && time.Since(began) >= c.in.idle:
 			return ErrIdle
 		}
 		// The deadline is moved only when it passes, not for every read.
-		if err := c.nc.SetReadDeadline(began.Add(c.in.idle)); err != nil {
+		if err := c.setIdleDeadline(began); err != nil {
 			return err
 		}
 	}

@@ -12,7 +12,8 @@ import (
 	"time"
 )
 
-// Handler speaks one protocol.
+// Handler serves the connections of a listener. It is a Port, or in a cluster
+// something that finds the leader's.
 type Handler interface {
 	// Serve runs on the connection's reader goroutine. The server closes c
 	// afterwards, and survives a panic. At shutdown ctx ends and Fill fails
@@ -22,13 +23,13 @@ type Handler interface {
 
 // Refuser is a Handler that can tell a client why it is not served.
 type Refuser interface {
-	// Refusal gives what to write to a client from which nothing has been read.
-	Refusal(reason error) []byte
+	// Refusal gives what to write to a client that began with first.
+	Refusal(first []byte, reason error) []byte
 }
 
-// maxFarewells is how many clients past the limit are being told so at once.
+// maxRefusing is how many clients past the limit are being told so at once.
 // Any more are only closed, so that refusing takes no more than serving.
-const maxFarewells = 64
+const maxRefusing = 64
 
 // The defaults of Options.
 const (
@@ -59,7 +60,7 @@ type Server struct {
 	mu        sync.Mutex
 	listeners []net.Listener
 	sockets   map[net.Conn]*Conn // nil during the TLS handshake
-	farewells int
+	refusing  int
 	refused   uint64
 	warned    time.Time // when a refusal was last logged
 }
@@ -154,6 +155,7 @@ func (s *Server) serve(socket, nc net.Conn, peer Peer, h Handler) {
 	if r, ok := socket.(*Relayed); ok {
 		c.stay = r.stay
 	}
+	c.lingers = s.opts.PassesOn // only the leader learns whether the client logs in
 	defer c.finish()
 	defer func() { c.logPanic(recover()) }()
 	if s.register(socket, c) {
@@ -199,8 +201,8 @@ func (s *Server) admit(socket net.Conn) bool {
 func (s *Server) mayTell(nc net.Conn, h Handler) bool {
 	s.mu.Lock()
 	_, may := h.(Refuser)
-	if may = may && s.ctx.Err() == nil && s.farewells < maxFarewells; may {
-		s.farewells++
+	if may = may && s.ctx.Err() == nil && s.refusing < maxRefusing; may {
+		s.refusing++
 		s.running.Add(1)
 	}
 	s.mu.Unlock()
@@ -212,18 +214,18 @@ func (s *Server) mayTell(nc net.Conn, h Handler) bool {
 
 func (s *Server) turnAway(nc net.Conn, h Refuser) {
 	defer s.running.Done()
-	_ = nc.SetReadDeadline(time.Now().Add(stallTimeout))
 	c := NewConn(nc, Peer{}, nil)
+	c.SetIdleTimeout(stallTimeout)
 	c.boundWrites()
 	_ = c.Fill() // a client that is answered before it has spoken reports its own write, not the reason
 	reason := fmt.Errorf("the broker has reached its limit of %d connections (max-connections): try again later", s.opts.MaxConnections)
-	if c.WriteFrames(h.Refusal(reason)) == nil {
+	if c.WriteFrames(h.Refusal(c.Buffered(), reason)) == nil {
 		_ = c.Flush() // the connection closes either way
 	}
 	c.finish()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.farewells--
+	s.refusing--
 }
 
 func (s *Server) forget(socket net.Conn) {

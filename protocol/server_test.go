@@ -23,7 +23,7 @@ var echo = handlerFunc(func(_ context.Context, c *Conn) {
 		}
 		switch string(c.Buffered()) {
 		case "login":
-			c.LoggedIn()
+			c.loggedIn()
 		case "panic":
 			panic("a bug")
 		}

@@ -12,12 +12,9 @@ import (
 	"github.com/coder/websocket"
 )
 
-// subprotocols are STOMP's, the preferred one first.
-var subprotocols = []string{"v12.stomp", "v11.stomp", "v10.stomp"}
-
 // WebSocket serves h over WebSocket. A browser's Origin must be the request's
 // own host, a loopback one, or in allowedOrigins.
-func WebSocket(s *Server, h Handler, allowedOrigins []string) http.Handler {
+func WebSocket(s *Server, h Handler, subprotocols, allowedOrigins []string) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		peer := RequestPeer(r)
 		switch judgeOrigin(r, allowedOrigins) {
@@ -30,9 +27,11 @@ func WebSocket(s *Server, h Handler, allowedOrigins []string) http.Handler {
 		case originTrusted:
 		}
 		upgrade := &hijackRecorder{ResponseWriter: w}
+		pongs := &pongWriter{upgrade: upgrade, writing: make(chan struct{}, 1)}
 		ws, err := websocket.Accept(upgrade, r, &websocket.AcceptOptions{
 			Subprotocols:       subprotocols,
 			InsecureSkipVerify: true, // of the Origin, which is checked above
+			OnPingReceived:     pongs.onPing,
 		})
 		if err != nil {
 			return // Accept has answered
@@ -42,7 +41,7 @@ func WebSocket(s *Server, h Handler, allowedOrigins []string) http.Handler {
 			return
 		}
 		defer s.forget(upgrade.socket)
-		s.serve(upgrade.socket, newWebSocketConn(ws, upgrade.socket), peer, h)
+		s.serve(upgrade.socket, newWebSocketConn(ws, upgrade.socket, pongs), peer, h)
 	})
 }
 
@@ -65,13 +64,14 @@ type webSocketConn struct {
 	net.Conn // the pipe
 	ws       *websocket.Conn
 	socket   net.Conn
+	pongs    *pongWriter
 	relayed  chan struct{}
 }
 
-func newWebSocketConn(ws *websocket.Conn, socket net.Conn) *webSocketConn {
+func newWebSocketConn(ws *websocket.Conn, socket net.Conn, pongs *pongWriter) *webSocketConn {
 	ws.SetReadLimit(-1) // messages are streamed, and the handler limits its frames
 	out, in := net.Pipe()
-	c := &webSocketConn{Conn: out, ws: ws, socket: socket, relayed: make(chan struct{})}
+	c := &webSocketConn{Conn: out, ws: ws, socket: socket, pongs: pongs, relayed: make(chan struct{})}
 	go c.relay(in)
 	return c
 }
@@ -96,6 +96,8 @@ func (c *webSocketConn) WriteMessage(b []byte) error {
 	if utf8.Valid(b) {
 		kind = websocket.MessageText
 	}
+	c.pongs.writing <- struct{}{}
+	defer func() { <-c.pongs.writing }()
 	return c.ws.Write(context.Background(), kind, b)
 }
 

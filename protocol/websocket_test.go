@@ -1,18 +1,24 @@
 package protocol
 
 import (
+	"bufio"
 	"context"
+	"errors"
+	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"strconv"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/coder/websocket"
 )
 
 func serveWebSocket(t *testing.T, h Handler, origins ...string) (*Server, string) {
 	s := NewServer(Options{})
-	web := httptest.NewServer(WebSocket(s, h, origins))
+	web := httptest.NewServer(WebSocket(s, h, []string{"v12.stomp", "v11.stomp", "v10.stomp"}, origins))
 	t.Cleanup(func() { s.Shutdown(); web.Close() })
 	return s, web.URL
 }
@@ -106,4 +112,68 @@ func TestWebSocketJudgesOriginsAndProxies(t *testing.T) {
 			}
 		})
 	}
+}
+
+// The library gives up on a pong that it cannot write within five seconds.
+func TestAPingWaitsForALargeMessageThatIsReadSlowly(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const size = 16 << 20
+		ws := webSocketOverPipe(t, handlerFunc(func(_ context.Context, c *Conn) {
+			c.loggedIn()
+			_, _ = c.WriteBody(make([]byte, size)), c.EndMessage()
+			_ = c.Fill()
+		}))
+		_, message, err := ws.Reader(t.Context())
+		if err != nil {
+			t.Fatal(err)
+		}
+		ponged := make(chan error, 1)
+		go func() { ponged <- ws.Ping(t.Context()) }()
+		for range size >> 20 {
+			time.Sleep(time.Second)
+			if _, err := io.CopyN(io.Discard, message, 1<<20); err != nil {
+				t.Fatal(err)
+			}
+		}
+		must(io.Copy(io.Discard, message))
+		ws.CloseRead(t.Context())
+		if err := <-ponged; err != nil {
+			t.Fatal(err)
+		}
+	})
+}
+
+func TestABacklogBehindTheLastFrameIsReadOverWebSocketToo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ws := webSocketOverPipe(t, handlerFunc(func(_ context.Context, c *Conn) { c.loggedIn() }))
+		if took := writeBacklog(websocket.NetConn(t.Context(), ws, websocket.MessageText), 5*time.Second); took < 5*time.Second {
+			t.Errorf("input was read for %v", took)
+		}
+	})
+}
+
+// webSocketOverPipe uses no socket, so it can run on a fake clock.
+func webSocketOverPipe(t *testing.T, h Handler) *websocket.Conn {
+	ours, theirs := net.Pipe()
+	s := NewServer(Options{})
+	go func() {
+		in := bufio.NewReader(ours)
+		w := pipeResponse{httptest.NewRecorder(), ours, bufio.NewReadWriter(in, bufio.NewWriter(ours))}
+		WebSocket(s, h, nil, nil).ServeHTTP(w, must(http.ReadRequest(in)))
+	}()
+	t.Cleanup(s.Shutdown)
+	transport := &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) { return theirs, nil }}
+	ws, _ := dialWebSocket(t, "ws://localhost", &websocket.DialOptions{HTTPClient: &http.Client{Transport: transport}})
+	return ws
+}
+
+type pipeResponse struct {
+	*httptest.ResponseRecorder
+	conn     net.Conn
+	buffered *bufio.ReadWriter
+}
+
+func (p pipeResponse) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	response := http.Response{StatusCode: p.Code, ProtoMajor: 1, ProtoMinor: 1, Header: p.Header()}
+	return p.conn, p.buffered, errors.Join(response.Write(p.buffered), p.buffered.Flush())
 }

@@ -1,9 +1,6 @@
 package protocol
 
-import (
-	"sync/atomic"
-	"time"
-)
+import "sync/atomic"
 
 const (
 	flushAt = 96 << 10 // Commit flushes a buffer this full
@@ -92,7 +89,7 @@ func (c *Conn) write(b []byte) error {
 	c.out.queued += int64(len(b))
 	for len(b) > 0 && c.out.err == nil {
 		if c.closing.Load() {
-			_ = c.nc.SetWriteDeadline(time.Now().Add(stallTimeout))
+			c.allowStall()
 		}
 		n := 0
 		if c.framer == nil {

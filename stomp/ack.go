@@ -1,6 +1,8 @@
 package stomp
 
 import (
+	"bytes"
+
 	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/stomp/wire"
 )
@@ -9,7 +11,7 @@ import (
 // which core knows.
 
 func (c *connection) ack(f *wire.Frame) error {
-	tag, tx, err := c.settled(f)
+	tag, tx, err := c.deliveryNamedBy(f)
 	if err != nil {
 		return err
 	}
@@ -17,7 +19,7 @@ func (c *connection) ack(f *wire.Frame) error {
 }
 
 func (c *connection) nack(f *wire.Frame) error {
-	tag, tx, err := c.settled(f)
+	tag, tx, err := c.deliveryNamedBy(f)
 	if err != nil {
 		return err
 	}
@@ -31,8 +33,8 @@ func (c *connection) nack(f *wire.Frame) error {
 	return c.session.Nack(tag, false, requeue, errorName, tx)
 }
 
-// settled gives the delivery that an ACK or a NACK is about, and its transaction.
-func (c *connection) settled(f *wire.Frame) (tag uint64, tx *core.Tx, err error) {
+// deliveryNamedBy gives the delivery that an ACK or a NACK is about, and its transaction.
+func (c *connection) deliveryNamedBy(f *wire.Frame) (tag uint64, tx *core.Tx, err error) {
 	header := "id"
 	if c.version < wire.V12 {
 		header = "message-id"
@@ -54,6 +56,10 @@ func (c *connection) settled(f *wire.Frame) (tag uint64, tx *core.Tx, err error)
 func (c *connection) deliveryTag(f *wire.Frame, id []byte) (uint64, bool) {
 	if tag, ok := wire.ParseUint(id); ok {
 		return uint64(tag), tag > 0 && c.version >= wire.V12
+	}
+	if c.version == wire.V10 {
+		// STOMP 1.0 has no escapes, but some clients write them in every version.
+		id = bytes.Replace(id, []byte(`\c`), []byte(":"), 1)
 	}
 	messageID, ok := core.ParseMessageID(wire.TrimSpace(id))
 	if !ok {

@@ -1,15 +1,15 @@
 package stomp
 
 import (
-	"context"
+	"cmp"
 	"crypto/rand"
 	"fmt"
 	"strings"
 	"time"
 
 	"github.com/cairnmq/cairn/core"
-	"github.com/cairnmq/cairn/core/auth"
 	"github.com/cairnmq/cairn/core/props"
+	"github.com/cairnmq/cairn/protocol"
 	"github.com/cairnmq/cairn/stomp/wire"
 )
 
@@ -24,9 +24,8 @@ var heartBeat = []byte{'\n'}
 // beats is what a connection agreed on. Zero is none.
 type beats struct{ send, expect time.Duration }
 
-// handshake reads CONNECT and logs the client in. CONNECTED is left as the
-// client's first reply.
-func (c *connection) handshake(ctx context.Context, brokerVersion string) error {
+// Handshake implements protocol.Adapter. It answers CONNECT with CONNECTED.
+func (c *connection) Handshake() error {
 	f, err := c.readConnect()
 	if err != nil {
 		return err
@@ -43,29 +42,10 @@ func (c *connection) handshake(ctx context.Context, brokerVersion string) error 
 	if err != nil {
 		return err
 	}
-	user, err := c.login(ctx, f)
-	if err != nil {
+	if err := c.driver.Login(credentialsOf(f, c.conn.Peer())); err != nil {
 		return err
 	}
-	vhost := strings.TrimSpace(f.Text("host"))
-	if !c.broker.HasVhost(vhost) {
-		vhost = core.DefaultVhost
-	}
-	if c.client, err = c.broker.Connect(user, vhost); err != nil {
-		return err
-	}
-	c.clientID = f.Text("client-id")
-	c.open(agreed)
-	c.client.Reply(wire.AppendFrame(nil, c.version, wire.NewFrame(wire.Connected, nil,
-		"version", c.version.String(),
-		"server", strings.TrimSuffix("Cairn/"+brokerVersion, "/"),
-		"session", "session-"+rand.Text(),
-		"x-vhost", vhost,
-		core.IDProperty, c.broker.ID(),
-		core.BridgeOrigins, "true",
-		"heart-beat", fmt.Sprintf("%d,%d", agreed.send.Milliseconds(), agreed.expect.Milliseconds()))))
-	c.conn.KeepAlive(agreed.send, func() { c.client.Send(heartBeat) })
-	return nil
+	return c.open(f, agreed)
 }
 
 func (c *connection) readConnect() (*wire.Frame, error) {
@@ -76,8 +56,8 @@ func (c *connection) readConnect() (*wire.Frame, error) {
 		case err != nil:
 			return nil, err
 		case f == nil:
-			if err := c.conn.Fill(); err != nil {
-				return nil, readError(err)
+			if err := c.driver.ReadMore(); err != nil {
+				return nil, err
 			}
 		case f.Command == wire.Connect || f.Command == wire.Stomp:
 			return f, nil
@@ -128,47 +108,74 @@ func beatInterval(text string) (time.Duration, bool) {
 	return max(time.Duration(min(ms, longestBeat.Milliseconds()))*time.Millisecond, shortestBeat), true
 }
 
-// patience is how long a client may be silent: twice what it promised, and
+// idleTimeout is how long a client may be silent: twice what it promised, and
 // enough more than a short interval to cover a pause in either program.
-func (b beats) patience() time.Duration {
+func (b beats) idleTimeout() time.Duration {
 	if b.expect == 0 {
 		return 0
 	}
 	return b.expect + max(b.expect, 500*time.Millisecond)
 }
 
-// login prefers a name and passcode, then a client certificate.
-func (c *connection) login(ctx context.Context, f *wire.Frame) (*auth.User, error) {
-	users, peer := c.broker.Auth(), c.conn.Peer()
-	switch name := f.Text("login"); {
+// credentialsOf prefers a name and passcode, then a client certificate.
+func credentialsOf(connect *wire.Frame, peer protocol.Peer) protocol.Credentials {
+	switch name := connect.Text("login"); {
 	case name != "":
-		return users.Login(ctx, name, f.Text("passcode"), peer.Origin())
+		return protocol.Credentials{Name: name, Password: connect.Text("passcode")}
 	case peer.CertName != "":
-		return users.LoginExternal(ctx, peer.CertName, peer.Origin())
+		return protocol.Credentials{Method: protocol.ByCertificate}
 	}
-	return users.LoginAnonymous(ctx, peer.Origin())
+	return protocol.Credentials{Method: protocol.Anonymously}
 }
 
 // open readies a connection whose client has logged in.
-func (c *connection) open(agreed beats) {
+func (c *connection) open(connect *wire.Frame, agreed beats) (err error) {
+	vhost := strings.TrimSpace(connect.Text("host"))
+	if !c.broker.HasVhost(vhost) {
+		vhost = core.DefaultVhost // clients of ActiveMQ put a host name there
+	}
+	terms := protocol.Terms{
+		Vhost:          vhost,
+		Endpoint:       core.Endpoint{Protocol: "STOMP " + c.version.String(), HeartbeatSeconds: int(agreed.expect / time.Second)},
+		Welcome:        c.connected(connect, vhost, agreed),
+		Heartbeat:      heartBeat,
+		HeartbeatEvery: agreed.send,
+		IdleTimeout:    agreed.idleTimeout(),
+	}
+	if c.conn.Framed() {
+		terms.Endpoint.Protocol, terms.Wire = "Web "+terms.Endpoint.Protocol, framedWire{c.conn}
+	}
+	if c.clientID = connect.Text("client-id"); c.clientID != "" {
+		terms.Endpoint.Properties = props.Table(nil).Append("connection_name", props.String(c.clientID))
+	}
+	if c.client, err = c.driver.Open(terms); err != nil {
+		return err
+	}
 	limits := c.broker.Limits()
 	c.parser.Version = c.version
 	c.parser.Limits = wire.Limits{
 		MaxHeaderBytes: limits.MaxHeaders, MaxHeaderCount: maxHeaderCount, MaxBody: limits.MaxBody,
 		HeaderBytesName: "max-headers", BodyName: "max-body",
 	}
-	endpoint := core.Endpoint{Protocol: "STOMP " + c.version.String(), HeartbeatSeconds: int(agreed.expect / time.Second)}
-	if c.conn.Framed() {
-		endpoint.Protocol = "Web " + endpoint.Protocol
-	}
-	if c.clientID != "" {
-		endpoint.Properties = endpoint.Properties.Append("connection_name", props.String(c.clientID))
-	}
-	c.conn.Announce(c.client, endpoint)
 	c.session = c.client.NewSession()
 	c.inbound.ActiveMQ = c.activeMQ
-	c.patience = agreed.patience()
-	c.conn.LoggedIn()
-	c.conn.SetIdleTimeout(c.patience)
-	c.conn.Log().Debug("STOMP client connected", "user", c.client.User(), "vhost", c.client.Vhost(), "version", c.version)
+	return nil
+}
+
+// connected encodes the answer to connect.
+func (c *connection) connected(connect *wire.Frame, vhost string, agreed beats) []byte {
+	headers := []string{
+		"version", c.version.String(),
+		"server", strings.TrimSuffix("Cairn/"+c.brokerVersion, "/"),
+		"session", "session-" + rand.Text(),
+		"x-vhost", vhost,
+		core.IDProperty, c.broker.ID(),
+		core.BridgeOrigins, "true",
+		"heart-beat", fmt.Sprintf("%d,%d", agreed.send.Milliseconds(), agreed.expect.Milliseconds()),
+	}
+	// ActiveMQ echoes this, for clients that match an answer to every request.
+	if id := cmp.Or(connect.Text("request-id"), connect.Text("receipt")); id != "" {
+		headers = append(headers, "response-id", id, "receipt-id", id)
+	}
+	return endFrame(c.conn, wire.AppendFrame(nil, c.version, wire.NewFrame(wire.Connected, nil, headers...)))
 }

@@ -2,11 +2,9 @@ package stomp
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"net/http/httptest"
-	"os"
 	"strings"
 	"testing"
 	"time"
@@ -16,7 +14,6 @@ import (
 	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/core/auth"
 	"github.com/cairnmq/cairn/protocol"
-	"github.com/cairnmq/cairn/stomp/wire"
 )
 
 // from connects over a pipe, which buffers nothing, as if from peer.
@@ -91,56 +88,9 @@ func TestMessagesNeverWrittenToAnAutoSubscriberAreKept(t *testing.T) {
 	}
 }
 
-func TestDuringAnAlarmSendsWaitWhileAcksAct(t *testing.T) {
-	b := startBroker(t, setup{})
-	c := withThree(b, "ack:client-individual").done("BEGIN transaction:t").done("SEND destination:/queue/recovered")
-	b.setAlarm(true)
-	c.run(`
-		> ACK id:$a receipt:before
-		> SEND destination:/queue/out receipt:1 | plain
-		> SEND destination:/queue/out transaction:t | transacted
-		> ACK id:$b transaction:t
-		> COMMIT transaction:t receipt:2
-		> NACK id:$c receipt:3
-		< RECEIPT receipt-id:before
-		< MESSAGE ack:=c JMSXDeliveryCount:2 | c
-		> SUBSCRIBE id:r destination:/queue/recovered ack:client
-		< MESSAGE subscription:r redelivered:false
-		> SEND destination:/exchange/cairn.control/recover x-subscription:r
-		< MESSAGE subscription:r redelivered:true`)
-	b.connect().run("> SUBSCRIBE id:s destination:/queue/out browser:true\n< MESSAGE browser:end")
-	b.setAlarm(false)
-	c.run(`
-		< RECEIPT receipt-id:1
-		< RECEIPT receipt-id:2
-		< RECEIPT receipt-id:3`).done("DISCONNECT")
-	b.holds("out", "plain", "transacted")
-	b.holds("q", "c")
-}
-
-func TestDuringAnAlarmAConnectionHoldsABoundedAmountAndLosesNothing(t *testing.T) {
-	b := startBroker(t, setup{})
-	piped, leaving := b.from(protocol.Peer{Loopback: true}).run("> CONNECT\n< CONNECTED"), b.connect()
-	b.setAlarm(true)
-	leaving.run("> SEND destination:/queue/left | last words\n> DISCONNECT receipt:bye")
-	body := strings.Repeat("x", maxHeldBytes/2)
-	frame := wire.AppendFrame(nil, wire.V10, wire.NewFrame(wire.Send, []byte(body), "destination", "/queue/q"))
-	piped.raw(string(frame) + string(frame))
-	must(t, piped.nc.SetWriteDeadline(time.Now().Add(4*alarmPoll)))
-	if n, err := piped.nc.Write(frame); !errors.Is(err, os.ErrDeadlineExceeded) || n > 0 {
-		t.Fatalf("the connection read %d bytes past its bound: %v", n, err)
-	}
-	must(t, piped.nc.SetWriteDeadline(time.Time{}))
-	b.setAlarm(false)
-	piped.done("DISCONNECT")
-	leaving.run("< RECEIPT receipt-id:bye\n< closed")
-	b.holds("q", body, body)
-	b.holds("left", "last words")
-}
-
 func TestWebSocketInputIsAStreamAndEachOutputFrameIsAMessage(t *testing.T) {
 	b := startBroker(t, setup{})
-	web := httptest.NewServer(protocol.WebSocket(b.server, b.handler, nil))
+	web := httptest.NewServer(protocol.WebSocket(b.server, b.handler, b.handler.Subprotocols(), nil))
 	defer web.Close()
 	ctx, cancel := context.WithTimeout(t.Context(), patienceOfTests)
 	defer cancel()

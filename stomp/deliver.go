@@ -22,9 +22,19 @@ type outlet struct {
 	headers jms.Outbound
 }
 
+// endFrame follows a frame's NUL with a newline, as RabbitMQ and ActiveMQ do.
+// Clients have come to need it: go-stomp deadlocks on a backlog without it. A
+// WebSocket message marks the end of its frame already.
+func endFrame(conn *protocol.Conn, frame []byte) []byte {
+	if conn.Framed() {
+		return frame
+	}
+	return append(frame, '\n')
+}
+
 // write ends a frame that was appended to the connection's Space.
 func (o *outlet) write(buf []byte) error {
-	if err := o.conn.Commit(buf); err != nil {
+	if err := o.conn.Commit(endFrame(o.conn, buf)); err != nil {
 		return err
 	}
 	return o.conn.EndMessage()

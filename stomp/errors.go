@@ -56,12 +56,6 @@ func missingHeader(f *wire.Frame, name string) error {
 	return refuse(codeMalformed, "%s needs the header %q", f.Command, name)
 }
 
-// errDisconnect is how DISCONNECT ends a connection.
-var errDisconnect = errors.New("the client disconnected")
-
-// hangUp ends a connection on which there is nobody left to tell.
-type hangUp struct{ error }
-
 // receiptError is an error in a frame that asked for a receipt.
 type receiptError struct {
 	error
@@ -77,14 +71,33 @@ func inFrame(err error, f *wire.Frame) error {
 	return err
 }
 
-// readError turns the result of Fill into what the client is told.
-func readError(err error) error {
+// Farewell implements protocol.Adapter. It is the RECEIPT of a DISCONNECT that
+// asked for one, or else an ERROR.
+func (c *connection) Farewell(cause error) protocol.Farewell {
+	var receipt, frame []byte
+	if e, ok := errors.AsType[*receiptError](cause); ok {
+		receipt = e.receipt
+	} else if e, ok := errors.AsType[*wire.ParseError](cause); ok {
+		receipt = e.Receipt
+	}
+	switch {
+	case !errors.Is(cause, protocol.ErrClientClosed):
+		cause = explain(cause)
+		frame = appendError(nil, c.version, codeOf(cause), cause.Error(), receipt)
+	case receipt == nil:
+		return protocol.Farewell{}
+	default:
+		frame = appendReceipt(nil, c.version, receipt)
+	}
+	return protocol.Farewell{Frames: endFrame(c.conn, frame)}
+}
+
+// explain gives the driver's reasons for ending a connection a code and a remedy.
+func explain(err error) error {
 	if forced, ok := errors.AsType[protocol.ForcedError](err); ok {
 		return refuse(codeForced, "%s", forced.Reason)
 	}
 	switch {
-	case err == nil:
-		return nil
 	case errors.Is(err, protocol.ErrShutdown):
 		return refuse(codeForced, "%v: connect again when it is back", err)
 	case errors.Is(err, protocol.ErrIdle):
@@ -92,39 +105,7 @@ func readError(err error) error {
 	case errors.Is(err, protocol.ErrLoginTimeout):
 		return refuse(codeTimeout, "%v: send CONNECT, ended by a NUL, as soon as the socket opens", err)
 	}
-	return hangUp{err}
-}
-
-// farewell gives the last frame of a connection that err ended, or nil for none.
-func (c *connection) farewell(err error) []byte {
-	if gone, ok := errors.AsType[hangUp](err); ok {
-		c.conn.Log().Debug("STOMP connection lost", "error", gone.error)
-		return nil
-	}
-	var receipt []byte
-	if e, ok := errors.AsType[*receiptError](err); ok {
-		receipt = e.receipt
-	} else if e, ok := errors.AsType[*wire.ParseError](err); ok {
-		receipt = e.Receipt
-	}
-	if errors.Is(err, errDisconnect) {
-		if receipt == nil {
-			return nil
-		}
-		return appendReceipt(nil, c.version, receipt)
-	}
-	code := codeOf(err)
-	if code != codeForced {
-		c.conn.Log().Info("STOMP connection closed with an error", "code", code, "error", err)
-	}
-	return appendError(nil, c.version, code, err.Error(), receipt)
-}
-
-// refuse ends a connection that has not logged in, and so has no writer goroutine.
-func (c *connection) refuse(err error) {
-	if farewell := c.farewell(err); farewell != nil && c.conn.WriteFrames(farewell) == nil {
-		_ = c.conn.Flush() // the connection closes either way
-	}
+	return err
 }
 
 func codeOf(err error) errorCode {

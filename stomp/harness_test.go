@@ -46,7 +46,7 @@ type testBroker struct {
 	core    *core.Broker
 	disk    *disk
 	server  *protocol.Server
-	handler protocol.Handler
+	handler *protocol.Port
 	addr    string
 }
 
@@ -79,7 +79,7 @@ func openBroker(t testing.TB, s setup) *testBroker {
 		b.server.Shutdown()
 		must(t, b.core.Close())
 	})
-	b.handler = NewHandler(b.core, Options{Version: "test", Dialect: s.dialect})
+	b.handler = protocol.NewPort(b.core, Protocol(Options{Version: "test", Dialect: s.dialect}))
 	return b
 }
 

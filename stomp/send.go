@@ -27,14 +27,16 @@ type targetCache struct {
 // expire notes that queues may have been deleted.
 func (t *targetCache) expire() { t.epoch++ }
 
-func (t *targetCache) get(text []byte) (*target, error) {
+// target gives the meaning of a destination header.
+func (c *connection) target(text []byte) (*target, error) {
+	t := &c.targets
 	if t.last != nil && t.last.text == string(text) {
 		return t.last, nil
 	}
 	found, ok := t.byText[string(text)]
 	if !ok {
 		var err error
-		if found, err = parseTarget(string(text)); err != nil {
+		if found, err = c.parseTarget(string(text)); err != nil {
 			return nil, err
 		}
 		if t.byText == nil || len(t.byText) == maxCachedTargets {
@@ -49,14 +51,14 @@ func (t *targetCache) get(text []byte) (*target, error) {
 	return found, nil
 }
 
-func parseTarget(text string) (*target, error) {
+func (c *connection) parseTarget(text string) (*target, error) {
 	parts := jms.SplitDestinations(text)
 	if len(parts) > maxComposite {
 		return nil, refuse(codePrecondition, "the destination lists %d places: one SEND can go to at most %d", len(parts), maxComposite)
 	}
 	t := &target{text: text}
 	for _, part := range parts {
-		d, err := jms.ParseDestination(part)
+		d, err := c.parseDestination(part, wire.Send)
 		if err != nil {
 			return nil, err
 		}
@@ -98,7 +100,7 @@ func (c *connection) readyTarget(f *wire.Frame) (*target, error) {
 	if !ok {
 		return nil, missingHeader(f, "destination")
 	}
-	t, err := c.targets.get(text)
+	t, err := c.target(text)
 	if err != nil || t.ready == c.targets.epoch {
 		return t, err
 	}
@@ -126,6 +128,10 @@ func (c *connection) buildMessage(f *wire.Frame) error {
 		switch string(name) {
 		case "destination", "receipt", "transaction":
 			continue
+		case "transformation":
+			if err := checkTransformation(string(value)); err != nil {
+				return err
+			}
 		case "reply-to":
 			if replyTo {
 				continue

@@ -324,7 +324,7 @@ func TestHeartBeatsAreAgreedSentAndExpected(t *testing.T) {
 	b.dial().run("> CONNECT accept-version:1.2 heart-beat:5\n< ERROR message:malformed_frame | heart-beat\n< closed")
 
 	silent := b.connect("heart-beat:200,100").run("< ERROR message:timeout\n< closed")
-	if silent.in.Beats == 0 {
+	if silent.in.Beats <= 2 { // the newlines after CONNECTED and ERROR
 		t.Error("the broker sent no heart-beat")
 	}
 }

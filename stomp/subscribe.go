@@ -17,6 +17,7 @@ type subscription struct {
 	destination jms.Destination
 	queue       string
 	durable     bool // it is a durable subscription to a topic or an exchange
+	autoAck     bool
 	sink        *sink
 	consumer    *core.Consumer // nil for a listener on a temporary topic
 }
@@ -78,8 +79,11 @@ func (c *connection) newSubscription(f *wire.Frame) (*subscription, error) {
 	if len(jms.SplitDestinations(string(text))) > 1 {
 		return nil, refuse(codePrecondition, "only SEND takes a list of destinations: SUBSCRIBE to each by itself")
 	}
-	d, err := jms.ParseDestination(string(text))
+	d, err := c.parseDestination(string(text), wire.Subscribe)
 	if err != nil {
+		return nil, err
+	}
+	if err := checkSubscribeHeaders(f, d); err != nil {
 		return nil, err
 	}
 	s := &subscription{id: id, destination: d, sink: c.newSink(id, idGiven)}
@@ -104,8 +108,8 @@ func (c *connection) consumerSpec(f *wire.Frame, s *subscription) (core.Consumer
 		Prefetch:       o.number(defaultPrefetch, 0, "prefetch-count", "activemq.prefetchSize"),
 		Priority:       o.number(0, math.MinInt32, "x-priority", "activemq.priority"),
 		Sole:           o.flag(false, "activemq.exclusive"),
-		Browse:         o.flag(false, "browser"),
-		Selector:       o.text("selector", "x-selector"),
+		Browse:         o.flag(false, "browser", "activemq.browser"),
+		Selector:       o.text("selector", "x-selector", "x-filter-jms-selector", "activemq.selector"),
 		Bridge:         o.text(core.BridgeHeader),
 		TxAckFreesSlot: true,
 		Sink:           s.sink,
@@ -120,7 +124,8 @@ func (c *connection) consumerSpec(f *wire.Frame, s *subscription) (core.Consumer
 	if c.activeMQ {
 		spec.FallbackErrorQueue = activeMQDeadLetters
 	}
-	s.sink.ackHeader = spec.Ack != core.AckAuto && c.version >= wire.V12
+	s.autoAck = spec.Ack == core.AckAuto
+	s.sink.ackHeader = !s.autoAck && c.version >= wire.V12
 	s.sink.receiver.Browser = spec.Browse
 	return spec, o.err
 }

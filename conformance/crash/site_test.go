@@ -112,7 +112,7 @@ func startServer(options core.Options) (*server, error) {
 		return b.Close()
 	})}
 	var addrs []string
-	for _, h := range []protocol.Handler{amqp.NewHandler(b, amqp.Options{}), stomp.NewHandler(b, stomp.Options{})} {
+	for _, h := range []protocol.Handler{protocol.NewPort(b, amqp.Protocol(amqp.Options{})), protocol.NewPort(b, stomp.Protocol(stomp.Options{}))} {
 		ln, err := net.Listen("tcp", "127.0.0.1:0")
 		if err != nil {
 			return nil, errors.Join(err, s.close())

@@ -44,7 +44,7 @@ func FuzzAMQPSession(f *testing.F) {
 	}
 	f.Add([]byte(amqpLogin()), uint8(stranger))
 	f.Fuzz(func(t *testing.T, input []byte, manner uint8) {
-		s := session{manner: manner, handler: func(b *core.Broker) protocol.Handler { return amqp.NewHandler(b, amqp.Options{}) }}
+		s := session{manner: manner, handler: func(b *core.Broker) protocol.Handler { return protocol.NewPort(b, amqp.Protocol(amqp.Options{})) }}
 		s.split(amqpLogin(), input, func(rest []byte) int {
 			_, n, _ := amqpwire.ParseFrame(rest, mib)
 			return n
@@ -77,7 +77,7 @@ func FuzzSTOMPSession(f *testing.F) {
 		if manner&inDialect != 0 {
 			options.Dialect = stomp.DialectActiveMQ
 		}
-		s := session{manner: manner, handler: func(b *core.Broker) protocol.Handler { return stomp.NewHandler(b, options) }}
+		s := session{manner: manner, handler: func(b *core.Broker) protocol.Handler { return protocol.NewPort(b, stomp.Protocol(options)) }}
 		s.split([]byte(stompLogin), input, func(rest []byte) int { return bytes.IndexByte(rest, 0) + 1 })
 		frames := stompwire.NewReader(bytes.NewReader(s.run(t)))
 		for {

@@ -74,6 +74,10 @@ func ParseCommand(text []byte) (Command, bool) {
 // no escapes.
 func (c Command) literal() bool { return c == Connect || c == Stomp || c == Connected }
 
+// hasBody says whether content-length counts. Some clients copy a MESSAGE's
+// headers into its ACK, that one included, and send no body.
+func (c Command) hasBody() bool { return c == Send || c == Message || c == Error }
+
 // Header is one header, unescaped.
 type Header struct{ Name, Value []byte }
 

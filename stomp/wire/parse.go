@@ -47,7 +47,8 @@ type Parser struct {
 
 // Next parses the first frame in buf, and returns it with the number of bytes
 // that the caller must discard. A nil frame means that more bytes are needed:
-// n then covers only heart-beats, and the next buf must begin with the rest.
+// n then covers only the heart-beats and stray NULs before the frame, and the
+// next buf must begin with the rest.
 //
 // The frame is valid until the next call, and points into buf, where its
 // headers are unescaped in place. An error is a *ParseError.
@@ -56,7 +57,7 @@ func (p *Parser) Next(buf []byte) (f *Frame, n int, err error) {
 		p.frame.Headers = nil
 	}
 	if p.scanned == 0 {
-		for n < len(buf) && (buf[n] == '\n' || buf[n] == '\r') {
+		for n < len(buf) && (buf[n] == '\n' || buf[n] == '\r' || buf[n] == 0) {
 			n++
 		}
 	}
@@ -202,7 +203,7 @@ func (p *Parser) endHead(size int) *ParseError {
 	}
 	p.head, p.length = size, noLength
 	text, ok := p.frame.Get("content-length")
-	if !ok {
+	if !ok || !p.frame.Command.hasBody() {
 		return nil
 	}
 	length, ok := ParseUint(text)

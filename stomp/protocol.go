@@ -9,15 +9,13 @@
 package stomp
 
 import (
-	"context"
 	"fmt"
 
-	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/protocol"
 	"github.com/cairnmq/cairn/stomp/wire"
 )
 
-// Dialect settles the few points on which the two dialects cannot both be served.
+// Dialect decides the few points on which the two dialects cannot both be served.
 type Dialect uint8
 
 const (
@@ -25,7 +23,8 @@ const (
 	// they say otherwise, and always sends content-length.
 	DialectDefault Dialect = iota
 	// DialectActiveMQ sends a NACKed message to ActiveMQ.DLQ, makes messages
-	// transient unless they say otherwise, and leaves content-length off text.
+	// transient unless they say otherwise, and leaves content-length off text and
+	// redelivered off a first delivery.
 	DialectActiveMQ
 )
 
@@ -55,34 +54,23 @@ const (
 	maxTransactions  = 1024 // open at once
 	maxComposite     = 256  // destinations of one SEND
 	maxCachedTargets = 256
-	maxHeldBytes     = 1 << 20 // during an alarm
 	keptScratch      = 4 << 10
 )
 
-type handler struct {
-	broker *core.Broker
-	opts   Options
-}
-
-// NewHandler serves STOMP clients from b, over any transport.
-func NewHandler(b *core.Broker, opts Options) protocol.Handler {
-	return &handler{broker: b, opts: opts}
-}
-
-// Refusal implements protocol.Refuser.
-func (*handler) Refusal(reason error) []byte {
-	return appendError(nil, wire.V10, codeAccessRefused, reason.Error(), nil)
-}
-
-func (h *handler) Serve(ctx context.Context, conn *protocol.Conn) {
-	c := &connection{broker: h.broker, conn: conn, activeMQ: h.opts.Dialect == DialectActiveMQ}
-	if err := c.handshake(ctx, h.opts.Version); err != nil {
-		c.refuse(err)
-		return
+// Protocol describes STOMP to a protocol.Port.
+func Protocol(o Options) protocol.Protocol {
+	return protocol.Protocol{
+		Name:         "STOMP",
+		Greetings:    []protocol.Greeting{{Text: "CONNECT"}, {Text: "STOMP"}},
+		Subprotocols: []string{"v12.stomp", "v11.stomp", "v10.stomp"},
+		NewAdapter: func(d *protocol.Driver) protocol.Adapter {
+			return &connection{
+				driver: d, broker: d.Broker(), conn: d.Conn(),
+				brokerVersion: o.Version, activeMQ: o.Dialect == DialectActiveMQ,
+			}
+		},
+		Refusal: func(reason error) []byte {
+			return append(appendError(nil, wire.V10, codeAccessRefused, reason.Error(), nil), '\n')
+		},
 	}
-	var w core.Wire = conn
-	if conn.Framed() {
-		w = framedWire{conn}
-	}
-	conn.Run(c.client, w, c.serve)
 }

@@ -3,12 +3,11 @@
 //
 // A connection and its channels belong to the reader goroutine, which answers
 // through core.Client.Reply so that no answer overtakes earlier work. Only
-// the types in deliver.go run on the writer goroutine, and they share nothing
-// mutable with the reader. The package has no locks.
+// the types in deliver.go run on the writer goroutine, and all that they share
+// with the reader is one flag for each consumer. The package has no locks.
 package amqp
 
 import (
-	"context"
 	"runtime"
 
 	"github.com/cairnmq/cairn/amqp/wire"
@@ -22,34 +21,24 @@ type Options struct {
 	Version string // the broker's version, as clients are told it
 }
 
-type handler struct {
-	broker     *core.Broker
-	limits     core.Limits
-	properties props.Table // the server properties of connection.start
-}
-
-// NewHandler serves AMQP connections for b.
-func NewHandler(b *core.Broker, o Options) protocol.Handler {
-	properties := serverProperties(o.Version).Append(core.IDProperty, props.String(b.ID())).Append(core.BridgeOrigins, props.String("true"))
-	return &handler{broker: b, limits: b.Limits(), properties: properties}
-}
-
-// Serve implements protocol.Handler.
-func (h *handler) Serve(ctx context.Context, conn *protocol.Conn) {
-	c := &connection{handler: h, conn: conn, out: output{conn: conn}}
-	if err := c.handshake(ctx); err != nil {
-		c.refuse(err)
-		return
+// Protocol describes AMQP 0-9-1 to a protocol.Port.
+func Protocol(o Options) protocol.Protocol {
+	return protocol.Protocol{
+		Name:      "AMQP",
+		Greetings: []protocol.Greeting{{Text: wire.ProtocolHeader}, {Text: legacyProtocolHeader}},
+		NewAdapter: func(d *protocol.Driver) protocol.Adapter {
+			return &connection{
+				driver: d, conn: d.Conn(), out: output{conn: d.Conn()}, limits: new(d.Broker().Limits()),
+				brokerVersion: o.Version, channels: map[uint16]*channel{},
+			}
+		},
+		Refusal: func(reason error) []byte {
+			return wire.AppendMethod(nil, 0, raise(wire.NotAllowed, "%v", reason).connectionClose())
+		},
 	}
-	conn.Run(c.client, conn, c.serve)
 }
 
-// Refusal implements protocol.Refuser.
-func (*handler) Refusal(reason error) []byte {
-	return wire.AppendMethod(nil, 0, raise(wire.NotAllowed, "%v", reason).connectionClose())
-}
-
-func serverProperties(version string) props.Table {
+func serverProperties(b *core.Broker, version string) props.Table {
 	var capabilities props.Table
 	for _, name := range []string{
 		"publisher_confirms", "exchange_exchange_bindings", "basic.nack",
@@ -65,7 +54,9 @@ func serverProperties(version string) props.Table {
 		Append("information", props.String("A message broker for AMQP 0-9-1 and STOMP")).
 		Append("platform", props.String("Go/"+runtime.GOOS)).
 		Append("product", props.String("Cairn")).
-		Append("version", props.String(version))
+		Append("version", props.String(version)).
+		Append(core.IDProperty, props.String(b.ID())).
+		Append(core.BridgeOrigins, props.String("true"))
 }
 
 // The capabilities that a client announces too.
