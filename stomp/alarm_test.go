@@ -50,6 +50,7 @@ func TestDuringAnAlarmNothingOvertakesASend(t *testing.T) {
 			> SEND destination:/exchange/cairn.control/xa.commit xid:x`,
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			b := startBroker(t, setup{})
 			c := b.worker()
 			b.setAlarm(true)
