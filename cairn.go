@@ -17,6 +17,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/cairnmq/cairn/core/pattern"
 	"github.com/cairnmq/cairn/protocol"
 )
 
@@ -111,6 +112,7 @@ func (b *Broker) supervise(stop <-chan struct{}) {
 func (b *Broker) Close() error {
 	b.askStop()
 	<-b.done
+	pattern.Wait()
 	return b.err
 }
 

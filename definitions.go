@@ -3,10 +3,10 @@ package cairn
 import (
 	"cmp"
 	"errors"
-	"regexp"
 	"slices"
 
 	"github.com/cairnmq/cairn/core"
+	"github.com/cairnmq/cairn/core/pattern"
 	"github.com/cairnmq/cairn/core/props"
 	"github.com/cairnmq/cairn/core/selector"
 	"github.com/cairnmq/cairn/internal/configfile"
@@ -16,6 +16,9 @@ import (
 // and is the one meant wherever a Vhost field is empty.
 type Vhost struct {
 	Name string `toml:"name"`
+	// DefaultQueueType is classic or quorum: the type of a new durable queue that
+	// names none. Left empty, it is classic until the HTTP API sets it.
+	DefaultQueueType string `toml:"default-queue-type"`
 }
 
 // Exchange is declared when the broker starts.
@@ -94,7 +97,7 @@ func oneOf(at configfile.Path, key, word string, valid ...string) (string, error
 
 // vhost checks the vhost key of the entry at.
 func (c *Config) vhost(name string, at configfile.Path) (string, error) {
-	if name = cmp.Or(name, core.DefaultVhost); name != core.DefaultVhost && !slices.Contains(c.Vhosts, Vhost{name}) {
+	if name = cmp.Or(name, core.DefaultVhost); name != core.DefaultVhost && !slices.ContainsFunc(c.Vhosts, func(v Vhost) bool { return v.Name == name }) {
 		return "", at.Key("vhost").Errorf("there is no vhost %q: add a [[vhost]] of that name", name)
 	}
 	return name, nil
@@ -109,6 +112,7 @@ type topology struct {
 
 func (c *Config) definitions() (core.Definitions, error) {
 	t := &topology{config: c, vhosts: names{}, exchanges: names{}, queues: names{}, policies: names{}}
+	t.defs.DefaultQueueTypes = map[string]string{}
 	err := cmp.Or(
 		each("vhost", c.Vhosts, t.addVhost),
 		each("exchange", c.Exchanges, t.addExchange),
@@ -130,7 +134,11 @@ func each[T any](list configfile.Path, entries []T, add func(T, configfile.Path)
 
 func (t *topology) addVhost(v Vhost, at configfile.Path) error {
 	t.defs.Vhosts = append(t.defs.Vhosts, v.Name)
-	return t.vhosts.add("", v.Name, at)
+	queueType, typeErr := oneOf(at, "default-queue-type", v.DefaultQueueType, "classic", "quorum")
+	if v.DefaultQueueType != "" {
+		t.defs.DefaultQueueTypes[v.Name] = queueType
+	}
+	return cmp.Or(t.vhosts.add("", v.Name, at), typeErr)
 }
 
 func (t *topology) addExchange(e Exchange, at configfile.Path) error {
@@ -191,7 +199,7 @@ func (t *topology) require(kind, vhost, name string, at configfile.Path) error {
 func (t *topology) addPolicy(p Policy, at configfile.Path) error {
 	vhost, vhostErr := t.config.vhost(p.Vhost, at)
 	applyTo, applyErr := oneOf(at, "apply-to", p.ApplyTo, "all", "queues", "classic_queues", "quorum_queues", "exchanges")
-	_, patternErr := regexp.Compile(p.Pattern)
+	_, patternErr := pattern.Compile(p.Pattern)
 	if p.Pattern == "" {
 		patternErr = errors.New(`it is missing: write a regular expression, or ".*" for every name`)
 	}

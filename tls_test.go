@@ -22,9 +22,13 @@ import (
 
 // issue makes a certificate signed by ca or, if that is nil, an authority.
 func issue(name string, ca *tls.Certificate) *tls.Certificate {
+	return issueTo(pkix.Name{CommonName: name}, ca)
+}
+
+func issueTo(subject pkix.Name, ca *tls.Certificate) *tls.Certificate {
 	key := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
 	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: name}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
+		Subject: subject, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
 		NotAfter: time.Now().Add(time.Hour), IsCA: ca == nil, BasicConstraintsValid: true,
 	}
 	if ca == nil {
@@ -130,6 +134,32 @@ func TestAClientCertificateIsALogin(t *testing.T) {
 		if conn, err := tls.Dial("tcp", b.STOMPSAddr(), client(ca, own)); err == nil && stompLogin(conn, "", "") == "CONNECTED" {
 			t.Errorf("logged in over STOMP with %s", name)
 		}
+	}
+}
+
+func TestACertificateLogsInTheUserThatRabbitMQWouldName(t *testing.T) {
+	t.Parallel()
+	ca := issue("ca", nil)
+	b := start(t, tlsConfig(t, ca, `client-ca = "ca.pem"
+		[[user]]
+		name = "CN=worker,O=acme"
+		permissions = [{ read = ".*" }]
+		[[user]]
+		name = 'DC=example,O=\C3\84cme\, Inc.'
+		permissions = [{ read = ".*" }]`))
+	domain := []pkix.AttributeTypeAndValue{{Type: []int{0, 9, 2342, 19200300, 100, 1, 25}, Value: "example"}}
+	for _, subject := range []pkix.Name{
+		{CommonName: "worker", Organization: []string{"acme"}},
+		{Organization: []string{"Äcme, Inc."}, ExtraNames: domain},
+	} {
+		config := client(ca, issueTo(subject, ca))
+		check(t, dialAMQPS(b, config, &amqp.ExternalAuth{}))
+		if got := stompLogin(must(tls.Dial("tcp", b.STOMPSAddr(), config)), "", ""); got != "CONNECTED" {
+			t.Errorf("STOMP as %s: %q", subject, got)
+		}
+	}
+	if dialAMQPS(b, client(ca, issueTo(pkix.Name{CommonName: "worker", Organization: []string{"other"}}, ca)), &amqp.ExternalAuth{}) == nil {
+		t.Error("another organization's worker logged in")
 	}
 }
 

@@ -1,6 +1,7 @@
 package cairn
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/cairnmq/cairn/core/auth"
@@ -8,7 +9,7 @@ import (
 )
 
 // User is someone who may log in. One with neither Password nor PasswordHash
-// logs in only with a client certificate whose common name is Name.
+// logs in only with a client certificate whose subject or common name is Name.
 type User struct {
 	Name         string `toml:"name"`
 	Password     string `toml:"password"`
@@ -18,6 +19,8 @@ type User struct {
 	Tags         []string     `toml:"tags"`
 	Permissions  []Permission `toml:"permissions"`
 	LoopbackOnly bool         `toml:"loopback-only"`
+
+	TopicPermissions []TopicPermission `toml:"topic-permissions"`
 }
 
 // Permission lets a user into a vhost. Each right is a regular expression that
@@ -27,6 +30,16 @@ type Permission struct {
 	Configure string `toml:"configure"`
 	Write     string `toml:"write"`
 	Read      string `toml:"read"`
+}
+
+// TopicPermission limits the routing keys that a user may publish with (Write) and
+// bind with (Read) on a topic exchange. Each is a regular expression, in which
+// {username} and {vhost} stand for those names; an empty one allows only the empty key.
+type TopicPermission struct {
+	Vhost    string `toml:"vhost"`    // empty means "/"
+	Exchange string `toml:"exchange"` // empty means "amq.topic"
+	Write    string `toml:"write"`
+	Read     string `toml:"read"`
 }
 
 // HashPassword gives a value for User.PasswordHash.
@@ -77,6 +90,17 @@ func (c *Config) userSpec(u User, at configfile.Path) (auth.UserSpec, error) {
 			return spec, err
 		}
 		spec.Grants = append(spec.Grants, auth.Grant{Vhost: vhost, Configure: p.Configure, Write: p.Write, Read: p.Read})
+		if err := auth.Check(spec); err != nil {
+			return spec, at.At(err)
+		}
+	}
+	for i, p := range u.TopicPermissions {
+		at := at.Key("topic-permissions").Index(i)
+		vhost, err := c.vhost(p.Vhost, at)
+		if err != nil {
+			return spec, err
+		}
+		spec.TopicGrants = append(spec.TopicGrants, auth.TopicGrant{Vhost: vhost, Exchange: cmp.Or(p.Exchange, "amq.topic"), Write: p.Write, Read: p.Read})
 		if err := auth.Check(spec); err != nil {
 			return spec, at.At(err)
 		}

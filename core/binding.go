@@ -155,6 +155,11 @@ func (c *Client) editBinding(spec BindingSpec, joins bool, edit func(*persist.Ba
 	defer c.awaitDefinitions()
 	return c.vhost.change(func(batch *persist.Batch) error {
 		b, err := c.vhost.newBinding(spec)
+		if x := c.vhost.exchanges[spec.Source]; x != nil && x.kind == route.Topic {
+			if err := c.access.CheckTopic(auth.Read, spec.Source, spec.Key); err != nil {
+				return err
+			}
+		}
 		if mayWrite != nil { // it may still join what is there, and change nothing
 			if err == nil && b.source.bindings[b.identity()] != nil {
 				return nil
@@ -194,6 +199,8 @@ func (c *Client) bind(spec BindingSpec, replaces func(b, other *binding) bool) e
 		}
 		if old := b.source.bindings[b.identity()]; old != nil {
 			b = old
+		} else if err := c.checkBindingTopics(b); err != nil {
+			return err
 		} else if err := v.createBinding(batch, b, spec.Args); err != nil {
 			return err
 		}
@@ -239,6 +246,15 @@ func (c *Client) Unbind(spec BindingSpec) error {
 		c.vhost.unbind(batch, b.source.bindings[b.identity()])
 		return nil
 	})
+}
+
+// checkBindingTopics keeps a user from reaching a topic exchange through another
+// exchange, with keys that it may not publish there.
+func (c *Client) checkBindingTopics(b *binding) error {
+	if b.exchange == nil || b.exchange.kind != route.Topic {
+		return nil
+	}
+	return c.access.CheckEveryTopic(b.exchange.spec.Name)
 }
 
 func (c *Client) checkBindingOwner(b *binding) error {

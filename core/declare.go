@@ -145,6 +145,7 @@ func (c *Client) declareQueue(spec QueueSpec, compare bool) (q *queue, err error
 	if err := c.checkArguments(spec.Args); err != nil {
 		return nil, err
 	}
+	spec.Args = settings.NormalizeArguments(spec.Args)
 	if err := c.settle(); err != nil {
 		return nil, err
 	}
@@ -159,7 +160,7 @@ func (c *Client) declareQueue(spec QueueSpec, compare bool) (q *queue, err error
 		if q = v.queues[spec.Name]; q == nil {
 			q, err = c.createQueue(batch, spec)
 		} else if compare {
-			err = c.checkRedeclare(q, spec)
+			err = c.redeclare(batch, q, spec)
 		}
 		return err
 	})
@@ -173,7 +174,14 @@ func (c *Client) createQueue(batch *persist.Batch, spec QueueSpec) (*queue, erro
 	}
 	// What a policy gives is the operator's doing, and needs no permission.
 	own := settings.Resolve(spec.Name, settings.Layers{Args: spec.Args})
-	if err := cmp.Or(c.checkVirtualTopic(spec.Name), c.checkVirtualTopic(own.ErrorQueue), c.checkDestinations(spec.Name, &own)); err != nil {
+	if err := cmp.Or(checkVirtualTopic(c.access, spec.Name), c.checkDestinations(spec.Name, &own)); err != nil {
+		return nil, err
+	}
+	// As on RabbitMQ, the default is only for queues that could be quorum ones there.
+	if v.quorumByDefault && spec.Durable && !spec.Exclusive && !spec.AutoDelete && !settings.NamesType(v.configured[spec.Name]) {
+		def.Args = settings.QuorumUnlessTyped(def.Args)
+	}
+	if _, err := choosePolicy(v.policies, v.policySubject(&def)); err != nil {
 		return nil, err
 	}
 	var owner *Client
@@ -181,14 +189,6 @@ func (c *Client) createQueue(batch *persist.Batch, spec QueueSpec) (*queue, erro
 		owner = c
 	}
 	return v.createQueue(batch, def, owner)
-}
-
-// checkVirtualTopic asks for what a binding would, if the name implies one.
-func (c *Client) checkVirtualTopic(queueName string) error {
-	if _, fed := virtualTopic(queueName); fed {
-		return c.checkExchange(auth.Read, topicExchange)
-	}
-	return nil
 }
 
 // checkDestinations refuses a queue that would move messages where the client
@@ -200,30 +200,33 @@ func (c *Client) checkDestinations(name string, s *settings.Queue) error {
 	if err := c.checkQueue(auth.Read, name); err != nil {
 		return err
 	}
-	if s.HasDeadLetter {
-		if err := c.checkExchange(auth.Write, s.DeadLetterExchange); err != nil {
+	if s.ErrorQueue != "" {
+		if target := c.vhost.queues[s.ErrorQueue]; target != nil {
+			if err := c.checkOwner(target); err != nil {
+				return err
+			}
+		} else if err := checkNewName("queue", s.ErrorQueue); err != nil {
 			return err
 		}
 	}
-	if s.ErrorQueue == "" {
-		return nil
-	}
-	if target := c.vhost.queues[s.ErrorQueue]; target != nil {
-		if err := c.checkOwner(target); err != nil {
-			return err
-		}
-	} else if err := checkNewName("queue", s.ErrorQueue); err != nil {
-		return err
-	}
-	return c.checkErrorQueue(s.ErrorQueue)
+	return checkDestinationRights(c.access, s)
 }
 
-// checkErrorQueue needs the rights to create a queue and to fill it.
-func (c *Client) checkErrorQueue(name string) error {
-	if err := c.checkQueue(auth.Configure, name); err != nil {
+// redeclare checks a declaration of a queue that exists. The one thing that it
+// may change is x-consumer-timeout. The caller holds vhost.mu.
+func (c *Client) redeclare(batch *persist.Batch, q *queue, spec QueueSpec) error {
+	if c.vhost.quorumByDefault && settings.DeclaresQuorum(q.def.Args) {
+		spec.Args = settings.QuorumUnlessTyped(spec.Args)
+	}
+	if err := c.checkRedeclare(q, spec); err != nil {
 		return err
 	}
-	return c.checkQueue(auth.Write, name)
+	if args, changed := settings.Redeclared(c.vhost.layers(&q.def, q.policy), spec.Args); changed {
+		q.def.Args = args
+		q.save(batch)
+		c.vhost.resolve(q)
+	}
+	return nil
 }
 
 func (c *Client) checkRedeclare(q *queue, spec QueueSpec) error {
@@ -237,7 +240,7 @@ func (c *Client) checkRedeclare(q *queue, spec QueueSpec) error {
 	if err := sameFlag("auto_delete", q, spec.AutoDelete, q.def.AutoDelete); err != nil {
 		return err
 	}
-	return settings.CheckRedeclare(q.name, c.vhost.name, c.vhost.layers(&q.def), spec.Args)
+	return settings.CheckRedeclare(q.name, c.vhost.name, c.vhost.layers(&q.def, q.policy), spec.Args)
 }
 
 // status also counts as a use of the queue, for x-expires.

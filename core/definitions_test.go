@@ -1,6 +1,14 @@
 package core
 
-import "testing"
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/cairnmq/cairn/core/settings"
+)
 
 // govern leaves one policy, for every queue.
 func (r *rig) govern(definition ...any) []received {
@@ -79,4 +87,22 @@ func TestRoomThatWasReservedUnderAnOldPolicyIsGivenBack(t *testing.T) {
 	r.govern("x-max-length", 1, "x-overflow", "reject-publish")
 	r.fill("q", 1)
 	r.drain("q", "0")
+}
+
+func TestAPolicyWhosePatternRunsOutOfTimeLosesNoMessageEitherWay(t *testing.T) {
+	b, err := Open(Options{Dir: "data", FS: vfs.NewMem()}) // not a rig: the time limit needs the real clock
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer b.Close()
+	name := strings.Repeat("a", 60) + "!"
+	if err := errors.Join(
+		b.asBroker("", func(c *Client) error { return c.defineQueue(QueueDefinition{Name: name}) }),
+		b.SetPolicies([]Policy{{Name: "p", Pattern: `^(?!b)(a+)+$`, Definition: tableOf("x-max-length", 1, "x-error-queue", "errors")}}),
+	); err != nil {
+		t.Fatal(err)
+	}
+	if s := b.Queues("/", name)[0].Settings; s.ErrorQueue != "errors" || s.MaxLength != settings.None {
+		t.Errorf("got %+v", s)
+	}
 }

@@ -15,6 +15,7 @@ const (
 	DocumentBridge DocumentKind = 'b'
 	DocumentPolicy DocumentKind = 'p'
 	DocumentUser   DocumentKind = 'u'
+	DocumentVhost  DocumentKind = 'v'
 
 	documentID DocumentKind = 'i'
 )

@@ -50,6 +50,7 @@ type exchange struct {
 	bindings  map[bindingKey]*binding // from it
 	inbound   map[*binding]struct{}   // to it
 	alternate string                  // empty if it has none
+	policy    *Policy                 // the one that applies, or nil
 }
 
 func (x *exchange) String() string { return x.vhost.describe("exchange", x.spec.Name) }
@@ -73,23 +74,22 @@ func (v *vhost) newExchange(spec ExchangeSpec) (*exchange, error) {
 		return nil, fault.New(fault.Precondition, "unknown exchange type '%s'", typeName)
 	}
 	spec.Args = slices.Clone(spec.Args)
-	x := &exchange{vhost: v, spec: spec, kind: kind, index: route.New[*binding](kind)}
-	x.resolve()
-	return x, nil
+	return &exchange{vhost: v, spec: spec, kind: kind, index: route.New[*binding](kind)}, nil
 }
 
-// resolve finds the alternate exchange: an argument beats a policy. As in
+// resolve finds the policy and the alternate exchange: an argument beats a policy. As in
 // RabbitMQ, the default exchange cannot be one.
 func (x *exchange) resolve() {
-	value, ok := x.spec.Args.Get(argAlternate)
-	if !ok && x.spec.Name != "" {
-		value, _ = x.vhost.policyFor(x.spec.Name, policyExchanges).Get("x-" + argAlternate)
+	x.policy = x.vhost.policyFor(x.policySubject())
+	if value, ok := x.spec.Args.Get(argAlternate); ok {
+		x.alternate, _ = value.Str()
+	} else if x.spec.Name != "" {
+		x.alternate = x.policy.alternate()
 	}
-	x.alternate, _ = value.Str()
 }
 
 func (c *Client) checkExchange(p auth.Permission, name string) error {
-	return c.access.Check(p, "exchange", cmp.Or(name, "amq.default"))
+	return c.access.Check(p, "exchange", cmp.Or(name, defaultExchangeAlias))
 }
 
 func sameFlag(name string, of fmt.Stringer, received, current bool) error {
@@ -120,11 +120,15 @@ func (c *Client) DeclareExchange(spec ExchangeSpec) error {
 		if err := checkNewName("exchange", spec.Name); err != nil {
 			return err
 		}
+		if _, err := choosePolicy(v.policies, x.policySubject()); err != nil {
+			return err
+		}
+		x.resolve()
 		if value, named := spec.Args.Get(argAlternate); named {
 			if value.Type() != props.TypeString {
 				return fault.New(fault.Precondition, "invalid type '%s' for arg '%s' in %s", value.Type(), argAlternate, x)
 			}
-			if err := cmp.Or(c.checkExchange(auth.Read, spec.Name), c.checkExchange(auth.Write, x.alternate)); err != nil {
+			if err := cmp.Or(c.checkExchange(auth.Read, spec.Name), checkForwarding(c.access, x.alternate)); err != nil {
 				return err
 			}
 		}

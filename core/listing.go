@@ -68,7 +68,7 @@ func (q *queue) info() QueueInfo {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	info.Durable, info.IsErrorQueue, info.Args = q.def.Durable, q.def.isErrorQueue, q.def.Args
-	info.Configured, info.Policy = v.configured[q.name], v.matchPolicy(q.name, q.def.policyTarget())
+	info.Configured, info.Policy = v.configured[q.name], q.policy
 	return info
 }
 
@@ -76,7 +76,7 @@ func (q *queue) info() QueueInfo {
 func (b *Broker) Exchanges(vhostName string) (list []ExchangeInfo) {
 	b.eachExchange(vhostName, func(x *exchange) {
 		builtIn := slices.ContainsFunc(systemExchanges, func(s ExchangeSpec) bool { return s.Name == x.spec.Name })
-		list = append(list, ExchangeInfo{ExchangeDefinition{vhostName, x.spec}, x.vhost.matchPolicy(x.spec.Name, policyExchanges), builtIn})
+		list = append(list, ExchangeInfo{ExchangeDefinition{vhostName, x.spec}, x.policy, builtIn})
 	})
 	return list
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/cairnmq/cairn/core/auth"
 	"github.com/cairnmq/cairn/core/fault"
+	"github.com/cairnmq/cairn/core/internal/route"
 	"github.com/cairnmq/cairn/core/settings"
 	"github.com/cairnmq/cairn/persist"
 )
@@ -29,7 +30,7 @@ func (s *Session) Publish(p *Publishing, tx *Tx) (routed bool, err error) {
 	var a accepted
 	if err := c.accept(p, &a); err != nil {
 		// As in RabbitMQ, a fault of the exchange is reported first.
-		_, unusable := c.route(&accepted{msg: &Message{Exchange: p.Exchange}})
+		_, unusable := c.route(&accepted{msg: &Message{Exchange: p.Exchange, RoutingKey: p.RoutingKey}})
 		return false, cmp.Or(unusable, err)
 	}
 	if p.Exchange == ControlExchange {
@@ -104,6 +105,11 @@ func (c *Client) route(a *accepted) ([]*queue, error) {
 	}
 	if x.spec.Internal {
 		return nil, fault.New(fault.AccessRefused, "cannot publish to internal %s", x)
+	}
+	if x.kind == route.Topic {
+		if err := c.checkTopics(m); err != nil {
+			return nil, err
+		}
 	}
 	if c.routed = key; c.router.byContent || m.copies != "" {
 		c.routed.topology = 0 // only the permission holds for the next message

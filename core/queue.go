@@ -23,6 +23,7 @@ type queue struct {
 
 	// vhost.mu guards these.
 	def      queueDefinition
+	policy   *Policy // the one that applies, or nil
 	bindings map[*binding]struct{}
 
 	current   atomic.Pointer[settings.Queue]

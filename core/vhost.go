@@ -33,6 +33,8 @@ type vhost struct {
 	bindings   int
 	policies   []policy               // the strongest first
 	configured map[string]props.Table // the settings of the configuration's queues
+
+	quorumByDefault bool // the default queue type is quorum
 }
 
 func newVhost(b *Broker, name string) *vhost {
@@ -149,16 +151,17 @@ func (q *queue) save(batch *persist.Batch) {
 	}
 }
 
-func (v *vhost) layers(def *queueDefinition) settings.Layers {
+func (v *vhost) layers(def *queueDefinition, p *Policy) settings.Layers {
 	return settings.Layers{
-		Args: def.Args, Configured: v.configured[def.Name], Policy: v.policyFor(def.Name, def.policyTarget()),
+		Args: def.Args, Configured: v.configured[def.Name], Policy: p.definition(),
 		Defaults: def.Defaults, IsErrorQueue: def.isErrorQueue,
 	}
 }
 
 // resolve works out a queue's settings afresh. The caller holds mu.
 func (v *vhost) resolve(q *queue) {
-	s := settings.Resolve(q.name, v.layers(&q.def))
+	q.policy = v.policyFor(v.policySubject(&q.def))
+	s := settings.Resolve(q.name, v.layers(&q.def, q.policy))
 	q.lock()
 	defer q.unlock()
 	q.current.Store(&s)

@@ -49,6 +49,16 @@ func (b *Broker) allQueues() []*queue {
 	return queues
 }
 
+// SetDefaultQueueTypes sets, by vhost, the type of a new queue that names none.
+// It is classic in the vhosts that are left out.
+func (b *Broker) SetDefaultQueueTypes(types map[string]string) {
+	for _, v := range b.allVhosts() {
+		v.mu.Lock()
+		v.quorumByDefault = types[v.name] == "quorum"
+		v.mu.Unlock()
+	}
+}
+
 func vhostKey(name string) []byte { return append([]byte{recordVhost}, name...) }
 
 func (b *Broker) recoverVhost(name, _ []byte) error {

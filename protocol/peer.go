@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"cmp"
 	"crypto/tls"
 	"net/http"
 	"net/netip"
@@ -13,12 +14,16 @@ import (
 type Peer struct {
 	Addr     string
 	Loopback bool
-	CertName string // the common name of a verified client certificate
-	TLS      bool
+	// CertName is the common name of a verified client certificate, or its subject
+	// if it has none. CertSubject is its whole distinguished name.
+	CertName, CertSubject string
+	TLS                   bool
 }
 
 // Origin gives the facts that a login is judged by.
-func (p Peer) Origin() auth.Origin { return auth.Origin{Addr: p.Addr, Loopback: p.Loopback} }
+func (p Peer) Origin() auth.Origin {
+	return auth.Origin{Addr: p.Addr, Loopback: p.Loopback, CertSubject: p.CertSubject}
+}
 
 func peerAt(addr string, state *tls.ConnectionState) Peer {
 	p := Peer{Addr: addr, TLS: state != nil}
@@ -26,7 +31,9 @@ func peerAt(addr string, state *tls.ConnectionState) Peer {
 		p.Loopback = ap.Addr().Unmap().IsLoopback()
 	}
 	if state != nil && len(state.VerifiedChains) > 0 {
-		p.CertName = state.VerifiedChains[0][0].Subject.CommonName
+		cert := state.VerifiedChains[0][0]
+		p.CertSubject = subjectOf(cert)
+		p.CertName = cmp.Or(cert.Subject.CommonName, p.CertSubject)
 	}
 	return p
 }
@@ -42,7 +49,7 @@ func RequestPeer(r *http.Request) Peer {
 		p = peerAt(r.RemoteAddr, r.TLS)
 	}
 	if slices.ContainsFunc(proxyHeaders, func(name string) bool { return len(r.Header[name]) > 0 }) {
-		p.Loopback, p.CertName = false, ""
+		p.Loopback, p.CertName, p.CertSubject = false, "", ""
 	}
 	return p
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -28,8 +29,8 @@ func definitionsExportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "export [FILE]",
 		Short: "Write the definitions as JSON",
-		Long: `Write the vhosts, users, permissions, policies, exchanges, queues and bindings to
-FILE or standard output. It holds password hashes, and no messages.`,
+		Long: `Write the vhosts, users, permissions, topic permissions, policies, exchanges, queues and
+bindings to FILE or standard output. It holds password hashes, and no messages.`,
 	}
 	cmd.Flags().BoolVar(&replace, "force", false, "replace FILE if it exists")
 	return inAnyVhost(apiCommand(cmd, quickWork, func(c *call) error {
@@ -48,16 +49,21 @@ FILE or standard output. It holds password hashes, and no messages.`,
 }
 
 func definitionsImportCommand() *cobra.Command {
-	var strict bool
+	var strict, force bool
 	cmd := &cobra.Command{
 		Use:   "import FILE",
 		Short: "Add the definitions that Cairn or RabbitMQ exported",
 		Long: `Add the definitions in FILE, or in standard input for "-". Nothing is deleted.
-Whatever cannot be used is listed with the reason.`,
+Whatever cannot be used is listed with the reason. If messages could be lost without
+it, or someone's access be wider, nothing is imported unless --force is given.`,
 	}
 	cmd.Flags().BoolVar(&strict, "strict", false, "exit with 1 if anything was skipped; the rest is still imported")
+	cmd.Flags().BoolVar(&force, "force", false, "import the rest even if what is skipped could lose messages or widen access")
 	return inAnyVhost(apiCommand(cmd, longWork, func(c *call) (err error) {
 		request := remote.Post(c.scoped("definitions")...)
+		if force {
+			request = request.With("force", "true")
+		}
 		if request.Body, err = readJSON(c, c.args[0]); err != nil {
 			return err
 		}
@@ -102,11 +108,15 @@ func describeImport(c *call, r api.Imported) error {
 	if len(counts) == 0 {
 		counts = []string{"nothing"}
 	}
-	if err := c.say("imported: %s", strings.Join(counts, ", ")); err != nil || len(r.Skipped) == 0 {
-		return err
+	return cmp.Or(c.say("imported: %s", strings.Join(counts, ", ")), listEntries(c, "SKIPPED", r.Skipped), listEntries(c, "NOTED", r.Notes))
+}
+
+func listEntries(c *call, heading string, entries []api.Skipped) error {
+	if len(entries) == 0 {
+		return nil
 	}
-	t := show.NewTable("SKIPPED", "VHOST", "NAME", "REASON")
-	for _, s := range r.Skipped {
+	t := show.NewTable(heading, "VHOST", "NAME", "REASON")
+	for _, s := range entries {
 		t.Add(s.Section, s.Vhost, s.Name, s.Reason)
 	}
 	return c.nextTable(t.WithoutEmptyColumns())

@@ -133,7 +133,15 @@ func TestDefinitionsMoveToAnotherBroker(t *testing.T) {
 	to.as("app:secret").run("send", "q", "body")
 	to.run("queues", "q").has("max-length=9")
 
-	odd := tempFile(t, "odd.json", `{"exchanges": [{"name": "x", "vhost": "/", "type": "x-lvc"}]}`)
+	const unknownType = `"exchanges": [{"name": "x", "vhost": "/", "type": "x-lvc"}]`
+	to.try("definitions", "import", tempFile(t, "none.json", "{"+unknownType+"}")).exits(exit.Failed, "every entry was skipped")
+	stream := tempFile(t, "stream.json", `{"queues": [{"name": "q", "vhost": "/"}, {"name": "s", "vhost": "/", "type": "stream"}]}`)
+	to.try("definitions", "import", stream).exits(exit.Failed, "--force")
+	to.run("definitions", "import", stream, "--force").has("queues 1", "SKIPPED", "stream")
+	to.run("definitions", "import", "--strict", tempFile(t, "untouched.json",
+		`{"vhosts": [{"name": "/"}], "global_parameters": [{"name": "internal_cluster_id", "value": "x"}, {"name": "cluster_tags", "value": []}]}`))
+
+	odd := tempFile(t, "odd.json", `{"vhosts": [{"name": "/"}], `+unknownType+"}")
 	to.run("definitions", "import", odd).has("SKIPPED", "x-lvc")
 	to.try("definitions", "import", odd, "--strict").exits(exit.Failed, "skipped 1 entry")
 	to.try("definitions", "import", tempFile(t, "bad.json", "{\n\"queues\": [,]\n}")).exits(exit.Failed, "bad.json:2:")
@@ -251,4 +259,12 @@ func TestVersionIsGivenAsJSON(t *testing.T) {
 	if got := parsed[build](newShell(t).run("version", "--json")); got.Version != cairn.Version {
 		t.Errorf("got %+v", got)
 	}
+}
+
+func TestAUsersTopicsAreLimitedAndCleared(t *testing.T) {
+	b := startBroker(t, cairn.Config{})
+	b.run("user", "limit-topics", "guest", "amq.topic", "--write", `^{username}\.`)
+	b.run("user", "topics").has("amq.topic", "{username}")
+	b.run("user", "clear-topics", "guest", "amq.topic")
+	b.try("user", "clear-topics", "guest", "amq.topic").exits(exit.NotFound, "no such topic permission")
 }

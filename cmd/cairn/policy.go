@@ -24,10 +24,10 @@ from then on. A policy from the configuration file can be changed only there.`,
 func policyListCommand() *cobra.Command {
 	return inAnyVhost(apiCommand(&cobra.Command{Use: "list", Short: "List the policies"}, quickWork, func(c *call) error {
 		return list(c, remote.Get(c.scoped("policies")...), func(policies []api.Policy) error {
-			t := show.NewTable("VHOST", "NAME", "PATTERN", "APPLY TO", ">PRIORITY", "FROM", "DEFINITION")
+			t := show.NewTable("VHOST", "NAME", "PATTERN", "APPLY TO", ">PRIORITY", "FROM", "AUTHOR", "DEFINITION")
 			vhost := vhostColumn(policies, func(p api.Policy) string { return p.Vhost })
 			for _, p := range policies {
-				t.Add(vhost(p), p.Name, p.Pattern, p.ApplyTo, strconv.Itoa(p.Priority), sourceText(p.Configured), pairsText(p.Definition))
+				t.Add(vhost(p), p.Name, p.Pattern, p.ApplyTo, strconv.Itoa(p.Priority), sourceText(p.Configured), p.Author, pairsText(p.Definition))
 			}
 			return c.table(t.WithoutEmptyColumns(), len(policies), "No policies. `cairn policy set` makes one.")
 		})
@@ -45,7 +45,7 @@ spelled as in the configuration file, or given as one JSON object.`,
   cairn policy set short '^tmp\.' '{"message-ttl": 60000}' --priority 10`,
 		ValidArgsFunction: namesIn("policies"),
 	}
-	cmd.Flags().StringVar(&p.ApplyTo, "apply-to", "all", "the `kind` of thing that it is for: all, queues or exchanges")
+	cmd.Flags().StringVar(&p.ApplyTo, "apply-to", "all", "the `kind` of thing that it is for: all, queues, classic_queues, quorum_queues or exchanges")
 	cmd.Flags().IntVar(&p.Priority, "priority", 0, "of the policies that match, only the highest applies")
 	return inVhost(apiCommand(cmd, quickWork, func(c *call) (err error) {
 		p.Vhost, p.Name, p.Pattern = c.vhost(), c.args[0], c.args[1]

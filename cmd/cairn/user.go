@@ -18,7 +18,8 @@ func userCommand() *cobra.Command {
 		`Manage users and their permissions. A user from the configuration file can be
 changed only there. A password is asked for, or read from standard input.`,
 		userListCommand, userAddCommand(), userPasswordCommand(), userTagsCommand(), userDeleteCommand(),
-		userPermissionsCommand(), userGrantCommand(), userRevokeCommand())
+		userPermissionsCommand(), userGrantCommand(), userRevokeCommand(),
+		userTopicsCommand(), userLimitTopicsCommand(), userClearTopicsCommand())
 }
 
 func sourceText(configured bool) string {

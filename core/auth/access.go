@@ -2,10 +2,10 @@ package auth
 
 import (
 	"fmt"
-	"regexp"
 	"sync/atomic"
 
 	"github.com/cairnmq/cairn/core/fault"
+	"github.com/cairnmq/cairn/core/pattern"
 )
 
 // Permission is one of the three things that a user may do with a name.
@@ -29,29 +29,41 @@ func (p Permission) String() string {
 type Grant struct{ Vhost, Configure, Write, Read string }
 
 // rights is a compiled Grant.
-type rights [permissions]pattern
+type rights [permissions]names
 
-// pattern is a set of names. The zero value is the empty set.
-type pattern struct {
-	all bool
-	re  *regexp.Regexp
+// names is a set of names. The zero value is the empty set.
+type names struct {
+	all     bool
+	pattern *pattern.Pattern
 }
 
 var allRights = &rights{{all: true}, {all: true}, {all: true}}
 
-func (p pattern) matches(name string) bool {
-	return p.all || p.re != nil && p.re.MatchString(name)
+// contains is false, with an error, if the pattern runs out of time.
+func (n names) contains(name string) (bool, error) {
+	if n.pattern == nil {
+		return n.all, nil
+	}
+	return n.pattern.Match(name)
 }
 
-func compilePattern(text string) (pattern, error) {
+func compileNames(text string) (names, error) {
 	switch text {
 	case "":
-		return pattern{}, nil
-	case ".*", "^.*":
-		return pattern{all: true}, nil
+		return names{}, nil
+	case ".*", "^.*", "^.*$":
+		return names{all: true}, nil
 	}
-	re, err := regexp.Compile(text)
-	return pattern{re: re}, err
+	compiled, err := pattern.Compile(text)
+	return names{pattern: compiled}, err
+}
+
+// because words the error of contains as the end of a refusal.
+func because(err error) string {
+	if err == nil {
+		return ""
+	}
+	return ": the permission's pattern cannot be tried: " + err.Error()
 }
 
 func compileGrants(grants []Grant) (map[string]*rights, error) {
@@ -63,9 +75,8 @@ func compileGrants(grants []Grant) (map[string]*rights, error) {
 		var compiled rights
 		for p, text := range [permissions]string{Configure: g.Configure, Write: g.Write, Read: g.Read} {
 			var err error
-			if compiled[p], err = compilePattern(text); err != nil {
-				return nil, fmt.Errorf("%s permission in vhost %q: %w: use RE2 syntax, which has no lookaround or backreferences",
-					Permission(p), g.Vhost, err)
+			if compiled[p], err = compileNames(text); err != nil {
+				return nil, fmt.Errorf("%s permission in vhost %q: %w", Permission(p), g.Vhost, err)
 			}
 		}
 		byVhost[g.Vhost] = &compiled
@@ -94,16 +105,25 @@ type Access struct {
 
 type cachedRights struct {
 	generation uint64
-	rights     *rights
+	rights     *rights // nil if the user may not enter
+	topics     topicRights
 }
+
+var systemRights = &cachedRights{rights: allRights}
 
 // Access admits u to a vhost. It does not know whether the vhost exists.
 func (r *Registry) Access(u *User, vhost string) (*Access, error) {
-	a := &Access{registry: r, user: u.name, vhost: vhost}
-	if a.rights() == nil {
+	a := r.AccessOf(u.name, vhost)
+	if a.current().rights == nil {
 		return nil, fault.New(fault.NotAllowed, "access to vhost '%s' refused for user '%s'", vhost, u.name)
 	}
 	return a, nil
+}
+
+// AccessOf is for what is done in the name of a user who need not be logged in,
+// or exist. It allows nothing while that user may not enter the vhost.
+func (r *Registry) AccessOf(user, vhost string) *Access {
+	return &Access{registry: r, user: user, vhost: vhost}
 }
 
 // System is the broker's own access to a vhost: everything is allowed.
@@ -112,11 +132,21 @@ func System(vhost string) *Access { return &Access{vhost: vhost} }
 // Check refuses unless the user has permission p on the named thing. The kind
 // is "queue" or "exchange"; the default exchange is named "amq.default".
 func (a *Access) Check(p Permission, kind, name string) error {
-	if granted := a.rights(); granted != nil && granted[p].matches(name) {
-		return nil
+	var err error
+	if granted := a.current().rights; granted != nil {
+		var allowed bool
+		if allowed, err = granted[p].contains(name); allowed {
+			return nil
+		}
 	}
-	return fault.New(fault.AccessRefused, "%s access to %s '%s' in vhost '%s' refused for user '%s'",
-		p, kind, name, a.vhost, a.user)
+	return fault.New(fault.AccessRefused, "%s access to %s '%s' in vhost '%s' refused for user '%s'%s",
+		p, kind, name, a.vhost, a.user, because(err))
+}
+
+// OnEveryName says whether the user has permission p whatever the name.
+func (a *Access) OnEveryName(p Permission) bool {
+	granted := a.current().rights
+	return granted != nil && granted[p].all
 }
 
 // Generation changes whenever permissions may have, and is never zero. To
@@ -128,15 +158,18 @@ func (a *Access) Generation() uint64 {
 	return a.registry.current.Load().generation
 }
 
-func (a *Access) rights() *rights {
+func (a *Access) current() *cachedRights {
 	if a.registry == nil {
-		return allRights
+		return systemRights
 	}
 	d := a.registry.current.Load()
 	c := a.cached.Load()
 	if c == nil || c.generation != d.generation {
-		c = &cachedRights{d.generation, d.rightsOf(a.user, a.vhost)}
+		c = &cachedRights{generation: d.generation, rights: d.rightsOf(a.user, a.vhost)}
+		if account := d.accounts[a.user]; account != nil {
+			c.topics = account.topics[a.vhost]
+		}
 		a.cached.Store(c)
 	}
-	return c.rights
+	return c
 }

@@ -2,6 +2,7 @@ package auth
 
 import (
 	"bytes"
+	"crypto/md5"
 	"crypto/rand"
 	"crypto/sha256"
 	"crypto/sha512"
@@ -29,10 +30,17 @@ const (
 	rabbitSaltBytes = 4
 )
 
+// The names of algorithms in a definitions file.
+const (
+	Argon2id     = "argon2id"
+	RabbitMD5    = "rabbit_password_hashing_md5"
+	RabbitSHA256 = "rabbit_password_hashing_sha256"
+)
+
 var defaultCost = cost{memoryKiB: 19 << 10, passes: 2, lanes: 1}
 
 var errHashFormat = errors.New("the password hash is in no known format: " +
-	"give an Argon2id hash (" + argonPrefix + "...) or RabbitMQ's salted SHA-256 or SHA-512 hash in base64")
+	"give an Argon2id hash (" + argonPrefix + "...) or RabbitMQ's salted SHA-256, SHA-512 or MD5 hash in base64")
 
 // HashPassword gives a value for UserSpec.PasswordHash: Argon2id with a random
 // salt, in the PHC string format.
@@ -42,13 +50,29 @@ func HashPassword(password string) string { return hashWithCost(password, defaul
 // gives "" if it is in no known format.
 func AlgorithmOf(hash string) string {
 	if strings.HasPrefix(hash, argonPrefix) {
-		return "argon2id"
+		return Argon2id
 	}
 	salted, err := parseSaltedHash(hash)
 	if err != nil {
 		return ""
 	}
+	if len(salted.digest) == md5.Size {
+		return RabbitMD5
+	}
 	return fmt.Sprintf("rabbit_password_hashing_sha%d", 8*len(salted.digest))
+}
+
+// GuestHash is a hash of guest's well-known password that RabbitMQ can check.
+func GuestHash() string {
+	salt := []byte("well")
+	digest := sha256.Sum256(append(salt, guestPassword...))
+	return base64.StdEncoding.EncodeToString(append(salt, digest[:]...))
+}
+
+// IsGuestHash says whether hash is RabbitMQ's of guest's well-known password.
+func IsGuestHash(hash string) bool {
+	salted, err := parseSaltedHash(hash)
+	return err == nil && salted.matches(guestPassword)
 }
 
 func hashWithCost(password string, c cost) string {
@@ -126,6 +150,8 @@ func parseSaltedHash(text string) (*saltedHash, error) {
 	}
 	var algorithm func() hash.Hash
 	switch len(raw) - rabbitSaltBytes {
+	case md5.Size:
+		algorithm = md5.New
 	case sha256.Size:
 		algorithm = sha256.New
 	case sha512.Size:
@@ -136,11 +162,13 @@ func parseSaltedHash(text string) (*saltedHash, error) {
 	return &saltedHash{algorithm, raw[:rabbitSaltBytes], raw[rabbitSaltBytes:]}, nil
 }
 
+// matches refuses the empty password, as RabbitMQ does. It stores a hash of that
+// for a user who was given none, and exports it like any other.
 func (h *saltedHash) matches(password string) bool {
 	sum := h.algorithm()
 	sum.Write(h.salt)
 	sum.Write([]byte(password))
-	return equal(sum.Sum(nil), h.digest)
+	return equal(sum.Sum(nil), h.digest) && password != ""
 }
 
 func equal(a, b []byte) bool { return subtle.ConstantTimeCompare(a, b) == 1 }

@@ -16,8 +16,9 @@ const maxLoggedName = 128
 
 // Origin is where a login comes from.
 type Origin struct {
-	Addr     string
-	Loopback bool
+	Addr        string
+	Loopback    bool
+	CertSubject string // the distinguished name of a verified client certificate
 }
 
 // A refusal is why a login failed. Only the log is told: the client gets the
@@ -56,11 +57,16 @@ func (r *Registry) Login(ctx context.Context, name, password string, from Origin
 		"login refused: check the user name and password (guest works only from loopback); the broker's log has the cause")
 }
 
-// LoginExternal logs in the user whom a verified client certificate names.
+// LoginExternal logs in the user whom a verified client certificate names: by its
+// whole subject, as RabbitMQ does, or else by name, its common name.
 func (r *Registry) LoginExternal(ctx context.Context, name string, from Origin) (*User, error) {
-	cred, why := r.current.Load().admit(name, from)
+	d := r.current.Load()
+	if d.accounts[from.CertSubject] != nil {
+		name = from.CertSubject
+	}
+	cred, why := d.admit(name, from)
 	if why != "" {
-		r.refuse(ctx, time.Now(), name, from, why)
+		r.refuse(ctx, time.Now(), cmp.Or(from.CertSubject, name), from, why)
 		return nil, fault.New(fault.AccessRefused,
 			"login refused: the certificate names no user who may log in from here; the broker's log has the cause")
 	}

@@ -256,7 +256,7 @@ func TestBadUsersAreRefusedAndChangeNothing(t *testing.T) {
 		{withCost("m=8,t=0,p=1"), "out of range"},
 		{withCost("m=8,t=1,p=0"), "out of range"},
 		{withCost("m=99999999,t=1,p=1"), "out of range"},
-		{UserSpec{Name: "a", Grants: []Grant{{Vhost: "/", Write: "^(?!amq)"}}}, `write permission in vhost "/"`},
+		{UserSpec{Name: "a", Grants: []Grant{{Vhost: "/", Write: "^(?!amq"}}}, `write permission in vhost "/"`},
 		{UserSpec{Name: "a", Grants: []Grant{{Vhost: "/"}, {Vhost: "/"}}}, "two sets"},
 	} {
 		r := registryOf(t, Guest())

@@ -32,6 +32,7 @@ type UserSpec struct {
 	Name, Password, PasswordHash string
 	Tags                         []string
 	Grants                       []Grant
+	TopicGrants                  []TopicGrant
 
 	// AllVhosts allows everything in each vhost that no Grant names.
 	AllVhosts bool
@@ -68,7 +69,8 @@ type directory struct {
 type account struct {
 	tags         []string
 	credential   credential
-	rights       map[string]*rights // by vhost
+	rights       map[string]*rights     // by vhost
+	topics       map[string]topicRights // by vhost
 	allVhosts    bool
 	loopbackOnly bool
 }
@@ -126,8 +128,12 @@ func (r *Registry) newAccount(spec UserSpec, old *account) (*account, error) {
 	if err != nil {
 		return nil, err
 	}
+	topics, err := compileTopicGrants(spec.Name, spec.TopicGrants)
+	if err != nil {
+		return nil, err
+	}
 	return &account{
-		tags: slices.Clone(spec.Tags), credential: cred, rights: granted,
+		tags: slices.Clone(spec.Tags), credential: cred, rights: granted, topics: topics,
 		allVhosts: spec.AllVhosts, loopbackOnly: spec.LoopbackOnly,
 	}, nil
 }

@@ -12,33 +12,40 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 	"sync"
 
 	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/core/auth"
 	"github.com/cairnmq/cairn/core/fault"
+	"github.com/cairnmq/cairn/persist"
 )
 
 // Catalog is the only writer of its broker's users and policies.
 type Catalog struct {
 	log    *slog.Logger
 	broker *core.Broker
+	// requireFormat is the real broker's, in a rehearsal too.
+	requireFormat func(persist.Format, string) error
 
-	mu                 sync.Mutex
-	configuredVhosts   []string
-	configuredUsers    map[string]auth.UserSpec // while it is empty, guest exists
-	configuredPolicies []core.Policy
-	users              map[string]userRecord
-	policies           map[string]core.Policy // by policyKey
+	mu                   sync.Mutex
+	configuredVhosts     []string
+	configuredQueueTypes map[string]string        // by vhost
+	configuredUsers      map[string]auth.UserSpec // while it is empty, guest exists
+	configuredPolicies   []core.Policy
+	users                map[string]userRecord
+	policies             map[string]core.Policy // by policyKey
+	vhosts               map[string]vhostRecord
 }
 
 // Open opens a broker with the configured users and opts, and adds what its
 // store holds. Stored policies apply before any queue acts.
 func Open(opts core.Options, users []auth.UserSpec) (*core.Broker, *Catalog, error) {
 	c := &Catalog{
-		log:              cmp.Or(opts.Log, slog.New(slog.DiscardHandler)),
-		configuredVhosts: opts.Definitions.Vhosts,
+		log:                  cmp.Or(opts.Log, slog.New(slog.DiscardHandler)),
+		configuredVhosts:     opts.Definitions.Vhosts,
+		configuredQueueTypes: opts.Definitions.DefaultQueueTypes,
 	}
 	if err := c.setConfigured(users, opts.Definitions.Policies); err != nil {
 		return nil, nil, err
@@ -52,19 +59,30 @@ func Open(opts core.Options, users []auth.UserSpec) (*core.Broker, *Catalog, err
 }
 
 func (c *Catalog) load(b *core.Broker, d *core.Definitions) (err error) {
-	c.broker = b
+	c.broker, c.requireFormat = b, b.RequireFormat
 	if c.users, err = documents[userRecord](b, core.DocumentUser); err != nil {
 		return err
 	}
 	if c.policies, err = documents[core.Policy](b, core.DocumentPolicy); err != nil {
 		return err
 	}
+	if c.vhosts, err = documents[vhostRecord](b, core.DocumentVhost); err != nil {
+		return err
+	}
+	if err := c.checkPolicies(c.configuredPolicies); err != nil {
+		return err
+	}
 	c.warnOfHidden()
+	d.DefaultQueueTypes = c.defaultQueueTypes()
 	d.Policies = c.policiesIn(func(vhost string) bool { return b.HasVhost(vhost) || slices.Contains(d.Vhosts, vhost) })
 	return b.Auth().Replace(c.userSpecs())
 }
 
-func documents[T userRecord | core.Policy](b *core.Broker, kind core.DocumentKind) (map[string]T, error) {
+type document interface {
+	userRecord | vhostRecord | core.Policy
+}
+
+func documents[T document](b *core.Broker, kind core.DocumentKind) (map[string]T, error) {
 	stored, err := b.Documents(kind)
 	if err != nil {
 		return nil, err
@@ -81,10 +99,10 @@ func documents[T userRecord | core.Policy](b *core.Broker, kind core.DocumentKin
 }
 
 // save stores a document and then puts it in its map. Nil deletes it.
-func save[T userRecord | core.Policy](b *core.Broker, kind core.DocumentKind, in map[string]T, name string, value *T) error {
+func save[T document](b *core.Broker, kind core.DocumentKind, in map[string]T, name string, value *T) error {
 	var data []byte
 	if value != nil {
-		data, _ = json.Marshal(value) // both types always encode
+		data, _ = json.Marshal(value) // a document always encodes
 	}
 	if err := b.SaveDocument(kind, name, data); err != nil {
 		return err
@@ -117,6 +135,9 @@ func (c *Catalog) setConfigured(users []auth.UserSpec, policies []core.Policy) e
 // were made at run time. If they are at fault it changes nothing.
 func (c *Catalog) Reconfigure(users []auth.UserSpec, policies []core.Policy) error {
 	return c.Change(func(ch *Change) error {
+		if err := c.checkPolicies(policies); err != nil {
+			return err
+		}
 		if err := c.setConfigured(users, policies); err != nil {
 			return err
 		}
@@ -157,10 +178,36 @@ func (c *Catalog) Change(edit func(*Change) error) error {
 		err = cmp.Or(c.broker.Auth().Replace(c.userSpecs()), err)
 		c.broker.EnforcePermissions()
 	}
-	if ch.policiesChanged {
+	// A policy reaches as far as its author's permissions do.
+	if ch.policiesChanged || ch.usersChanged && c.hasAuthoredPolicies() {
+		c.warnOfShutOutAuthors()
 		err = cmp.Or(c.broker.SetPolicies(c.policiesIn(c.broker.HasVhost)), err)
 	}
 	return err
+}
+
+// Rehearse runs try on a copy of the catalog and of its broker's topology, in
+// memory, and then discards them.
+func (c *Catalog) Rehearse(try func(*core.Broker, *Catalog) error) error {
+	b, err := c.broker.Rehearsal()
+	if err != nil {
+		return err
+	}
+	c.mu.Lock()
+	trial := &Catalog{
+		log: slog.New(slog.DiscardHandler), broker: b, requireFormat: c.requireFormat,
+		configuredVhosts: c.configuredVhosts, configuredQueueTypes: c.configuredQueueTypes,
+		configuredUsers: c.configuredUsers, configuredPolicies: c.configuredPolicies,
+		users: maps.Clone(c.users), policies: maps.Clone(c.policies), vhosts: maps.Clone(c.vhosts),
+	}
+	c.mu.Unlock()
+	return cmp.Or(try(b, trial), b.Close())
+}
+
+// requireFormat2 refuses what an older node of the cluster would ignore, or could
+// not start on.
+func (c *Catalog) requireFormat2(feature string) error {
+	return c.requireFormat(persist.Format2, feature)
 }
 
 func refuse(format string, args ...any) error { return fault.New(fault.Precondition, format, args...) }

@@ -1,6 +1,8 @@
 package catalog
 
 import (
+	"errors"
+	"fmt"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -10,6 +12,7 @@ import (
 	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/core/auth"
 	"github.com/cairnmq/cairn/core/props"
+	"github.com/cairnmq/cairn/persist"
 )
 
 func check(t *testing.T, err error) {
@@ -59,5 +62,60 @@ func TestAFaultyConfigurationChangesNothing(t *testing.T) {
 	}
 	if users := c.Users(); len(users) != 1 || users[0].Name != "ada" || len(c.Policies()) > 0 {
 		t.Errorf("got %v and %v", users, c.Policies())
+	}
+}
+
+// newerEdits are those that store what an older node would misread.
+var newerEdits = map[string]func(*Change) (bool, error){
+	"topic permission": func(ch *Change) (bool, error) {
+		return ch.PutTopicPermission("guest", auth.TopicGrant{Vhost: "/", Exchange: "x"})
+	},
+	"lookaround permission": func(ch *Change) (bool, error) {
+		return ch.PutPermission("guest", auth.Grant{Vhost: "/", Read: "^(?!a)"})
+	},
+	"MD5": func(ch *Change) (bool, error) {
+		return ch.PutUser(UserEdit{Name: "old", PasswordHash: new("AQIDBC/8rfzhp26hOEA9OGSs1+Y=")})
+	},
+	"default queue type": func(ch *Change) (bool, error) { return ch.PutVhost("v", "guest", Quorum) },
+	"author":             func(ch *Change) (bool, error) { return ch.PutPolicy(core.Policy{Vhost: "/", Name: "a", Author: "pm"}) },
+	"lookaround policy": func(ch *Change) (bool, error) {
+		return ch.PutPolicy(core.Policy{Vhost: "/", Name: "b", Pattern: "^(?!a)"})
+	},
+	"tuning key": func(ch *Change) (bool, error) {
+		return ch.PutPolicy(core.Policy{Vhost: "/", Name: "c", Definition: props.Table{}.Append("x-queue-mode", props.String("lazy"))})
+	},
+}
+
+func TestWhatAnOlderNodeWouldMisreadWaitsForFormat2AndThenLasts(t *testing.T) {
+	opts := core.Options{Dir: "data", FS: vfs.NewMem()}
+	b, c, err := Open(opts, nil)
+	check(t, err)
+	contents := func() string {
+		return fmt.Sprint(b.Vhosts(), c.Users(), c.Policies(), c.TopicPermissions(), c.DefaultQueueType("v"))
+	}
+	errMixed := errors.New("the cluster is mixed")
+	for name, edit := range newerEdits {
+		change := func(ch *Change) error {
+			_, err := edit(ch)
+			return err
+		}
+		before := contents()
+		c.requireFormat = func(persist.Format, string) error { return errMixed }
+		rehearsed := c.Rehearse(func(_ *core.Broker, trial *Catalog) error { return trial.Change(change) })
+		if err := c.Change(change); !errors.Is(err, errMixed) || !errors.Is(rehearsed, errMixed) || contents() != before {
+			t.Errorf("%s: got %v and %v, and %s", name, err, rehearsed, contents())
+		}
+		c.requireFormat = b.RequireFormat
+		if check(t, c.Change(change)); contents() == before {
+			t.Errorf("%s changed nothing", name)
+		}
+	}
+	stored := contents()
+	check(t, b.Close())
+	b, c, err = Open(opts, nil)
+	check(t, err)
+	defer b.Close()
+	if contents() != stored {
+		t.Errorf("after a restart:\n got %s\nwant %s", contents(), stored)
 	}
 }

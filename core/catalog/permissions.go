@@ -5,7 +5,10 @@ import (
 
 	"github.com/cairnmq/cairn/core/auth"
 	"github.com/cairnmq/cairn/core/fault"
+	"github.com/cairnmq/cairn/core/pattern"
 )
+
+const pcreFeature = "a pattern with a lookaround or backreference"
 
 // Permission is what a user may do in a vhost.
 type Permission struct {
@@ -68,9 +71,20 @@ func (ch *Change) PutPermission(user string, g auth.Grant) (created bool, err er
 	if err := auth.Check(auth.UserSpec{Name: user, Grants: []auth.Grant{g}}); err != nil {
 		return false, refuse("%v", err)
 	}
+	if slices.ContainsFunc([]string{g.Configure, g.Write, g.Read}, pattern.BeyondRE2) {
+		if err := c.requireFormat2(pcreFeature); err != nil {
+			return false, err
+		}
+	}
 	record := c.users[user].withoutGrant(g.Vhost)
 	record.Grants = append(record.Grants, g)
 	return old == nil, ch.saveUser(user, record)
+}
+
+// HasStoredPermission says whether a user has permissions in a vhost that were
+// given at run time.
+func (ch *Change) HasStoredPermission(user, vhost string) bool {
+	return ch.HasUser(user) && grantIn(ch.c.users[user].Grants, vhost) != nil
 }
 
 // DeletePermission shuts a user out of a vhost.

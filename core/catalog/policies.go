@@ -1,11 +1,15 @@
 package catalog
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
 	"github.com/cairnmq/cairn/core"
+	"github.com/cairnmq/cairn/core/auth"
 	"github.com/cairnmq/cairn/core/fault"
+	"github.com/cairnmq/cairn/core/pattern"
+	"github.com/cairnmq/cairn/core/settings"
 )
 
 // maxPolicies bounds the run-time policies of a vhost. Each is tried on every
@@ -46,6 +50,64 @@ func (c *Catalog) Policies() (list []Policy) {
 	return list
 }
 
+// checkPolicies is for those of the configuration.
+func (c *Catalog) checkPolicies(policies []core.Policy) error {
+	for _, p := range policies {
+		p.Vhost = cmp.Or(p.Vhost, core.DefaultVhost)
+		if err := c.broker.CheckPolicy(p); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *Catalog) hasAuthoredPolicies() bool {
+	for _, p := range c.policies {
+		if p.Author != "" {
+			return true
+		}
+	}
+	return false
+}
+
+func (c *Catalog) warnOfShutOutAuthors() {
+	for _, p := range c.policies {
+		if p.Author == "" {
+			continue
+		}
+		if u, _ := c.user(p.Author); grantOf(u.UserSpec, p.Vhost) == nil {
+			c.log.Warn("a policy applies to nothing, since its author may not enter the vhost: an administrator can set it again",
+				"vhost", p.Vhost, "policy", p.Name, "author", p.Author)
+		}
+	}
+}
+
+// CheckMayEditPolicy refuses to let a user who is no administrator replace or delete
+// another's policy, which may reach further than that user's permissions. It lets
+// one who may configure every name.
+func (ch *Change) CheckMayEditPolicy(user, vhost, name string) error {
+	p, exists := ch.c.policies[policyKey(vhost, name)]
+	if !exists || p.Author == user || ch.c.broker.Auth().AccessOf(user, vhost).OnEveryName(auth.Configure) {
+		return nil
+	}
+	return fault.New(fault.AccessRefused, "policy %q is not one of user %q: to change it takes an administrator, "+
+		"or the permission to configure every name in vhost %q", name, user, vhost)
+}
+
+// checkPolicyFormat refuses a policy that an older node would apply too widely, or
+// could not start on.
+func (c *Catalog) checkPolicyFormat(p *core.Policy) error {
+	switch {
+	case p.Author != "":
+		return c.requireFormat2("a policy whose author is no administrator")
+	case pattern.BeyondRE2(p.Pattern):
+		return c.requireFormat2(pcreFeature)
+	case settings.HasTuning(p.Definition):
+		return c.requireFormat2("a policy with a key that tunes RabbitMQ")
+	}
+	return nil
+}
+
 // PutPolicy creates or replaces a policy.
 func (ch *Change) PutPolicy(p core.Policy) (created bool, err error) {
 	c := ch.c
@@ -58,8 +120,9 @@ func (ch *Change) PutPolicy(p core.Policy) (created bool, err error) {
 	if c.isConfiguredPolicy(p.Vhost, p.Name) {
 		return false, errConfigured("policy %q", p.Name)
 	}
-	if err := p.Validate(); err != nil {
-		return false, refuse("policy %q: %v", p.Name, err)
+	p.Definition = settings.NormalizePolicy(p.Definition)
+	if err := cmp.Or(c.broker.CheckPolicy(p), c.checkPolicyFormat(&p)); err != nil {
+		return false, err
 	}
 	key := policyKey(p.Vhost, p.Name)
 	_, exists := c.policies[key]

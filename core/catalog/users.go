@@ -17,9 +17,10 @@ var guest = auth.Guest()
 // userRecord is what the store holds under a user's name. A configured user may
 // have one too, for the vhosts that the configuration says nothing of.
 type userRecord struct {
-	Account *account     `json:",omitempty"`
-	Grants  []auth.Grant `json:",omitempty"`
-	Deleted bool         `json:",omitempty"` // only guest, who would otherwise come back
+	Account     *account          `json:",omitempty"`
+	Grants      []auth.Grant      `json:",omitempty"`
+	TopicGrants []auth.TopicGrant `json:",omitempty"`
+	Deleted     bool              `json:",omitempty"` // only guest, who would otherwise come back
 }
 
 type account struct {
@@ -36,7 +37,7 @@ func (r userRecord) withoutGrant(vhost string) userRecord {
 func (ch *Change) saveUser(name string, r userRecord) error {
 	ch.usersChanged = true
 	value := &r
-	if r.Account == nil && len(r.Grants) == 0 && !r.Deleted {
+	if r.Account == nil && len(r.Grants)+len(r.TopicGrants) == 0 && !r.Deleted {
 		value = nil
 	}
 	return save(ch.c.broker, core.DocumentUser, ch.c.users, name, value)
@@ -51,6 +52,9 @@ type User struct {
 // Hash gives a hash of the user's password, or "" if there is none. It is slow
 // if the password is configured as plain text.
 func (u User) Hash() string {
+	if u.Name == guest.Name && u.Password == guest.Password {
+		return auth.GuestHash()
+	}
 	if u.Password != "" {
 		return auth.HashPassword(u.Password)
 	}
@@ -64,6 +68,12 @@ func (c *Catalog) user(name string) (User, bool) {
 		for _, g := range record.Grants {
 			if c.configuredGrant(name, g.Vhost) == nil {
 				spec.Grants = append(spec.Grants, g)
+			}
+		}
+		spec.TopicGrants = slices.Clone(spec.TopicGrants)
+		for _, g := range record.TopicGrants {
+			if !c.isConfiguredTopic(name, g.Vhost, g.Exchange) {
+				spec.TopicGrants = append(spec.TopicGrants, g)
 			}
 		}
 		return User{spec, true}, true
@@ -80,7 +90,7 @@ func (c *Catalog) user(name string) (User, bool) {
 		spec.Password, spec.PasswordHash, spec.Tags = "", a.PasswordHash, a.Tags
 		spec.LoopbackOnly = spec.LoopbackOnly || a.LoopbackOnly
 	}
-	spec.Grants = record.Grants
+	spec.Grants, spec.TopicGrants = record.Grants, record.TopicGrants
 	return User{UserSpec: spec}, true
 }
 
@@ -139,12 +149,17 @@ func (ch *Change) PutUser(edit UserEdit) (created bool, err error) {
 	if err := auth.Check(auth.UserSpec{Name: edit.Name, PasswordHash: a.PasswordHash}); err != nil {
 		return false, refuse("%v", err)
 	}
+	if auth.AlgorithmOf(a.PasswordHash) == auth.RabbitMD5 {
+		if err := c.requireFormat2("an MD5 password hash"); err != nil {
+			return false, err
+		}
+	}
 	if !slices.Contains(a.Tags, auth.Administrator) {
 		if err := c.checkNotLastAdministrator(old); err != nil {
 			return false, err
 		}
 	}
-	return !exists, ch.saveUser(edit.Name, userRecord{Account: a, Grants: old.Grants})
+	return !exists, ch.saveUser(edit.Name, userRecord{Account: a, Grants: old.Grants, TopicGrants: old.TopicGrants})
 }
 
 func (edit UserEdit) applyTo(old User) *account {
@@ -181,6 +196,12 @@ func (ch *Change) DeleteUser(name string) error {
 	return ch.saveUser(name, userRecord{Deleted: name == guest.Name})
 }
 
+// HasUser says whether a user is in effect.
+func (ch *Change) HasUser(name string) bool {
+	_, ok := ch.c.user(name)
+	return ok
+}
+
 func (c *Catalog) requireUser(name string) (User, error) {
 	u, ok := c.user(name)
 	if !ok {
@@ -200,7 +221,7 @@ func (c *Catalog) checkNotLastAdministrator(u User) error {
 func checkName(kind, name string) error {
 	const longest = 255
 	if name == "" || len(name) > longest || !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl) {
-		return refuse("a %s's name is 1 to %d bytes of UTF-8 without control characters", kind, longest)
+		return refuse("the %s's name must be 1 to %d bytes of UTF-8 without control characters", kind, longest)
 	}
 	return nil
 }

@@ -1,11 +1,73 @@
 package catalog
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 
+	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/core/auth"
 	"github.com/cairnmq/cairn/core/fault"
 )
+
+// The types of queue.
+const (
+	Classic = "classic"
+	Quorum  = "quorum"
+)
+
+// vhostRecord is what the store holds for a vhost whose default queue type is not
+// classic.
+type vhostRecord struct{ DefaultQueueType string }
+
+func (c *Catalog) defaultQueueTypes() map[string]string {
+	types := map[string]string{}
+	for name, record := range c.vhosts {
+		types[name] = record.DefaultQueueType
+	}
+	maps.Copy(types, c.configuredQueueTypes)
+	return types
+}
+
+// DefaultQueueType gives the type of a vhost's new queues that name none.
+func (c *Catalog) DefaultQueueType(vhost string) string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.defaultQueueType(vhost)
+}
+
+func (c *Catalog) defaultQueueType(vhost string) string {
+	return cmp.Or(c.configuredQueueTypes[vhost], c.vhosts[vhost].DefaultQueueType, Classic)
+}
+
+// PutVhost is CreateVhost, and then sets the default queue type unless that is "".
+func (ch *Change) PutVhost(name, creator, queueType string) (created bool, err error) {
+	c := ch.c
+	switch configured := c.configuredQueueTypes[name]; {
+	case queueType != "" && queueType != Classic && queueType != Quorum:
+		return false, refuse("the default queue type is %.32q, and must be classic or quorum", queueType)
+	case queueType != "" && configured != "" && queueType != configured:
+		return false, errConfigured("the default queue type of vhost %q", name)
+	case queueType == Quorum && configured == "":
+		if err := c.requireFormat2("a vhost's default queue type"); err != nil {
+			return false, err
+		}
+	}
+	created, err = ch.CreateVhost(name, creator)
+	switch {
+	case err != nil, queueType == "", queueType == c.defaultQueueType(name):
+		return created, err
+	case queueType == Classic:
+		return created, ch.saveVhost(name, nil)
+	}
+	return created, ch.saveVhost(name, &vhostRecord{queueType})
+}
+
+func (ch *Change) saveVhost(name string, record *vhostRecord) error {
+	err := save(ch.c.broker, core.DocumentVhost, ch.c.vhosts, name, record)
+	ch.c.broker.SetDefaultQueueTypes(ch.c.defaultQueueTypes())
+	return err
+}
 
 // CreateVhost makes a vhost unless it exists, and gives its creator every
 // permission in it.
@@ -42,8 +104,8 @@ func (ch *Change) DeleteVhost(name string) error {
 
 func (ch *Change) forgetVhost(vhost string) error {
 	for name, record := range ch.c.users {
-		if grantIn(record.Grants, vhost) != nil {
-			if err := ch.saveUser(name, record.withoutGrant(vhost)); err != nil {
+		if grantIn(record.Grants, vhost) != nil || slices.ContainsFunc(record.TopicGrants, onExchange(vhost, "")) {
+			if err := ch.saveUser(name, record.withoutGrant(vhost).withoutTopics(vhost, "")); err != nil {
 				return err
 			}
 		}
@@ -54,6 +116,9 @@ func (ch *Change) forgetVhost(vhost string) error {
 				return err
 			}
 		}
+	}
+	if _, stored := ch.c.vhosts[vhost]; stored {
+		return ch.saveVhost(vhost, nil)
 	}
 	return nil
 }

@@ -49,6 +49,8 @@ type kind struct {
 	read func(props.Value) (value, error)
 	// fromText turns text into what read accepts. It is nil if that is text.
 	fromText func(string) (props.Value, error)
+	// milliseconds says that a fraction may be rounded up.
+	milliseconds bool
 }
 
 // typed converts v if it is text and the kind is not.
@@ -104,21 +106,21 @@ func rabbitRange(least, most int64, tooLarge string) func(props.Value) (value, e
 }
 
 func rabbitDuration(least int64) kind {
-	return kind{rabbitRange(least, MaxDuration, "value_too_large"), durationFromText}
+	return kind{read: rabbitRange(least, MaxDuration, "value_too_large"), fromText: durationFromText, milliseconds: true}
 }
 
 func rabbitCount(most int64) kind {
-	return kind{rabbitRange(0, most, "max_value_exceeded"), integerFromText}
+	return kind{read: rabbitRange(0, most, "max_value_exceeded"), fromText: integerFromText}
 }
 
 // redeliveryCount reads N redeliveries as N+1 deliveries. Negative is no limit.
-var redeliveryCount = kind{func(v props.Value) (value, error) {
+var redeliveryCount = kind{read: func(v props.Value) (value, error) {
 	n, err := rabbitInteger(v)
 	if n < 0 || n >= math.MaxUint32 {
 		return value{n: unlimited}, err
 	}
 	return value{n: n + 1}, err
-}, integerFromText}
+}, fromText: integerFromText}
 
 // oneOf reads a word, and gives its position as the number.
 func oneOf(complaint string, words ...string) kind {
@@ -164,26 +166,26 @@ var shortText = kind{read: func(v props.Value) (value, error) {
 
 var anyValue = kind{read: func(v props.Value) (value, error) { return value{text: v.String()}, nil }}
 
-var boolean = kind{func(v props.Value) (value, error) {
+var boolean = kind{read: func(v props.Value) (value, error) {
 	on, ok := v.Bool()
 	if !ok {
 		return value{}, errType(v, "a boolean")
 	}
 	return value{on: on}, nil
-}, booleanFromText}
+}, fromText: booleanFromText}
 
 func count(most int64) kind {
-	return kind{func(v props.Value) (value, error) {
+	return kind{read: func(v props.Value) (value, error) {
 		n, ok := v.Int()
 		if !ok || n < 0 || n > most {
 			return value{}, fmt.Errorf("got %s: use an integer from 0 to %d", describe(v), most)
 		}
 		return value{n: n}, nil
-	}, integerFromText}
+	}, fromText: integerFromText}
 }
 
 func number(least, most float64) kind {
-	return kind{func(v props.Value) (value, error) {
+	return kind{read: func(v props.Value) (value, error) {
 		f, ok := v.Float()
 		if n, isInt := v.Int(); isInt {
 			f, ok = float64(n), true
@@ -193,11 +195,11 @@ func number(least, most float64) kind {
 		}
 		// Six places make a float and a double of the same digits equal.
 		return value{f: math.Round(f*1e6) / 1e6}, nil
-	}, numberFromText}
+	}, fromText: numberFromText}
 }
 
 // duration is Cairn's own: even a declaration may give it as text.
-var duration = kind{func(v props.Value) (value, error) {
+var duration = kind{read: func(v props.Value) (value, error) {
 	ms, ok := v.Int()
 	if text, isText := textOf(v); isText {
 		ms, ok = parseDuration(text)
@@ -206,16 +208,16 @@ var duration = kind{func(v props.Value) (value, error) {
 		return value{}, fmt.Errorf("got %s: %s, from 0 to ten years", describe(v), durationAdvice)
 	}
 	return value{n: ms}, nil
-}, durationFromText}
+}, fromText: durationFromText, milliseconds: true}
 
 func zeroIsUnlimited(k kind) kind {
-	return kind{func(v props.Value) (value, error) {
+	return kind{read: func(v props.Value) (value, error) {
 		got, err := k.read(v)
 		if got.n == 0 {
 			got.n = unlimited
 		}
 		return got, err
-	}, k.fromText}
+	}, fromText: k.fromText, milliseconds: k.milliseconds}
 }
 
 // nameList reads an array of names, or one comma-separated text, as a set.

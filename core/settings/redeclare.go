@@ -12,8 +12,8 @@ import (
 // with the queue. It refuses bad values too, so args need not have been through
 // Validate; RabbitMQ also compares first.
 //
-// A re-declare never changes a queue. So a setting that it names must be one
-// that the queue already has, or one that would change nothing.
+// A re-declare changes only what Redeclared says. Any other setting that it names
+// must be one that the queue already has, or one that would change nothing.
 func CheckRedeclare(queue, vhost string, current Layers, args props.Table) error {
 	r := redeclaration{queue: queue, vhost: vhost, current: current}
 	for i := range vocabulary {
@@ -29,6 +29,39 @@ func CheckRedeclare(queue, vhost string, current Layers, args props.Table) error
 		}
 	}
 	return nil
+}
+
+// Redeclared gives a queue's arguments after a re-declare that CheckRedeclare has
+// passed. RabbitMQ does not compare x-consumer-timeout, so programs change it
+// between their versions, and the queue takes the new value.
+func Redeclared(current Layers, args props.Table) (_ props.Table, changed bool) {
+	s := byName[consumerTimeout]
+	received, named := s.lookup(args)
+	if held, ok := s.lookup(current.Args); !named || ok && held.equal(received) {
+		return current.Args, false
+	}
+	raw, _ := args.Get(s.name)
+	return current.Args.With(s.name, raw), true
+}
+
+// NamesType says whether a table has x-queue-type.
+func NamesType(t props.Table) bool {
+	_, named := t.Get(queueType)
+	return named
+}
+
+// DeclaresQuorum says whether a table has x-queue-type=quorum.
+func DeclaresQuorum(t props.Table) bool {
+	v, _ := byName[queueType].lookup(t)
+	return v.text == quorum
+}
+
+// QuorumUnlessTyped gives args with x-queue-type=quorum, unless they name a type.
+func QuorumUnlessTyped(args props.Table) props.Table {
+	if NamesType(args) {
+		return args
+	}
+	return args.With(queueType, props.String(quorum))
 }
 
 type redeclaration struct {
@@ -51,6 +84,9 @@ func (r *redeclaration) checkNamed(s *setting, raw props.Value) error {
 	received, err := s.kind.read(raw)
 	if err != nil && !s.is(rabbit) {
 		return errInvalid(s.name, r.queue, r.vhost, err)
+	}
+	if s.name == consumerTimeout {
+		return nil
 	}
 	for _, t := range []props.Table{r.current.Args, r.current.Configured} {
 		held, ok := t.Get(s.name)

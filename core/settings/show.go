@@ -37,7 +37,7 @@ func (q *Queue) Table() props.Table {
 	add(q.RedeliveryJitter != 0, "x-redelivery-jitter", props.Float64(q.RedeliveryJitter))
 	add(stopOn != nil, "x-stop-on", props.Array(stopOn...))
 	add(q.ErrorQueue != "", errorQueue, props.String(q.ErrorQueue))
-	unless(0, "x-consumer-timeout", q.ConsumerTimeout)
+	unless(0, consumerTimeout, q.ConsumerTimeout)
 	add(true, "x-dedup-window", props.Int64(q.DedupWindow))
 	unless(None, "x-default-ttl", q.DefaultTTL)
 	unless(None, "x-default-priority", int64(q.DefaultPriority))

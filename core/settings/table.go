@@ -19,6 +19,7 @@ const (
 	errorQueue         = "x-error-queue"
 	transacted         = "x-transacted"
 	rejectOnDiscard    = "x-reject-on-discard"
+	consumerTimeout    = "x-consumer-timeout"
 )
 
 type traits uint8
@@ -31,7 +32,7 @@ const (
 	// drops: it can take messages out, so no policy gives it to an error queue.
 	drops
 	// hint: it tunes RabbitMQ's storage and means nothing here. A declaration
-	// may carry it, and is checked as RabbitMQ would; nothing else may.
+	// may carry it, and is checked as RabbitMQ would. For a policy, see tuning.
 	hint
 )
 
@@ -83,7 +84,7 @@ var vocabulary = []setting{
 	{"x-default-priority", count(math.MaxUint8), 0, func(q *Queue, v value) { q.DefaultPriority = int16(v.n) }},
 	{"x-default-ttl", zeroIsUnlimited(duration), lowest | drops, func(q *Queue, v value) { q.DefaultTTL = v.or(None) }},
 	{"x-default-persistent", boolean, 0, func(q *Queue, v value) { q.HasDefaultPersistent, q.DefaultPersistent = true, v.on }},
-	{"x-consumer-timeout", duration, 0, func(q *Queue, v value) { q.ConsumerTimeout = v.n }},
+	{consumerTimeout, duration, 0, func(q *Queue, v value) { q.ConsumerTimeout = v.n }},
 }
 
 // byName holds the settings that have an effect: all but the hints.

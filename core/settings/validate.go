@@ -8,7 +8,14 @@ import (
 	"github.com/cairnmq/cairn/core/props"
 )
 
-const alternateExchange = "x-alternate-exchange"
+// unsupported lists the arguments that ask for what no queue here does. To accept
+// one would keep messages that its sender expects to be removed.
+var unsupported = []struct{ name, reason string }{
+	{"x-max-age", "it is for streams, and Cairn has none; use x-message-ttl"},
+	{"x-stream-max-segment-size-bytes", "it is for streams, and Cairn has none"},
+	{"x-stream-filter-size-bytes", "it is for streams, and Cairn has none"},
+	{"x-last-value-key", "Cairn has no last-value queues"},
+}
 
 // Validate checks the arguments of a declaration that creates a queue.
 // Arguments that are not settings pass.
@@ -29,6 +36,11 @@ func Validate(queue, vhost string, args props.Table) error {
 		}
 		if err != nil {
 			return errInvalid(s.name, queue, vhost, err)
+		}
+	}
+	for _, u := range unsupported {
+		if _, ok := args.Get(u.name); ok {
+			return errInvalid(u.name, queue, vhost, errors.New(u.reason))
 		}
 	}
 	return nil
@@ -52,26 +64,6 @@ func ValidateConfigured(queue, vhost string, def props.Table) error {
 	}
 	return nil
 }
-
-// ValidatePolicy checks a policy's definition: queue settings, and
-// x-alternate-exchange. Unknown keys are refused, and any value may be text.
-func ValidatePolicy(def props.Table) error {
-	for name, raw := range def.All() {
-		k := shortText
-		if s := byName[string(name)]; s != nil {
-			k = s.kind
-		} else if string(name) != alternateExchange {
-			return errUnknown(string(name))
-		}
-		if _, err := k.readLoosely(raw); err != nil {
-			return fault.New(fault.Precondition, "invalid setting '%s': %v", bare(string(name)), err)
-		}
-	}
-	return nil
-}
-
-// InPolicy reports whether a policy may have name, with its "x-".
-func InPolicy(name string) bool { return Known(name) || name == alternateExchange }
 
 // checkInContext refuses a well-formed value that could have no effect.
 func (s *setting) checkInContext(v value, queue string, siblings props.Table) error {

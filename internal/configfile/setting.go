@@ -21,7 +21,13 @@ func QueueKeys() []string {
 }
 
 // PolicyKeys lists the settings that a policy takes.
-func PolicyKeys() []string { return append(QueueKeys(), alternateExchange) }
+func PolicyKeys() []string {
+	keys := append(QueueKeys(), alternateExchange)
+	for _, name := range settings.TuningNames() {
+		keys = append(keys, strings.TrimPrefix(name, "x-"))
+	}
+	return keys
+}
 
 // Setting reads the text of a setting, whose key must be among known.
 func Setting(key, text string, known []string) (props.Value, error) {
@@ -29,6 +35,11 @@ func Setting(key, text string, known []string) (props.Value, error) {
 	case !slices.Contains(known, key):
 		return props.Value{}, Unknown("key", key, known)
 	case key == alternateExchange:
+		return props.String(text), nil
+	case settings.IsTuning("x-" + key):
+		if n, err := strconv.ParseInt(text, 10, 64); err == nil {
+			return props.Int64(n), nil // as RabbitMQ wants it from an export
+		}
 		return props.String(text), nil
 	case key == "max-length-bytes":
 		size, err := ParseSize(text)

@@ -106,12 +106,24 @@ func (c *call) joinsEnds(b core.BindingDefinition) bool {
 
 func (c *call) listBindingsBetween() error { return c.answerBindings(c.joinsEnds) }
 
-// findBinding also takes a key that is not escaped a second time, as tools send it.
+// keyNamed gives the routing key that a properties_key names, if that is of a binding
+// without arguments. Tools may leave out the second escaping, and for most keys it
+// makes no difference. Where it does, as in "a+b" for "a b", the escaped reading wins.
+func keyNamed(propertiesKey string) string {
+	if propertiesKey == "~" {
+		return ""
+	}
+	if key, err := url.QueryUnescape(propertiesKey); err == nil {
+		return key
+	}
+	return propertiesKey
+}
+
 func (c *call) findBinding() (*core.BindingDefinition, error) {
 	key, between := c.path("key"), c.bindings(c.joinsEnds)
 	i := slices.IndexFunc(between, func(b core.BindingDefinition) bool { return propertiesKey(&b.BindingSpec) == key })
 	if i < 0 {
-		i = slices.IndexFunc(between, func(b core.BindingDefinition) bool { return len(b.Args) == 0 && b.Key == key })
+		i = slices.IndexFunc(between, func(b core.BindingDefinition) bool { return len(b.Args) == 0 && b.Key == keyNamed(key) })
 	}
 	if i < 0 {
 		return nil, notFound("no binding between these two has the properties_key %q", key)

@@ -19,15 +19,13 @@ func rabbitExport() string { return string(must(os.ReadFile("testdata/rabbitmq-4
 func TestARabbitMQExportComesOverAndSaysWhatDidNot(t *testing.T) {
 	t.Parallel()
 	s := start(t, cairn.Config{})
-	report := fetch[api.Imported](s, "POST /api/definitions "+rabbitExport())
-	equal(t, fmt.Sprint(report.Imported), "map[bindings:3 exchanges:3 permissions:5 policies:3 queues:5 users:4 vhosts:3]")
+	report := fetch[api.Imported](s, "POST /api/definitions?force=true "+rabbitExport())
+	equal(t, fmt.Sprint(report.Imported), "map[bindings:3 exchanges:3 permissions:6 policies:3 queues:5 topic_permissions:1 users:5 vhosts:3]")
 	var skipped []string
 	for _, entry := range report.Skipped {
 		skipped = append(skipped, entry.Section+" "+entry.Name)
 	}
-	equal(t, strings.Join(skipped, ", "), "global_parameters cluster_tags, global_parameters internal_cluster_id, "+
-		"parameters vhost-limits/limits, parameters operator_policy/op, topic_permissions bob on amq.topic, vhosts q, users bob, users old, "+
-		"permissions bob, policies ttl, policies st, policies qq, exchanges rnd, queues s, bindings orders -> s")
+	equal(t, strings.Join(skipped, ", "), "parameters vhost-limits/limits, parameters operator_policy/op, users bob, exchanges rnd, queues s, bindings orders -> s")
 
 	s.as("ada", "sécret").run(`GET /api/queues/shop/eu?columns=policy,type => 200 {"policy":"qq","type":"quorum"}`)
 	s.with("X-Forwarded-For", "192.0.2.1").run(`GET /api/whoami => 401`)
@@ -36,13 +34,13 @@ func TestARabbitMQExportComesOverAndSaysWhatDidNot(t *testing.T) {
 	s.run(`
 		GET /api/queues/shop/tmp.é?columns=effective_settings.message-ttl => 200 60000
 		POST /api/exchanges/shop/h/publish {"payload": "m", "properties": {"headers": {"n": 1}}} => 200 true`)
-	equal(t, fmt.Sprint(fetch[api.Imported](s, "POST /api/definitions "+rabbitExport())), fmt.Sprint(report))
+	equal(t, fmt.Sprint(fetch[api.Imported](s, "POST /api/definitions?force=true "+rabbitExport())), fmt.Sprint(report))
 }
 
 func TestAnExportImportsAsItself(t *testing.T) {
 	t.Parallel()
 	first, second := start(t, cairn.Config{}), start(t, cairn.Config{})
-	first.do("POST /api/definitions " + rabbitExport())
+	first.do("POST /api/definitions?force=true " + rabbitExport())
 	first.run(`
 		PUT /api/queues/%2F/z-errors {"arguments": {"x-max-length": 9}} => 201
 		PUT /api/queues/%2F/a {"arguments": {"x-error-queue": "z-errors"}} => 201`)
@@ -53,8 +51,8 @@ func TestAnExportImportsAsItself(t *testing.T) {
 	equal(t, second.do("GET /api/definitions").body, exported)
 
 	second.run(`PUT /api/vhosts/copy => 201`)
-	equal(t, fmt.Sprint(fetch[api.Imported](second, "POST /api/definitions/copy "+first.do("GET /api/definitions/shop").body)),
-		"{map[bindings:3 exchanges:3 policies:3 queues:4] []}")
+	copied := fetch[api.Imported](second, "POST /api/definitions/copy "+first.do("GET /api/definitions/shop").body)
+	equal(t, fmt.Sprint(copied.Imported, copied.Skipped), "map[bindings:3 exchanges:3 policies:3 queues:4] []")
 }
 
 func TestDefinitionsAreReadHoweverTheyWereSaved(t *testing.T) {

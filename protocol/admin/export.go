@@ -8,14 +8,18 @@ import (
 
 	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/core/auth"
+	"github.com/cairnmq/cairn/core/catalog"
+	"github.com/cairnmq/cairn/core/props"
 	"github.com/cairnmq/cairn/core/settings"
 	"github.com/cairnmq/cairn/protocol/admin/api"
 )
 
+const productName = "Cairn"
+
 func (c *call) exportDefinitions() error {
 	d := &api.Definitions{
-		ProductName: "Cairn", ProductVersion: c.opts.Version,
-		Policies: c.policies(), Exchanges: []api.ExchangeSpec{}, Queues: []api.QueueSpec{}, Bindings: []api.Binding{},
+		ProductName: productName, ProductVersion: c.opts.Version,
+		Policies: []api.Policy{}, Exchanges: []api.ExchangeSpec{}, Queues: []api.QueueSpec{}, Bindings: []api.Binding{},
 	}
 	for _, vhost := range c.vhosts() {
 		c.exportTopology(d, vhost)
@@ -23,19 +27,27 @@ func (c *call) exportDefinitions() error {
 	if c.path("vhost") == "" {
 		c.exportAccess(d)
 	}
-	for i := range d.Policies {
-		d.Policies[i].Configured = false
+	for _, p := range c.opts.Catalog.Policies() {
+		if c.inScope(p.Vhost) {
+			p.Definition = settings.Typed(p.Definition) // RabbitMQ takes no "15s"
+			d.Policies = append(d.Policies, policyJSON(&p.Policy))
+		}
 	}
 	return c.answer(d)
 }
 
 func (c *call) exportAccess(d *api.Definitions) {
 	for _, vhost := range c.vhosts() {
-		d.Vhosts = append(d.Vhosts, api.VhostSpec{Name: vhost})
+		queueType := c.opts.Catalog.DefaultQueueType(vhost)
+		metadata := tableJSON(props.Table{}.Append("default_queue_type", props.String(queueType)))
+		d.Vhosts = append(d.Vhosts, api.VhostSpec{Name: vhost, DefaultQueueType: queueType, Metadata: metadata})
 	}
 	for _, u := range c.opts.Catalog.Users() {
 		hash := u.Hash()
 		spec := api.UserSpec{Name: u.Name, PasswordHash: &hash, HashingAlgorithm: auth.AlgorithmOf(hash), Tags: append(api.Tags{}, u.Tags...)}
+		if spec.HashingAlgorithm == auth.Argon2id {
+			spec.CairnPasswordHash, spec.PasswordHash, spec.HashingAlgorithm = hash, new(""), ""
+		}
 		if u.LoopbackOnly {
 			spec.LoopbackOnly = new(true)
 		}
@@ -44,6 +56,10 @@ func (c *call) exportAccess(d *api.Definitions) {
 	d.Permissions = c.permissions()
 	for i := range d.Permissions {
 		d.Permissions[i].Configured = false
+	}
+	d.TopicPermissions = c.topicPermissions()
+	for i := range d.TopicPermissions {
+		d.TopicPermissions[i].Configured = false
 	}
 }
 
@@ -57,10 +73,10 @@ func (s *service) exportTopology(d *api.Definitions, vhost string) {
 
 	queues := keep(s.broker.Queues(vhost, ""), func(q core.QueueInfo) bool { return !q.Exclusive })
 	slices.SortFunc(queues, func(a, b core.QueueInfo) int { return strings.Compare(a.Name, b.Name) })
-	exported := map[string]bool{}
+	exported, defaultType := map[string]bool{}, s.opts.Catalog.DefaultQueueType(vhost)
 	for _, q := range queues {
 		exported[q.Name] = true
-		d.Queues = append(d.Queues, exportedQueue(&q))
+		d.Queues = append(d.Queues, exportedQueue(&q, defaultType))
 	}
 
 	bindings := keep(s.broker.Bindings(vhost), func(b core.BindingDefinition) bool { return b.ToExchange || exported[b.Destination] })
@@ -72,12 +88,21 @@ func (s *service) exportTopology(d *api.Definitions, vhost string) {
 	}
 }
 
-// exportedQueue spells out the defaults that a queue has from STOMP, which a
-// declaration through this API would not imply.
-func exportedQueue(q *core.QueueInfo) api.QueueSpec {
+// exportedQueue spells out what a declaration through this API would not imply:
+// the settings of the queue's entry in the configuration, the defaults that it has
+// from STOMP, and a type other than its vhost's default.
+func exportedQueue(q *core.QueueInfo, defaultType string) api.QueueSpec {
 	layers := settings.Layers{Args: q.Args, Configured: q.Configured, IsErrorQueue: q.IsErrorQueue}
 	layers.Policy = cmp.Or(q.Policy, &core.Policy{}).Definition
 	plain, spec := settings.Resolve(q.Name, layers), queueSpec(q)
+	for name, value := range tableJSON(settings.Typed(q.Configured)) {
+		if spec.Arguments[name] == nil {
+			spec.Arguments[name] = value
+		}
+	}
+	if defaultType != catalog.Classic && spec.Arguments["x-queue-type"] == nil {
+		spec.Arguments["x-queue-type"] = json.RawMessage(`"classic"`)
+	}
 	if q.Settings.JMSPriorities && !plain.JMSPriorities {
 		spec.Arguments["x-jms-priorities"] = json.RawMessage("true")
 	}

@@ -2,311 +2,221 @@ package admin
 
 import (
 	"cmp"
-	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/cairnmq/cairn/core"
-	"github.com/cairnmq/cairn/core/auth"
 	"github.com/cairnmq/cairn/core/catalog"
-	"github.com/cairnmq/cairn/core/fault"
-	"github.com/cairnmq/cairn/core/settings"
 	"github.com/cairnmq/cairn/protocol/admin/api"
 )
 
-const maxDefinitions = 64 << 20
+// maxListed is how many entries the reason of a refused import names. Its body
+// lists them all.
+const maxListed = 20
 
-// entry is one item of a section, with the fields that name it in the report.
-type entry struct {
-	section string
-	raw     json.RawMessage
-
-	Vhost       string `json:"vhost"`
-	Name        string `json:"name"`
-	User        string `json:"user"`
-	Source      string `json:"source"`
-	Destination string `json:"destination"`
-	Component   string `json:"component"`
-	Exchange    string `json:"exchange"`
-}
-
-func (e *entry) label() string {
-	switch {
-	case e.Destination != "":
-		return e.Source + " -> " + e.Destination
-	case e.Component != "":
-		return e.Component + "/" + e.Name
-	case e.User != "" && e.Exchange != "":
-		return e.User + " on " + e.Exchange
-	}
-	return cmp.Or(e.Name, e.User)
-}
-
-// importer adds what it can of a definitions file, and reports the rest. It
-// deletes nothing, so an import that was cut short can be repeated.
+// importer adds what it can of a definitions file to one broker, and reports the
+// rest. It deletes nothing, so an import that was cut short can be repeated.
 type importer struct {
 	*call
-	sections map[string][]*entry
-	report   api.Imported
-	change   *catalog.Change
-	clients  map[string]*core.Client // by vhost
+	file   *definitionsFile
+	target *core.Broker // the real one, or a rehearsal
+	report api.Imported
+
+	change  *catalog.Change
+	clients map[string]*core.Client // by vhost
+	noGuest bool                    // the file's guest is left out, and its permissions with it
+	// forwardedTo has the exchanges that are named as dead-letter or alternate ones.
+	forwardedTo map[[2]string]bool
 }
 
-// The sections that an import uses, in their order.
-var (
-	accessSections   = []string{"vhosts", "users", "permissions"}
-	topologySections = []string{"policies", "exchanges", "queues", "bindings"}
-)
+// errNoted ends an entry that is neither imported nor skipped, since it means
+// nothing here and nothing is missing without it.
+var errNoted = errors.New("the entry needs no import")
 
-// unusable says why a section of RabbitMQ's is not imported.
-var unusable = map[string]string{
-	"topic_permissions": "there are no topic permissions: the user may use every routing key of the exchanges that it has permissions on",
-	"parameters":        "there are no run-time parameters: a bridge replaces a shovel or federation, a policy replaces an operator policy",
-	"global_parameters": "there are no global parameters",
-}
-
+// importDefinitions first tries the file on a copy of the broker, so that what
+// would lose a message or widen someone's access stops it before any change.
 func (c *call) importDefinitions() error {
-	data, err := c.body(maxDefinitions)
+	force, err := c.flag("force")
 	if err != nil {
 		return err
 	}
-	im := &importer{
-		call: c, sections: map[string][]*entry{}, clients: map[string]*core.Client{},
-		report: api.Imported{Imported: map[string]int{}, Skipped: []api.Skipped{}},
-	}
-	if err := im.parse(data); err != nil {
+	file, err := c.readDefinitions()
+	if err != nil {
 		return err
+	}
+	var report api.Imported
+	run := func(b *core.Broker, in *catalog.Catalog) (err error) {
+		report, err = c.importInto(b, in, file)
+		return err
+	}
+	if !force {
+		if err := c.opts.Catalog.Rehearse(run); err != nil {
+			return err
+		}
+		if unsafe := keep(slices.Clone(report.Skipped), func(s api.Skipped) bool { return s.Unsafe }); len(unsafe) > 0 {
+			return c.refuseImport(&report, unsafe, "nothing was imported, because without these entries messages could be lost, or someone's access "+
+				"be wider. Mend them, or import the rest with --force (in the API, ?force=true):")
+		}
+	}
+	if err := run(c.broker, c.opts.Catalog); err != nil {
+		return err
+	}
+	if len(report.Imported) == 0 && len(report.Skipped) > 0 {
+		return c.refuseImport(&report, report.Skipped, "nothing was imported, because every entry was skipped:")
+	}
+	return c.answer(report)
+}
+
+func (c *call) refuseImport(report *api.Imported, causes []api.Skipped, summary string) error {
+	lines := []string{summary}
+	for _, s := range causes[:min(len(causes), maxListed)] {
+		where := ""
+		if s.Vhost != "" {
+			where = fmt.Sprintf(" in vhost %q", s.Vhost)
+		}
+		lines = append(lines, fmt.Sprintf("%s %q%s: %s", s.Section, s.Name, where, s.Reason))
+	}
+	if more := len(causes) - maxListed; more > 0 {
+		lines = append(lines, fmt.Sprintf("and %d more", more))
+	}
+	writeJSON(c.w, http.StatusBadRequest, api.ImportRefused{
+		Error: api.Error{Code: "bad_request", Reason: strings.Join(lines, "\n  ")}, Skipped: report.Skipped,
+	})
+	return nil
+}
+
+func (c *call) importInto(b *core.Broker, in *catalog.Catalog, file *definitionsFile) (api.Imported, error) {
+	im := &importer{
+		call: c, file: file, target: b, clients: map[string]*core.Client{},
+		report: api.Imported{Imported: map[string]int{}, Skipped: []api.Skipped{}},
 	}
 	defer func() {
 		for _, client := range im.clients {
 			client.Close()
 		}
 	}()
-	err = c.opts.Catalog.Change(func(ch *catalog.Change) error {
+	im.skipOtherSections()
+	err := in.Change(func(ch *catalog.Change) error {
 		im.change = ch
-		return cmp.Or(im.each("vhosts", im.vhost), im.each("users", im.addUser), im.each("permissions", im.permission), im.each("policies", im.policy))
+		// Topic permissions narrow what permissions give, so they are stored first.
+		return cmp.Or(
+			im.each("vhosts", im.vhost, always), im.each("metadata", im.metadata, always), im.each("users", im.addUser, never),
+			im.each("topic_permissions", im.topicPermission, im.hasUser), im.each("permissions", im.permission, im.keepsPermission))
 	})
 	if err != nil {
-		return err
+		return im.report, err
 	}
-	im.errorQueuesFirst()
-	err = cmp.Or(im.each("exchanges", im.exchange), im.each("queues", im.queue), im.each("bindings", im.binding))
+	im.survey(in.Policies())
+	err = cmp.Or(im.each("exchanges", im.exchange, im.isForwardedTo), im.each("queues", im.queue, isNamed), im.each("bindings", im.binding, always))
 	for _, client := range im.clients {
 		err = cmp.Or(err, makeDurable(client))
 	}
 	if err != nil {
-		return err
+		return im.report, err
 	}
-	return c.answer(im.report)
+	// Policies come last. One may shorten a live queue at once, and its dead letters
+	// need their exchange and bindings.
+	err = in.Change(func(ch *catalog.Change) error {
+		im.change = ch
+		return im.each("policies", im.policy, always)
+	})
+	return im.report, err
 }
 
-func (im *importer) parse(data []byte) error {
-	var file map[string]json.RawMessage
-	if err := decode(data, &file); err != nil {
-		return err
+// A risk says whether it is unsafe to go on without an entry.
+type risk func(*entry) bool
+
+func always(*entry) bool { return true }
+func never(*entry) bool  { return false }
+
+// each adds a section's entries. Only a failure of the broker stops it.
+func (im *importer) each(section string, add func(*entry) error, unsafe risk) error {
+	for _, e := range im.file.sections[section] {
+		if err := cmp.Or(im.target.Err(), im.r.Context().Err()); err != nil {
+			return err
+		}
+		var err error
+		switch {
+		case im.file.oneVhost && slices.Contains(accessSections, section):
+			im.skip(e, "an import into one vhost takes only policies and topology", false)
+			continue
+		case e.malformed != nil:
+			err = e.malformed
+		case e.Vhost == "" && section != "vhosts" && section != "users":
+			err = errors.New("it names no vhost: add one, or import the file into one vhost")
+		default:
+			err = add(e)
+		}
+		if err == nil {
+			im.report.Imported[section]++
+		} else if !errors.Is(err, errNoted) {
+			im.skip(e, err.Error(), unsafe(e))
+		}
 	}
-	known := slices.Concat(accessSections, topologySections)
-	if !slices.ContainsFunc(known, func(name string) bool { return file[name] != nil }) {
-		return badRequest("these are not definitions: the object has none of the keys %v", known)
-	}
-	for _, section := range slices.Sorted(maps.Keys(file)) {
-		var items []json.RawMessage
-		if err := json.Unmarshal(file[section], &items); err != nil && slices.Contains(known, section) {
-			return badRequest("%s must be a list", section)
-		} // the other keys that are not lists describe the file
-		for i, raw := range items {
-			e := &entry{section: section, raw: raw}
-			err := decode(raw, e)
-			switch only := im.path("vhost"); {
-			case !slices.Contains(known, section):
-				im.skip(e, cmp.Or(unusable[section], "there is no such section"))
-			case err != nil:
-				im.skip(e, fmt.Sprintf("item %d: %v", i+1, err))
-			case only != "" && slices.Contains(accessSections, section):
-				im.skip(e, "an import into one vhost takes only policies and topology")
+	return im.target.Err()
+}
+
+func (im *importer) skip(e *entry, reason string, unsafe bool) {
+	skipped := e.remark(reason)
+	skipped.Unsafe = unsafe
+	im.report.Skipped = append(im.report.Skipped, skipped)
+}
+
+func (im *importer) note(e *entry, format string, args ...any) {
+	im.report.Notes = append(im.report.Notes, e.remark(fmt.Sprintf(format, args...)))
+}
+
+// clusterLabels are the global parameters that only describe a RabbitMQ cluster.
+var clusterLabels = []string{"internal_cluster_id", "cluster_name", "cluster_tags", "imported_definition_hash_value"}
+
+func (im *importer) skipOtherSections() {
+	used := slices.Concat(accessSections, topologySections, []string{"metadata"})
+	for _, section := range slices.Sorted(maps.Keys(im.file.sections)) {
+		for _, e := range im.file.sections[section] {
+			switch {
+			case slices.Contains(used, section), section == "global_parameters" && slices.Contains(clusterLabels, e.Name):
+			case section == "global_parameters":
+				im.skip(e, "there are no global parameters", false)
+			case section == "parameters":
+				im.skipParameter(e)
 			default:
-				if slices.Contains(topologySections, section) {
-					e.Vhost = cmp.Or(only, e.Vhost)
-				}
-				im.sections[section] = append(im.sections[section], e)
+				im.skip(e, "there is no such section", false)
 			}
 		}
 	}
-	return nil
 }
 
-func (im *importer) skip(e *entry, reason string) {
-	im.report.Skipped = append(im.report.Skipped, api.Skipped{Section: e.section, Vhost: e.Vhost, Name: e.label(), Reason: reason})
+func (im *importer) skipParameter(e *entry) {
+	var parameter struct {
+		Value api.Table `json:"value"`
+	}
+	_ = decode(e.raw, &parameter) // the value of some components is a list
+	switch e.Component {
+	case "shovel", "federation-upstream", "federation-upstream-set":
+		im.skip(e, "the messages that it carries would not arrive: make a bridge in its place", true)
+	case "operator_policy":
+		var definition api.Table
+		_ = decode(parameter.Value["definition"], &definition)
+		// Without these a queue may drop what RabbitMQ would have refused or kept.
+		im.skip(e, "there are no operator policies: put its settings in a policy", definition["overflow"] != nil || definition["delivery-limit"] != nil)
+	case "vhost-limits":
+		im.skip(e, "there are no limits for a single vhost", shutsOut(parameter.Value))
+	default:
+		im.skip(e, "there are no run-time parameters", false)
+	}
 }
 
-// each adds a section's entries. Only a failure of the broker stops it.
-func (im *importer) each(section string, add func(*entry) error) error {
-	for _, e := range im.sections[section] {
-		if err := cmp.Or(im.broker.Err(), im.r.Context().Err()); err != nil {
-			return err
-		}
-		if e.Vhost == "" && section != "vhosts" && section != "users" {
-			im.skip(e, "it names no vhost: add one, or import the file into one vhost")
-		} else if err := add(e); err != nil {
-			im.skip(e, err.Error())
-		} else {
-			im.report.Imported[section]++
-		}
-	}
-	return im.broker.Err()
-}
-
-func (im *importer) vhost(e *entry) error {
-	var spec struct {
-		vhostOptions
-		Metadata json.RawMessage `json:"metadata"`
-	}
-	if err := decode(e.raw, &spec); err != nil {
-		return err
-	}
-	_ = json.Unmarshal(spec.Metadata, &spec.vhostOptions) // it may be absent, or []
-	if _, err := im.change.CreateVhost(e.Name, im.user.Name()); err != nil {
-		return err
-	}
-	if err := spec.check(); err != nil {
-		im.skip(e, err.Error())
-	}
-	return nil
-}
-
-func (im *importer) addUser(e *entry) error {
-	var spec struct {
-		api.UserSpec
-		Limits api.Table `json:"limits"`
-	}
-	if err := decode(e.raw, &spec); err != nil {
-		return err
-	}
-	if hash := spec.PasswordHash; hash != nil && *hash != "" && auth.AlgorithmOf(*hash) == "" {
-		return fmt.Errorf("its password hash (%.64s) is not SHA-256, SHA-512 or Argon2id: create the user with a new password, and import again", spec.HashingAlgorithm)
-	}
-	if _, err := im.change.PutUser(userEdit(&spec.UserSpec)); err != nil {
-		return err
-	}
-	if len(spec.Limits) > 0 {
-		im.skip(e, "the user is imported without its limits: there are none for a single user")
-	}
-	return nil
-}
-
-func (im *importer) permission(e *entry) error {
-	var p api.Permission
-	if err := decodeWith(e.raw, &p, "configure", "write", "read"); err != nil {
-		return err
-	}
-	_, err := im.change.PutPermission(p.User, grantOf(&p))
-	return err
-}
-
-// policy leaves out the keys that mean nothing here. A policy that has no others
-// is kept all the same: it still hides those of a lower priority.
-func (im *importer) policy(e *entry) error {
-	var p api.Policy
-	if err := decodeWith(e.raw, &p, "pattern", "definition"); err != nil {
-		return err
-	}
-	p.Vhost = e.Vhost
-	var dropped []string
-	for _, name := range slices.Sorted(maps.Keys(p.Definition)) {
-		if !settings.InPolicy(settingName(name)) {
-			dropped = append(dropped, name)
-			delete(p.Definition, name)
+// shutsOut says whether a vhost's or user's limits allow nothing of some kind,
+// which is how RabbitMQ's operators lock one.
+func shutsOut(limits api.Table) bool {
+	for _, limit := range limits {
+		if string(limit) == "0" {
+			return true
 		}
 	}
-	policy, err := im.policyOf(&p)
-	if err != nil {
-		return err
-	}
-	if _, err := im.change.PutPolicy(policy); err != nil {
-		return err
-	}
-	for _, name := range dropped {
-		im.skip(e, fmt.Sprintf("the policy is imported without %.64q, which is not a setting here", name))
-	}
-	return nil
-}
-
-// in decodes an entry into spec, and then acts in its vhost with every permission.
-func (im *importer) in(e *entry, spec any, do func(*core.Client) error) error {
-	if err := decode(e.raw, spec); err != nil {
-		return err
-	}
-	if im.clients[e.Vhost] == nil {
-		client, err := im.broker.ConnectAsBroker(e.Vhost)
-		if err != nil {
-			return fault.New(fault.NotFound, "there is no vhost %q", e.Vhost)
-		}
-		im.clients[e.Vhost] = client
-	}
-	return do(im.clients[e.Vhost])
-}
-
-func (im *importer) exchange(e *entry) error {
-	spec := api.ExchangeSpec{Durable: true}
-	return im.in(e, &spec, func(client *core.Client) error { return im.declareExchange(client, spec) })
-}
-
-// errorQueuesFirst lets an error queue get its own arguments, before a queue
-// that names it creates it with none.
-func (im *importer) errorQueuesFirst() {
-	named := map[string]bool{}
-	note := func(p *api.Policy) {
-		if policy, err := im.policyOf(p); err == nil {
-			named[settings.Resolve("", settings.Layers{Policy: policy.Definition}).ErrorQueue] = true
-		}
-	}
-	for _, p := range im.policies() {
-		note(&p)
-	}
-	var first, rest []*entry
-	for _, e := range im.sections["queues"] {
-		var spec api.QueueSpec
-		if decode(e.raw, &spec) == nil {
-			note(&api.Policy{Definition: spec.Arguments})
-		}
-	}
-	for _, e := range im.sections["queues"] {
-		if named[e.Name] {
-			first = append(first, e)
-		} else {
-			rest = append(rest, e)
-		}
-	}
-	im.sections["queues"] = slices.Concat(first, rest)
-}
-
-func (im *importer) queue(e *entry) error {
-	spec := struct {
-		api.QueueSpec
-		Type string `json:"type"`
-	}{QueueSpec: api.QueueSpec{Durable: true, Arguments: api.Table{}}}
-	return im.in(e, &spec, func(client *core.Client) error {
-		if spec.Type != "" && spec.Type != "classic" && spec.Arguments["x-queue-type"] == nil {
-			kind, _ := json.Marshal(spec.Type)
-			args := api.Table{"x-queue-type": kind}
-			maps.Copy(args, spec.Arguments)
-			spec.Arguments = args
-		}
-		return im.declareQueue(client, spec.QueueSpec)
-	})
-}
-
-func (im *importer) binding(e *entry) error {
-	b := api.Binding{DestinationType: toQueue}
-	return im.in(e, &b, func(client *core.Client) error {
-		if b.DestinationType != toQueue && b.DestinationType != toExchange {
-			return fmt.Errorf("destination_type is %.32q, and must be queue or exchange", b.DestinationType)
-		}
-		spec := core.BindingSpec{Source: b.Source, Destination: b.Destination, ToExchange: b.DestinationType == toExchange}
-		if err := im.completeBinding(&spec, &b); err != nil {
-			return err
-		}
-		return client.Bind(spec)
-	})
+	return false
 }

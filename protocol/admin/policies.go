@@ -8,14 +8,20 @@ import (
 	"github.com/cairnmq/cairn/protocol/admin/api"
 )
 
+func policyJSON(p *core.Policy) api.Policy {
+	return api.Policy{
+		Vhost: p.Vhost, Name: p.Name, Pattern: p.Pattern, ApplyTo: cmp.Or(p.ApplyTo, "all"), Priority: p.Priority,
+		Definition: settingsJSON(p.Definition), Author: p.Author,
+	}
+}
+
 func (c *call) policies() []api.Policy {
 	list := []api.Policy{}
 	for _, p := range c.opts.Catalog.Policies() {
 		if c.inScope(p.Vhost) {
-			list = append(list, api.Policy{
-				Vhost: p.Vhost, Name: p.Name, Pattern: p.Pattern, ApplyTo: cmp.Or(p.ApplyTo, "all"), Priority: p.Priority,
-				Definition: settingsJSON(p.Definition), Configured: p.Configured,
-			})
+			out := policyJSON(&p.Policy)
+			out.Configured = p.Configured
+			list = append(list, out)
 		}
 	}
 	return list
@@ -41,7 +47,7 @@ func (s *service) policyOf(p *api.Policy) (core.Policy, error) {
 		prefixed[key] = value
 	}
 	definition, err := s.table("definition", prefixed)
-	return core.Policy{Vhost: p.Vhost, Name: p.Name, Pattern: p.Pattern, ApplyTo: p.ApplyTo, Priority: p.Priority, Definition: definition}, err
+	return core.Policy{Vhost: p.Vhost, Name: p.Name, Pattern: p.Pattern, ApplyTo: p.ApplyTo, Priority: p.Priority, Definition: definition, Author: p.Author}, err
 }
 
 // checkPolicymaker keeps a user who only watches a vhost from setting its policies.
@@ -60,12 +66,27 @@ func (c *call) putPolicy() error {
 	if len(body.Definition) == 0 {
 		return badRequest("definition is empty: give the policy at least one setting")
 	}
-	body.Vhost, body.Name = c.path("vhost"), c.path("policy")
+	body.Vhost, body.Name, body.Author = c.path("vhost"), c.path("policy"), ""
+	if !c.is(administrator) {
+		body.Author = c.user.Name()
+	}
 	p, err := c.policyOf(&body)
 	if err != nil {
 		return err
 	}
-	return c.edit(func(ch *catalog.Change) (bool, error) { return ch.PutPolicy(p) })
+	return c.edit(func(ch *catalog.Change) (bool, error) {
+		if err := cmp.Or(c.checkMayEditPolicy(ch), c.broker.CheckPolicyAuthor(p)); err != nil {
+			return false, err
+		}
+		return ch.PutPolicy(p)
+	})
+}
+
+func (c *call) checkMayEditPolicy(ch *catalog.Change) error {
+	if c.is(administrator) {
+		return nil
+	}
+	return ch.CheckMayEditPolicy(c.user.Name(), c.path("vhost"), c.path("policy"))
 }
 
 func (c *call) deletePolicy() error {
@@ -73,6 +94,9 @@ func (c *call) deletePolicy() error {
 		return err
 	}
 	return c.edit(func(ch *catalog.Change) (bool, error) {
+		if err := c.checkMayEditPolicy(ch); err != nil {
+			return false, err
+		}
 		return false, ch.DeletePolicy(c.path("vhost"), c.path("policy"))
 	})
 }

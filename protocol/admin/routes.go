@@ -42,6 +42,15 @@ func (s *service) addRoutes() {
 	s.handle("PUT /api/permissions/{vhost}/{user}", administrator, (*call).putPermission)
 	s.handle("DELETE /api/permissions/{vhost}/{user}", administrator, (*call).deletePermission)
 
+	s.handle("GET /api/topic-permissions", administrator, (*call).listTopicPermissions)
+	s.handle("GET /api/users/{user}/topic-permissions", administrator, (*call).listTopicPermissions)
+	s.handle("GET /api/vhosts/{vhost}/topic-permissions", administrator, (*call).listTopicPermissions)
+	s.handle("GET /api/topic-permissions/{vhost}/{user}", administrator, (*call).listTopicPermissions)
+	s.handle("GET /api/topic-permissions/{vhost}/{user}/{name}", administrator, (*call).listTopicPermissions)
+	s.handle("PUT /api/topic-permissions/{vhost}/{user}", administrator, (*call).putTopicPermission)
+	s.handle("DELETE /api/topic-permissions/{vhost}/{user}", administrator, (*call).deleteTopicPermissions)
+	s.handle("DELETE /api/topic-permissions/{vhost}/{user}/{name}", administrator, (*call).deleteTopicPermissions)
+
 	s.handle("GET /api/policies", management, (*call).listPolicies)
 	s.handle("GET /api/policies/{vhost}", management, (*call).listPolicies)
 	s.handle("GET /api/policies/{vhost}/{policy}", management, (*call).getPolicy)

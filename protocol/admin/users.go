@@ -42,7 +42,11 @@ func (c *call) errNoUser() error { return notFound("there is no user %q", c.path
 func (c *call) getUser() error { return answerOne(c, c.users(), c.isPathUser, c.errNoUser()) }
 
 func userEdit(u *api.UserSpec) catalog.UserEdit {
-	return catalog.UserEdit{Name: u.Name, Password: u.Password, PasswordHash: u.PasswordHash, Tags: u.Tags, LoopbackOnly: u.LoopbackOnly}
+	edit := catalog.UserEdit{Name: u.Name, Password: u.Password, PasswordHash: u.PasswordHash, Tags: u.Tags, LoopbackOnly: u.LoopbackOnly}
+	if u.CairnPasswordHash != "" && u.Password == "" && (u.PasswordHash == nil || *u.PasswordHash == "") {
+		edit.PasswordHash = &u.CairnPasswordHash
+	}
+	return edit
 }
 
 func (c *call) putUser() error {

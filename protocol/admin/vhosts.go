@@ -1,12 +1,15 @@
 package admin
 
 import (
+	"cmp"
+	"encoding/json"
+
 	"github.com/cairnmq/cairn/core/catalog"
 	"github.com/cairnmq/cairn/protocol/admin/api"
 )
 
 func (s *service) vhostJSON(name string) api.Vhost {
-	out := api.Vhost{Name: name}
+	out := api.Vhost{Name: name, DefaultQueueType: s.opts.Catalog.DefaultQueueType(name)}
 	for _, q := range s.broker.Queues(name, "") {
 		addDepth(&out.Depth, &q.QueueStats)
 	}
@@ -23,28 +26,25 @@ func (c *call) listVhosts() error {
 
 func (c *call) getVhost() error { return c.answer(c.columnsOf(c.vhostJSON(c.path("vhost")))) }
 
-// vhostOptions is what RabbitMQ lets a vhost have that changes how it behaves.
-type vhostOptions struct {
-	DefaultQueueType string `json:"default_queue_type"`
-}
-
-func (o vhostOptions) check() error {
-	switch o.DefaultQueueType {
-	case "", "undefined", "classic":
-		return nil
+// defaultQueueType gives "" if the vhost names none. RabbitMQ's exports have it
+// among the metadata, and some of its releases write "undefined" for none.
+func defaultQueueType(v *api.VhostSpec) string {
+	var nested string
+	_ = json.Unmarshal(v.Metadata["default_queue_type"], &nested) // it may be absent
+	if name := cmp.Or(v.DefaultQueueType, nested); name != "undefined" {
+		return name
 	}
-	return badRequest("a vhost has no default_queue_type here: give it a policy with queue-type %.32q", o.DefaultQueueType)
+	return ""
 }
 
 func (c *call) putVhost() error {
-	var body vhostOptions
+	var body api.VhostSpec
 	if err := c.read(&body); err != nil {
 		return err
 	}
-	if err := body.check(); err != nil {
-		return err
-	}
-	return c.edit(func(ch *catalog.Change) (bool, error) { return ch.CreateVhost(c.path("name"), c.user.Name()) })
+	return c.edit(func(ch *catalog.Change) (bool, error) {
+		return ch.PutVhost(c.path("name"), c.user.Name(), defaultQueueType(&body))
+	})
 }
 
 func (c *call) deleteVhost() error {

@@ -2,7 +2,8 @@ package api
 
 // Vhost is an item of GET /api/vhosts.
 type Vhost struct {
-	Name string `json:"name"`
+	Name             string `json:"name"`
+	DefaultQueueType string `json:"default_queue_type"`
 	Depth
 }
 
@@ -79,30 +80,37 @@ type Policy struct {
 	Priority   int    `json:"priority"`
 	Definition Table  `json:"definition"`
 	Configured bool   `json:"configured,omitempty"` // only the configuration can change it
+	// Author made it, and was no administrator. It reaches only what that user may configure.
+	Author string `json:"author,omitempty"`
 }
 
 // Definitions is GET and POST /api/definitions.
 type Definitions struct {
-	ProductName    string         `json:"product_name,omitempty"`
-	ProductVersion string         `json:"product_version,omitempty"`
-	Vhosts         []VhostSpec    `json:"vhosts,omitzero"`
-	Users          []UserSpec     `json:"users,omitzero"`
-	Permissions    []Permission   `json:"permissions,omitzero"`
-	Policies       []Policy       `json:"policies"`
-	Exchanges      []ExchangeSpec `json:"exchanges"`
-	Queues         []QueueSpec    `json:"queues"`
-	Bindings       []Binding      `json:"bindings"`
+	ProductName      string            `json:"product_name,omitempty"`
+	ProductVersion   string            `json:"product_version,omitempty"`
+	Vhosts           []VhostSpec       `json:"vhosts,omitzero"`
+	Users            []UserSpec        `json:"users,omitzero"`
+	Permissions      []Permission      `json:"permissions,omitzero"`
+	TopicPermissions []TopicPermission `json:"topic_permissions,omitzero"`
+	Policies         []Policy          `json:"policies"`
+	Exchanges        []ExchangeSpec    `json:"exchanges"`
+	Queues           []QueueSpec       `json:"queues"`
+	Bindings         []Binding         `json:"bindings"`
 }
 
-// VhostSpec is a vhost among Definitions.
+// VhostSpec is a vhost among Definitions, and the body of a PUT.
 type VhostSpec struct {
-	Name string `json:"name"`
+	Name             string `json:"name"`
+	DefaultQueueType string `json:"default_queue_type,omitempty"`
+	Metadata         Table  `json:"metadata,omitempty"` // where RabbitMQ's exports have default_queue_type
 }
 
 // Imported answers POST /api/definitions.
 type Imported struct {
 	Imported map[string]int `json:"imported"` // by section: vhosts, users, queues, ...
 	Skipped  []Skipped      `json:"skipped"`
+	// Notes are on entries that needed no import, or were imported in another form.
+	Notes []Skipped `json:"notes,omitempty"`
 }
 
 // Skipped is an entry, or a part of one, that an import could not use.
@@ -111,4 +119,13 @@ type Skipped struct {
 	Vhost   string `json:"vhost,omitempty"`
 	Name    string `json:"name"`
 	Reason  string `json:"reason"`
+	// Unsafe says that messages could be lost without it, or someone's access be
+	// wider than the file says. Only a forced import goes on.
+	Unsafe bool `json:"unsafe,omitempty"`
+}
+
+// ImportRefused answers a POST /api/definitions that changed nothing.
+type ImportRefused struct {
+	Error
+	Skipped []Skipped `json:"skipped"`
 }

@@ -49,6 +49,9 @@ type UserSpec struct {
 	HashingAlgorithm string  `json:"hashing_algorithm,omitempty"`
 	Tags             Tags    `json:"tags,omitzero"`
 	LoopbackOnly     *bool   `json:"loopback_only,omitempty"`
+	// CairnPasswordHash takes the place of PasswordHash where that would be one
+	// that RabbitMQ refuses to import.
+	CairnPasswordHash string `json:"cairn_password_hash,omitempty"`
 }
 
 // Permission is an item of GET /api/permissions, and the body of a PUT.
@@ -56,6 +59,16 @@ type Permission struct {
 	User       string `json:"user"`
 	Vhost      string `json:"vhost"`
 	Configure  string `json:"configure"`
+	Write      string `json:"write"`
+	Read       string `json:"read"`
+	Configured bool   `json:"configured,omitempty"` // only the configuration can change it
+}
+
+// TopicPermission is an item of GET /api/topic-permissions, and the body of a PUT.
+type TopicPermission struct {
+	User       string `json:"user"`
+	Vhost      string `json:"vhost"`
+	Exchange   string `json:"exchange"`
 	Write      string `json:"write"`
 	Read       string `json:"read"`
 	Configured bool   `json:"configured,omitempty"` // only the configuration can change it
