@@ -106,7 +106,7 @@ func TestClusterPowerCutsLoseNothingAndDoubleNothing(t *testing.T) {
 		t.Cleanup(func() { _ = s.running.Close() })
 		s.declare()
 		for i := range cuts {
-			s.cutUnderLoad()
+			s.cutUnderLoad(i%4 == 1)
 			if s.start(); i == cuts-1 || s.oneIn(4) {
 				s.audit()
 			}
@@ -136,8 +136,15 @@ func (s *simulated) start() {
 
 // cutUnderLoad has each disk hang at an operation of its own, so that the nodes'
 // logs end at different places, and then takes their images.
-func (s *simulated) cutUnderLoad() {
-	load := s.startLoad()
+func (s *simulated) cutUnderLoad(alarmed bool) {
+	var load *workload.Load
+	if alarmed {
+		s.insist("stocking", s.work.Stock)
+		load = s.startLoad(workload.Relays...)
+		s.raiseAlarm()
+	} else {
+		load = s.startLoad()
+	}
 	var traps []*trap
 	for _, d := range s.disks {
 		traps = append(traps, d.set(&trap{}, 1+s.random.IntN(loadOps)))

@@ -66,6 +66,9 @@ func (s *site) round() {
 		s.loadUntil(s.failure())
 		s.abandon()
 		s.must(s.start())
+	case 5, 6:
+		s.loadIntoAlarm()
+		s.must(s.start())
 	}
 	s.loadUntil(&trap{})
 	s.must(s.switchTo(s.disk.image(s.random)))
