@@ -23,7 +23,7 @@ linters:
       require-explanation: true
       require-specific: true
     # Imports run one way:
-    # cmd -> cairn -> amqp, stomp, protocol/admin -> protocol -> core -> persist
+    # cmd -> cairn -> amqp/v091, stomp, protocol/admin -> protocol -> core -> persist
     # Tests may start a whole broker. "$" ends an exact package path.
     depguard:
       rules:
@@ -48,11 +48,17 @@ linters:
           deny:
             - pkg: github.com/cairnmq/cairn
               desc: protocol stands on core, and knows no adapter
-        amqp:
-          files: ["${config-path}/amqp/*.go", "${config-path}/amqp/**/*.go", "!$test"]
+        xa:
+          files: ["${config-path}/amqp/xa/*.go", "!$test"]
+          list-mode: lax
+          deny:
+            - pkg: github.com/cairnmq/cairn
+              desc: amqp/xa is a client's library, and needs none of the broker
+        v091:
+          files: ["${config-path}/amqp/v091/*.go", "${config-path}/amqp/v091/**/*.go", "${config-path}/amqp/link/*.go", "!$test"]
           list-mode: lax
           allow:
-            - github.com/cairnmq/cairn/amqp
+            - github.com/cairnmq/cairn/amqp/v091
             - github.com/cairnmq/cairn/core
             - github.com/cairnmq/cairn/protocol$
             - github.com/cairnmq/cairn/protocol/jms

@@ -3,7 +3,7 @@ package cairn
 import (
 	"slices"
 
-	"github.com/cairnmq/cairn/amqp"
+	"github.com/cairnmq/cairn/amqp/v091"
 	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/protocol"
 	"github.com/cairnmq/cairn/stomp"
@@ -20,7 +20,7 @@ type wireProtocol struct {
 // a client's first bytes, and gives its first row the clients that match no other.
 func (p *plan) protocols() []wireProtocol {
 	return []wireProtocol{
-		{amqp.Protocol(amqp.Options{Version: Version}), []service{amqpService}},
+		{v091.Protocol(v091.Options{Version: Version}), []service{amqpService}},
 		{stomp.Protocol(stomp.Options{Version: Version, Dialect: p.dialect}), []service{stompService, httpService}},
 	}
 }

@@ -37,7 +37,8 @@ func (c *connection) deferFrame(f *wire.Frame) {
 	}
 }
 
-// SetBlocked implements protocol.Adapter. STOMP has no frame for it.
+// SetBlocked implements protocol.Adapter. STOMP has no frame for it, but queues
+// may have been deleted while the deferred SENDs waited.
 func (c *connection) SetBlocked(string) { c.targets.expire() }
 
 // StopAutoAck implements protocol.Adapter.

@@ -26,7 +26,7 @@ type connection struct {
 	inbound    jms.Inbound
 	publishing core.Publishing
 	scratch    []byte // a RECEIPT
-	out        *outlet
+	out        *output
 
 	targets       targetCache
 	subscriptions map[string]*subscription

@@ -15,8 +15,8 @@ import (
 // inlineBody is the largest body that is simply appended to its headers.
 const inlineBody = 4 << 10
 
-// outlet is the writer goroutine's side of a connection.
-type outlet struct {
+// output is the writer goroutine's side of a connection.
+type output struct {
 	conn    *protocol.Conn
 	version wire.Version
 	headers jms.Outbound
@@ -33,7 +33,7 @@ func endFrame(conn *protocol.Conn, frame []byte) []byte {
 }
 
 // write ends a frame that was appended to the connection's Space.
-func (o *outlet) write(buf []byte) error {
+func (o *output) write(buf []byte) error {
 	if err := o.conn.Commit(endFrame(o.conn, buf)); err != nil {
 		return err
 	}
@@ -43,7 +43,7 @@ func (o *outlet) write(buf []byte) error {
 // sink writes the frames of one subscription. It does not change once its
 // consumer has started.
 type sink struct {
-	out       *outlet
+	out       *output
 	start     []byte // the command and the subscription header
 	ackHeader bool
 	receiver  jms.Receiver
@@ -53,7 +53,7 @@ type sink struct {
 func (c *connection) newSink(id string, idGiven bool) *sink {
 	if c.out == nil {
 		v := c.version
-		c.out = &outlet{conn: c.conn, version: v, headers: jms.Outbound{
+		c.out = &output{conn: c.conn, version: v, headers: jms.Outbound{
 			ActiveMQ:     c.activeMQ,
 			AppendHeader: func(dst, name, value []byte) []byte { return wire.AppendHeader(dst, v, name, value) },
 		}}

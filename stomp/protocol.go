@@ -3,9 +3,10 @@
 // owns every rule about queues, acks and transactions. It is not offered as Go
 // API.
 //
-// A connection belongs to its reader goroutine, and is one core session. Only
-// the sinks in deliver.go run on the writer goroutine: they own the write
-// buffer, and read only those parts of a subscription that never change.
+// A connection is one core session, and belongs to the reader goroutine, on
+// which protocol.Driver calls it. Only the sinks in deliver.go run on the writer
+// goroutine: they own the write buffer, and read only those parts of a
+// subscription that never change.
 package stomp
 
 import (

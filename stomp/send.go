@@ -24,7 +24,7 @@ type targetCache struct {
 	epoch  uint64
 }
 
-// expire notes that queues may have been deleted.
+// expire has the next SEND to each target check again that its queues exist.
 func (t *targetCache) expire() { t.epoch++ }
 
 // target gives the meaning of a destination header.

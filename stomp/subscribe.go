@@ -181,39 +181,39 @@ func (c *connection) unsubscribe(f *wire.Frame) error {
 	case idErr != nil:
 		return idErr
 	case s != nil:
-		c.withdraw(s)
+		c.endSubscription(s)
 		return nil
 	case !idGiven:
-		return c.withdrawFrom(id)
+		return c.endSubscriptionsTo(id)
 	}
 	return errNoSubscription(id)
 }
 
-// withdrawFrom ends the subscriptions to a destination, as STOMP 1.0 allows
+// endSubscriptionsTo ends the subscriptions to a destination, as STOMP 1.0 allows
 // even where they have ids.
-func (c *connection) withdrawFrom(text string) error {
+func (c *connection) endSubscriptionsTo(text string) error {
 	d, err := jms.ParseDestination(text)
 	if err != nil {
 		return err
 	}
 	before := len(c.subscriptions)
-	c.withdrawAll(func(s *subscription) bool { return s.destination == d })
+	c.endSubscriptions(func(s *subscription) bool { return s.destination == d })
 	if len(c.subscriptions) == before {
 		return errNoSubscription(text)
 	}
 	return nil
 }
 
-func (c *connection) withdrawAll(chosen func(*subscription) bool) {
+func (c *connection) endSubscriptions(chosen func(*subscription) bool) {
 	for _, s := range c.subscriptions {
 		if chosen(s) {
-			c.withdraw(s)
+			c.endSubscription(s)
 		}
 	}
 }
 
-// withdraw ends s and requeues what it has not acknowledged.
-func (c *connection) withdraw(s *subscription) {
+// endSubscription ends s and requeues what it has not acknowledged.
+func (c *connection) endSubscription(s *subscription) {
 	delete(c.subscriptions, s.id)
 	c.targets.expire() // its queue may go with it
 	if s.consumer != nil {

@@ -45,15 +45,16 @@ func (c *connection) subscribeToTopic(f *wire.Frame, s *subscription, spec core.
 	return c.consume(s, queue.Name, spec)
 }
 
-// declareBound replaces a subscription's topic, or with gathers adds to those of
-// a queue that the client named. It leaves no new queue behind if it is refused.
-func (c *connection) declareBound(queue core.QueueSpec, binding core.BindingSpec, gathers bool) error {
+// declareBound makes sure that the queue exists, and binds it. The binding replaces
+// the queue's others, unless keepOthers is set: a queue that the client has named
+// may collect several topics. If the binding is refused, a new queue is deleted again.
+func (c *connection) declareBound(queue core.QueueSpec, binding core.BindingSpec, keepOthers bool) error {
 	existed := c.client.HasQueue(queue.Name)
 	if _, err := c.client.EnsureQueue(queue); err != nil {
 		return err
 	}
 	bind := c.client.BindOnly
-	if gathers {
+	if keepOthers {
 		bind = c.client.BindTopic
 	}
 	err := bind(binding)
@@ -150,7 +151,7 @@ func (c *connection) deleteDurable(queue string) error {
 	if !c.client.HasQueue(queue) {
 		return refuse(codeNotFound, "no durable subscription has these headers: give those of the SUBSCRIBE that made it")
 	}
-	c.withdrawAll(func(s *subscription) bool { return s.queue == queue })
+	c.endSubscriptions(func(s *subscription) bool { return s.queue == queue })
 	c.targets.expire()
 	_, err := c.client.DeleteQueue(queue, false, false)
 	return err

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"testing"
 
-	amqpwire "github.com/cairnmq/cairn/amqp/wire"
+	amqpwire "github.com/cairnmq/cairn/amqp/v091/wire"
 	"github.com/cairnmq/cairn/core/props"
 	"github.com/cairnmq/cairn/stomp/wire"
 )

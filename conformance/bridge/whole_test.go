@@ -10,7 +10,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/cairnmq/cairn"
-	amqpwire "github.com/cairnmq/cairn/amqp/wire"
+	amqpwire "github.com/cairnmq/cairn/amqp/v091/wire"
 	"github.com/cairnmq/cairn/core/props"
 	"github.com/cairnmq/cairn/protocol/admin/api"
 	"github.com/cairnmq/cairn/stomp/wire"

@@ -16,7 +16,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"github.com/cairnmq/cairn/amqp"
+	"github.com/cairnmq/cairn/amqp/v091"
 	"github.com/cairnmq/cairn/conformance/crash/internal/workload"
 	"github.com/cairnmq/cairn/conformance/internal/client"
 	"github.com/cairnmq/cairn/core"
@@ -112,7 +112,7 @@ func startServer(options core.Options) (*server, error) {
 		return b.Close()
 	})}
 	var addrs []string
-	for _, h := range []protocol.Handler{protocol.NewPort(b, amqp.Protocol(amqp.Options{})), protocol.NewPort(b, stomp.Protocol(stomp.Options{}))} {
+	for _, h := range []protocol.Handler{protocol.NewPort(b, v091.Protocol(v091.Options{})), protocol.NewPort(b, stomp.Protocol(stomp.Options{}))} {
 		ln, err := net.Listen("tcp", "127.0.0.1:0")
 		if err != nil {
 			return nil, errors.Join(err, s.close())

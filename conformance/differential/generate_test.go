@@ -5,7 +5,7 @@ package differential
 import (
 	"math/rand/v2"
 
-	"github.com/cairnmq/cairn/amqp/wire"
+	"github.com/cairnmq/cairn/amqp/v091/wire"
 )
 
 const (

@@ -5,7 +5,7 @@ package differential
 import (
 	"slices"
 
-	"github.com/cairnmq/cairn/amqp/wire"
+	"github.com/cairnmq/cairn/amqp/v091/wire"
 )
 
 // races says whether RabbitMQ's answer to a step depends on which of its

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cairnmq/cairn/amqp/wire"
+	"github.com/cairnmq/cairn/amqp/v091/wire"
 )
 
 // catchUpTime is how long Cairn may take to finish what a step has set off.

@@ -3,7 +3,7 @@
 package differential
 
 import (
-	"github.com/cairnmq/cairn/amqp/wire"
+	"github.com/cairnmq/cairn/amqp/v091/wire"
 	"github.com/cairnmq/cairn/core/props"
 )
 

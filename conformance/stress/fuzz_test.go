@@ -13,8 +13,8 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"github.com/cairnmq/cairn/amqp"
-	amqpwire "github.com/cairnmq/cairn/amqp/wire"
+	"github.com/cairnmq/cairn/amqp/v091"
+	amqpwire "github.com/cairnmq/cairn/amqp/v091/wire"
 	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/core/auth"
 	"github.com/cairnmq/cairn/protocol"
@@ -44,7 +44,7 @@ func FuzzAMQPSession(f *testing.F) {
 	}
 	f.Add([]byte(amqpLogin()), uint8(stranger))
 	f.Fuzz(func(t *testing.T, input []byte, manner uint8) {
-		s := session{manner: manner, handler: func(b *core.Broker) protocol.Handler { return protocol.NewPort(b, amqp.Protocol(amqp.Options{})) }}
+		s := session{manner: manner, handler: func(b *core.Broker) protocol.Handler { return protocol.NewPort(b, v091.Protocol(v091.Options{})) }}
 		s.split(amqpLogin(), input, func(rest []byte) int {
 			_, n, _ := amqpwire.ParseFrame(rest, mib)
 			return n

@@ -15,7 +15,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/cairnmq/cairn"
-	"github.com/cairnmq/cairn/amqp/wire"
+	"github.com/cairnmq/cairn/amqp/v091/wire"
 	"github.com/cairnmq/cairn/conformance/internal/client"
 	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/core/props"

@@ -3,7 +3,7 @@ package stress
 import (
 	"strings"
 
-	"github.com/cairnmq/cairn/amqp/wire"
+	"github.com/cairnmq/cairn/amqp/v091/wire"
 	"github.com/cairnmq/cairn/core/props"
 )
 

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cairnmq/cairn/amqp/wire"
+	"github.com/cairnmq/cairn/amqp/v091/wire"
 	"github.com/cairnmq/cairn/core/props"
 )
 

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/cairnmq/cairn/amqp/wire"
+	"github.com/cairnmq/cairn/amqp/v091/wire"
 )
 
 // consume verifies a link's deliveries until the run is over, and then those

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"testing"
 
-	amqp "github.com/cairnmq/cairn/amqp/wire"
+	amqp "github.com/cairnmq/cairn/amqp/v091/wire"
 	stomp "github.com/cairnmq/cairn/stomp/wire"
 )
 

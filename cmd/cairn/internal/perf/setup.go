@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/cairnmq/cairn/amqp/wire"
+	"github.com/cairnmq/cairn/amqp/v091/wire"
 )
 
 // declare creates the queues, and says whether there may be any to remove.

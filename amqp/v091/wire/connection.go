@@ -72,7 +72,7 @@ func (m *ConnectionTune) fields(c *codec) {
 	c.short(&m.Heartbeat)
 }
 
-// ConnectionTuneOk settles the connection's limits.
+// ConnectionTuneOk fixes the connection's limits.
 type ConnectionTuneOk struct {
 	ChannelMax uint16
 	FrameMax   uint32

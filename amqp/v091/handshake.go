@@ -1,4 +1,4 @@
-package amqp
+package v091
 
 import (
 	"errors"
@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/cairnmq/cairn/amqp/wire"
+	"github.com/cairnmq/cairn/amqp/v091/wire"
 	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/core/props"
 	"github.com/cairnmq/cairn/protocol"

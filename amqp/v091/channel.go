@@ -1,7 +1,7 @@
-package amqp
+package v091
 
 import (
-	"github.com/cairnmq/cairn/amqp/wire"
+	"github.com/cairnmq/cairn/amqp/v091/wire"
 	"github.com/cairnmq/cairn/core"
 )
 

@@ -1,7 +1,7 @@
-package amqp
+package v091
 
 import (
-	"github.com/cairnmq/cairn/amqp/wire"
+	"github.com/cairnmq/cairn/amqp/v091/wire"
 	"github.com/cairnmq/cairn/core"
 )
 
@@ -83,9 +83,10 @@ func (ch *channel) addContent(b []byte) error {
 	return err
 }
 
-// growContent makes room for need bytes. It goes by the bytes that have
-// arrived and not by the declared size, so a message whose one body frame is
-// already in the read buffer costs one allocation, and a bare claim nothing.
+// growContent makes room for need bytes. It goes by the bytes that have arrived
+// and not by the declared size, so a client that declares 128 MiB and sends nothing
+// costs nothing. A message whose one body frame is already in the read buffer
+// costs one allocation.
 func (ch *channel) growContent(need int) error {
 	const growth = 4
 	c, in := ch.c, &ch.incoming

@@ -1,9 +1,9 @@
-package amqp
+package v091
 
 import (
 	"sync/atomic"
 
-	"github.com/cairnmq/cairn/amqp/wire"
+	"github.com/cairnmq/cairn/amqp/v091/wire"
 	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/core/props"
 	"github.com/cairnmq/cairn/protocol"

@@ -1,11 +1,11 @@
-package amqp
+package v091
 
 import (
 	"cmp"
 	"crypto/rand"
 	"encoding/base64"
 
-	"github.com/cairnmq/cairn/amqp/wire"
+	"github.com/cairnmq/cairn/amqp/v091/wire"
 	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/core/props"
 )
@@ -204,8 +204,8 @@ func (ch *channel) applyConsumerArgument(spec *core.ConsumerSpec, sink *consumer
 	return nil
 }
 
-// addConsumer also drops the consumers that the broker has ended, each time
-// that the map has doubled: their clients need not cancel them.
+// addConsumer also keeps the map bounded. A client need not cancel a consumer
+// whose queue was deleted, so those are dropped each time the map has doubled.
 func (ch *channel) addConsumer(tag string, k *consumer) {
 	if ch.consumers == nil {
 		ch.consumers = map[string]*consumer{}

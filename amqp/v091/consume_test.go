@@ -1,10 +1,10 @@
-package amqp
+package v091
 
 import (
 	"strings"
 	"testing"
 
-	"github.com/cairnmq/cairn/amqp/wire"
+	"github.com/cairnmq/cairn/amqp/v091/wire"
 	"github.com/cairnmq/cairn/core/props"
 )
 

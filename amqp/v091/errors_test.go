@@ -1,4 +1,4 @@
-package amqp
+package v091
 
 import (
 	"slices"
@@ -6,7 +6,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"github.com/cairnmq/cairn/amqp/wire"
+	"github.com/cairnmq/cairn/amqp/v091/wire"
 	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/core/props"
 )

@@ -1,7 +1,7 @@
-package amqp
+package v091
 
 import (
-	"github.com/cairnmq/cairn/amqp/wire"
+	"github.com/cairnmq/cairn/amqp/v091/wire"
 	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/core/fault"
 	"github.com/cairnmq/cairn/core/props"
@@ -107,7 +107,8 @@ func (ch *channel) confirm() {
 	ch.c.client.Reply(ch.c.scratch)
 }
 
-// skipConfirm uses up the next number, for a publish that is answered alone.
+// skipConfirm uses up the next number, for a publish that gets a nack of its own.
+// It first confirms the earlier ones, so that no ack that covers many hides it.
 func (ch *channel) skipConfirm() uint64 {
 	ch.confirm()
 	ch.confirms.accepted++

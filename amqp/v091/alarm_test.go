@@ -1,4 +1,4 @@
-package amqp
+package v091
 
 import (
 	"bytes"
@@ -11,7 +11,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"github.com/cairnmq/cairn/amqp/wire"
+	"github.com/cairnmq/cairn/amqp/v091/wire"
 	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/core/props"
 	"github.com/cairnmq/cairn/protocol"
@@ -179,7 +179,7 @@ func TestANoAckConsumerWhoseCloseWaitsIsSentNothingMore(t *testing.T) {
 	leaving.expect(&wire.ChannelCloseOk{})
 }
 
-func TestAnAckBehindAHeldCommitBelongsToTheNextTransaction(t *testing.T) {
+func TestAnAckBehindADeferredCommitBelongsToTheNextTransaction(t *testing.T) {
 	b, setAlarm := startAlarmable(t)
 	c := b.connect()
 	c.fill("q", "in")
@@ -197,7 +197,7 @@ func TestAnAckBehindAHeldCommitBelongsToTheNextTransaction(t *testing.T) {
 	c.wantReady("q", 2)
 }
 
-func TestClosingWaitsForHeldPublishes(t *testing.T) {
+func TestClosingWaitsForDeferredPublishes(t *testing.T) {
 	b, setAlarm := startAlarmable(t)
 	c := b.connect()
 	c.declare("q")
@@ -210,8 +210,8 @@ func TestClosingWaitsForHeldPublishes(t *testing.T) {
 	b.connect().wantReady("q", 1)
 }
 
-// fillHold publishes until the broker must stop reading, and gives the count.
-func fillHold(b *testBroker, setAlarm func(bool)) (*rawClient, uint32) {
+// fillDeferred publishes until the broker must stop reading, and gives the count.
+func fillDeferred(b *testBroker, setAlarm func(bool)) (*rawClient, uint32) {
 	const size, messages = 64 << 10, 64 // 4 MiB
 	c := b.dialAs(loopback)             // a pipe has no buffer, so a write ends when the broker has read it
 	c.login()
@@ -224,9 +224,9 @@ func fillHold(b *testBroker, setAlarm func(bool)) (*rawClient, uint32) {
 	return c, messages
 }
 
-func TestReadingStopsWhenTheHoldIsFull(t *testing.T) {
+func TestReadingStopsWhenEnoughIsDeferred(t *testing.T) {
 	b, setAlarm := startAlarmable(t)
-	c, held := fillHold(b, setAlarm)
+	c, deferred := fillDeferred(b, setAlarm)
 	check(c.conn.SetWriteDeadline(time.Now().Add(200 * time.Millisecond)))
 	if n, err := c.conn.Write(to("q", "more")); !errors.Is(err, os.ErrDeadlineExceeded) {
 		t.Fatalf("the broker read %d bytes more: %v", n, err)
@@ -234,12 +234,12 @@ func TestReadingStopsWhenTheHoldIsFull(t *testing.T) {
 	check(c.conn.SetWriteDeadline(time.Now().Add(patience)))
 	setAlarm(false)
 	next[*wire.ConnectionUnblocked](c, 0)
-	c.wantReady("q", held)
+	c.wantReady("q", deferred)
 }
 
 func TestShutdownReachesAConnectionThatHasStoppedReading(t *testing.T) {
 	b, setAlarm := startAlarmable(t)
-	c, _ := fillHold(b, setAlarm)
+	c, _ := fillDeferred(b, setAlarm)
 	go b.server.Shutdown()
 	c.wantConnectionError(wire.ConnectionForced, "")
 }

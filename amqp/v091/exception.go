@@ -1,11 +1,11 @@
-package amqp
+package v091
 
 import (
 	"errors"
 	"fmt"
 	"unicode/utf8"
 
-	"github.com/cairnmq/cairn/amqp/wire"
+	"github.com/cairnmq/cairn/amqp/v091/wire"
 	"github.com/cairnmq/cairn/core/fault"
 )
 

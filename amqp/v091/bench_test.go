@@ -1,10 +1,10 @@
-package amqp
+package v091
 
 import (
 	"bytes"
 	"testing"
 
-	"github.com/cairnmq/cairn/amqp/wire"
+	"github.com/cairnmq/cairn/amqp/v091/wire"
 )
 
 // BenchmarkPublishAndDeliver moves 16-byte transient messages to a no-ack

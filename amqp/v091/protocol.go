@@ -1,16 +1,16 @@
-// Package amqp serves AMQP 0-9-1, with RabbitMQ's extensions, by translating
+// Package v091 serves AMQP 0-9-1, with RabbitMQ's extensions, by translating
 // frames into calls on core. It is not offered as Go API.
 //
 // A connection and its channels belong to the reader goroutine, which answers
 // through core.Client.Reply so that no answer overtakes earlier work. Only
 // the types in deliver.go run on the writer goroutine, and all that they share
 // with the reader is one flag for each consumer. The package has no locks.
-package amqp
+package v091
 
 import (
 	"runtime"
 
-	"github.com/cairnmq/cairn/amqp/wire"
+	"github.com/cairnmq/cairn/amqp/v091/wire"
 	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/core/props"
 	"github.com/cairnmq/cairn/protocol"

@@ -1,4 +1,4 @@
-package amqp
+package v091
 
 import (
 	"errors"
@@ -13,7 +13,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	amqp091 "github.com/rabbitmq/amqp091-go"
 
-	"github.com/cairnmq/cairn/amqp/wire"
+	"github.com/cairnmq/cairn/amqp/v091/wire"
 	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/core/auth"
 	"github.com/cairnmq/cairn/core/props"
