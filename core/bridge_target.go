@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"crypto/rand"
 	"fmt"
 	"slices"
@@ -126,12 +127,29 @@ func (c *Client) restoreOrigin(a *accepted) error {
 		return fault.New(fault.Precondition, "the headers '%s' and '%s' go together, and hold the name of an exchange and a key of at most %d bytes each",
 			BridgeExchange, BridgeRoutingKey, maxName)
 	}
-	if err := c.checkExchange(auth.Write, exchange); err != nil {
+	m.Exchange, m.RoutingKey = exchange, key
+	if err := c.checkOrigin(m); err != nil {
 		return fault.New(fault.AccessRefused, "a bridged message cannot keep the exchange and routing key that it was published with: %v", err)
 	}
 	v := m.view()
 	v.Headers = v.Headers.Without(BridgeExchange, BridgeRoutingKey)
-	m.Exchange, m.RoutingKey, m.Props = exchange, key, v.AppendTo(make([]byte, 0, len(m.Props)))
+	m.Props = v.AppendTo(make([]byte, 0, len(m.Props)))
+	return nil
+}
+
+// checkOrigin refuses an exchange and key that the client could not publish with.
+// Dead letters may have come through an internal exchange, which is open to
+// whoever could declare it afresh as an ordinary one.
+func (c *Client) checkOrigin(m *Message) error {
+	if err := cmp.Or(c.checkExchange(auth.Write, m.Exchange), c.checkTopics(m)); err != nil {
+		return err
+	}
+	c.vhost.mu.RLock()
+	x := c.vhost.exchanges[m.Exchange]
+	c.vhost.mu.RUnlock()
+	if x != nil && x.spec.Internal {
+		return c.checkExchange(auth.Configure, m.Exchange)
+	}
 	return nil
 }
 

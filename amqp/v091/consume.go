@@ -195,7 +195,7 @@ func (ch *channel) applyConsumerArgument(spec *core.ConsumerSpec, sink *consumer
 	case "x-ack-mode":
 		return spec.SetAckMode(value.String())
 	case core.BridgeHeader:
-		spec.Bridge = value.String()
+		spec.Bridge, sink.bridge = value.String(), true
 	default:
 		if err := core.CheckConsumerOption(name); err != nil {
 			return invalid(err.Error())

@@ -78,6 +78,7 @@ type consumerSink struct {
 	tag        string
 	channel    uint16
 	jmsHeaders bool
+	bridge     bool // the consumer is a bridge
 	// noticeOwed is set while the client is to be told if its queue is deleted.
 	// Whichever of the reader and the writer clears it sends the notice.
 	noticeOwed atomic.Bool
@@ -91,6 +92,9 @@ func (s *consumerSink) notice() wire.Method {
 
 // Deliver implements core.Sink.
 func (s *consumerSink) Deliver(d *core.Delivery) error {
+	if s.bridge {
+		d = jms.RenameSendersJMSHeaders(d)
+	}
 	block, err := s.out.properties(d, s.jmsHeaders)
 	if err != nil {
 		return err

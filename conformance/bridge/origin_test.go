@@ -161,21 +161,29 @@ func TestAnOlderCairnIsNotGivenAMessageWhoseKeyItWouldLose(t *testing.T) {
 	}
 }
 
-func TestATargetsUserMustBeAllowedToPublishWithTheExchange(t *testing.T) {
+func TestATargetsUserMustBeAllowedToPublishWithTheExchangeAndKey(t *testing.T) {
 	for _, way := range []string{"amqp", "stomp"} {
 		n := start(t, cairn.Config{})
-		n.bind("in", "amq.topic", "k")
-		n.publish("amq.topic", "k", persistent("keyed")...)
+		n.declareTopicExchange("ev")
+		n.bind("in", "ev", "k")
+		n.publish("ev", "k", persistent("keyed")...)
+		n.call("DELETE", "/api/exchanges/%2F/ev", nil)
+		n.call("PUT", "/api/exchanges/%2F/ev", object{"type": "topic", "durable": true, "internal": true})
 		n.call("PUT", "/api/users/carrier", object{"password": "secret", "tags": ""})
-		grant := func(write string) {
-			n.call("PUT", "/api/permissions/%2F/carrier", object{"configure": ".*", "read": ".*", "write": write})
+		grant := func(configure, write, topics string) {
+			n.call("PUT", "/api/topic-permissions/%2F/carrier", object{"exchange": "ev", "read": ".*", "write": topics})
+			n.call("PUT", "/api/permissions/%2F/carrier", object{"configure": configure, "read": ".*", "write": write})
 		}
-		grant(`^(amq\.default|cairn\.control|out)$`)
+		grant("^out$", `^(amq\.default|cairn\.control|out)$`, "^other$")
 		n.put("b", n.end("local", "/queue/in"), object{"url": way + "://carrier:secret@" + n.addr(way), "destination": "/queue/out"}, nil)
-		n.awaitError("b", "cannot keep the exchange")
+		n.awaitError("b", "write access to exchange 'ev'")
+		grant("^out$", ".*", "^other$")
+		n.awaitError("b", "write access to topic 'k'")
+		grant("^out$", ".*", "^k$")
+		n.awaitError("b", "configure access to exchange 'ev'")
 		n.wantOnly("out")
-		grant(".*")
-		n.wantOrigins("out", "amq.topic k, was <nil> <nil>")
+		grant(".*", ".*", "^k$")
+		n.wantOrigins("out", "ev k, was <nil> <nil>")
 	}
 }
 

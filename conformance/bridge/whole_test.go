@@ -177,6 +177,31 @@ func TestAHeaderCalledExpirationEndsNothing(t *testing.T) {
 	}
 }
 
+func TestASendersOwnJMSHeadersSurvive(t *testing.T) {
+	eachWay(t, func(t *testing.T, way string) {
+		n := start(t, queue("in", nil))
+		n.publish("", "in", amqp.Publishing{Headers: amqp.Table{"JMSMessageID": "own"}})
+		n.put("b", n.end(way, "/queue/in"), n.end("local", "/queue/out"), nil)
+		n.awaitForwarded("b", 1)
+		if h := n.take("out", 1)[0].Headers; h["JMSMessageID"] != "own" && h["x-sender-JMSMessageID"] != "own" {
+			t.Errorf("the headers are %v", h)
+		}
+	})
+}
+
+func TestHeadersTooLargeForTheSourcesFramesStayThere(t *testing.T) {
+	n := start(t, queue("in", cairn.Settings{"max-deliveries": "1"}))
+	source := amqpMock{properties: props.View{Flags: props.HasHeaders, Headers: props.Table(nil).Append("h", props.Text(make([]byte, 200_000)))}}
+	n.put("fill", source.end(t, "/queue/in"), n.end("local", "/queue/in"), okay)
+	n.awaitForwarded("fill", 1)
+	n.put("b", n.end("amqp", "/queue/in"), n.end("local", "/queue/out"), nil)
+	n.await("b", func(b api.Bridge) bool { return strings.Contains(b.Error, "frame_max") || n.depth("in") == 0 })
+	n.awaitFailures("b", 3)
+	if n.call("POST", "/api/bridges/b/stop", nil); n.depth("in") != 1 {
+		t.Error("the message has left the source")
+	}
+}
+
 // getProperties takes a message with package wire, which changes nothing.
 func (n node) getProperties(queue string) (v props.View) {
 	n.Helper()

@@ -1,6 +1,7 @@
 package jms
 
 import (
+	"bytes"
 	"strconv"
 
 	"github.com/cairnmq/cairn/core"
@@ -72,6 +73,24 @@ func showQueueDefaults(view *props.View, m *core.Message) {
 }
 
 var brokerHeaders = []string{"JMSXDeliveryCount", "x-delivery-count", "JMSMessageID", "JMSTimestamp", "JMSDestination"}
+
+// RenameSendersJMSHeaders gives d with x-sender- before a sender's own
+// JMSMessageID, JMSTimestamp and JMSDestination. A bridge needs the broker's
+// headers of those names, which would replace the sender's, and must lose nothing.
+func RenameSendersJMSHeaders(d *core.Delivery) *core.Delivery {
+	var view props.View
+	if !bytes.Contains(d.Message.Props, []byte("JMS")) || view.Parse(d.Message.Props) != nil {
+		return d
+	}
+	for _, name := range brokerHeaders[2:] {
+		if value, has := view.Headers.Get(name); has {
+			view.Headers = view.Headers.Without(name).With(senderPrefix+name, value)
+		}
+	}
+	renamed, m := *d, *d.Message
+	renamed.Message, m.Props = &m, view.AppendTo(nil)
+	return &renamed
+}
 
 // addBrokerHeaders replaces any header that the sender gave the same name.
 func addBrokerHeaders(buf []byte, view *props.View, d *core.Delivery, jmsHeaders bool) []byte {
