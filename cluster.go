@@ -118,10 +118,10 @@ func (b *Broker) startNode(ctx context.Context) (err error) {
 	return nil
 }
 
-func (n *node) lead(ctx context.Context, reign *persist.Reign) error {
+func (n *node) lead(ctx context.Context, leadership *persist.Leadership) error {
 	<-n.started
 	b := n.broker
-	e, err := b.startEngine(reign, operator{n.replica})
+	e, err := b.startEngine(leadership, operator{n.replica})
 	if err != nil {
 		return err
 	}
@@ -134,9 +134,9 @@ func (n *node) lead(ctx context.Context, reign *persist.Reign) error {
 	return b.stopEngine(e)
 }
 
-func (n *node) takeRelayed(stay context.Context, from net.Conn) {
+func (n *node) takeRelayed(lifetime context.Context, from net.Conn) {
 	if e := n.broker.engine.Load(); e != nil {
-		e.serveRelayed(stay, from)
+		e.serveRelayed(lifetime, from)
 	} else {
 		_ = from.Close()
 	}

@@ -56,15 +56,15 @@ type engine struct {
 	compare func(follower net.Conn) // its configuration with this node's
 }
 
-// startEngine recovers the store, which is a reign's if that is not nil. The
+// startEngine recovers the store, which is a cluster's if leadership is not nil. The
 // bridges do not connect yet.
-func (b *Broker) startEngine(reign *persist.Reign, cluster admin.Cluster) (e *engine, err error) {
+func (b *Broker) startEngine(leadership *persist.Leadership, cluster admin.Cluster) (e *engine, err error) {
 	b.reloading.Lock()
 	defer b.reloading.Unlock()
 	e = &engine{compare: b.compareConfigurations}
 	p, c := b.plan, &b.config
 	options := p.core
-	options.Reign = reign
+	options.Leadership = leadership
 	if e.core, e.catalog, err = catalog.Open(options, p.users); err != nil {
 		return nil, err
 	}
@@ -107,8 +107,8 @@ func (b *Broker) stopEngine(e *engine) error {
 
 // serveRelayed serves a client that a node has passed on, and closes its
 // connection.
-func (e *engine) serveRelayed(stay context.Context, node net.Conn) {
-	client, err := protocol.TakeHandoff(stay, node)
+func (e *engine) serveRelayed(lifetime context.Context, node net.Conn) {
+	client, err := protocol.TakeHandoff(lifetime, node)
 	switch {
 	case err != nil || client.Service == "":
 		_ = node.Close()

@@ -24,12 +24,12 @@ const maxWorkers = 32
 
 // Options configures a Broker.
 type Options struct {
-	Dir    string
-	FS     vfs.FS         // nil is the real disk
-	Reign  *persist.Reign // in a cluster, in place of Dir and FS
-	Log    *slog.Logger
-	Auth   *auth.Registry
-	Limits Limits
+	Dir        string
+	FS         vfs.FS              // nil is the real disk
+	Leadership *persist.Leadership // in a cluster, in place of Dir and FS
+	Log        *slog.Logger
+	Auth       *auth.Registry
+	Limits     Limits
 	// MemoryBudget is for the messages that all queues together keep in
 	// memory. Zero is DefaultMemoryBudget.
 	MemoryBudget int64
@@ -167,8 +167,8 @@ func openStore(opts Options) (*Broker, []persist.Recovered, error) {
 	b.memory.budget = cmp.Or(opts.MemoryBudget, DefaultMemoryBudget)
 	b.epoch = binary.BigEndian.Uint64(randomBytes(8))
 
-	b.replicated = opts.Reign != nil
-	store, queues, err := persist.Open(persist.Options{Dir: opts.Dir, FS: opts.FS, Reign: opts.Reign, Log: b.log, Now: b.clock.Now})
+	b.replicated = opts.Leadership != nil
+	store, queues, err := persist.Open(persist.Options{Dir: opts.Dir, FS: opts.FS, Leadership: opts.Leadership, Log: b.log, Now: b.clock.Now})
 	if err != nil {
 		return nil, nil, err
 	}

@@ -29,17 +29,17 @@ var durableEnd = []byte{transient.prefix()}
 // Backup writes all that is durable, as of one moment between two commits,
 // while the store goes on. It must return before the store is closed.
 func (s *Store) Backup(w io.Writer) error {
-	moment := s.db.NewSnapshot()
-	return errors.Join(s.export(w, moment), moment.Close())
+	snapshot := s.db.NewSnapshot()
+	return errors.Join(s.export(w, snapshot), snapshot.Close())
 }
 
-func (s *Store) export(w io.Writer, moment *pebble.Snapshot) (err error) {
+func (s *Store) export(w io.Writer, snapshot *pebble.Snapshot) (err error) {
 	if _, err := io.WriteString(w, backupMagic); err != nil {
 		return err
 	}
 	var block, from []byte
 	for sum, last := uint32(0), false; !last; {
-		if block, from, err = appendRecords(append(block[:0], 0, 0, 0, 0), moment, from); s.failOn(err) != nil {
+		if block, from, err = appendRecords(append(block[:0], 0, 0, 0, 0), snapshot, from); s.failOn(err) != nil {
 			return err
 		}
 		last = len(block) == 4
@@ -54,8 +54,8 @@ func (s *Store) export(w io.Writer, moment *pebble.Snapshot) (err error) {
 
 // appendRecords adds a block's worth of records, and gives the key to go on
 // from. It keeps no iterator open while a slow reader takes the block.
-func appendRecords(block []byte, moment *pebble.Snapshot, from []byte) (_, next []byte, err error) {
-	it, err := moment.NewIter(&pebble.IterOptions{LowerBound: from, UpperBound: durableEnd})
+func appendRecords(block []byte, snapshot *pebble.Snapshot, from []byte) (_, next []byte, err error) {
+	it, err := snapshot.NewIter(&pebble.IterOptions{LowerBound: from, UpperBound: durableEnd})
 	if err != nil {
 		return nil, nil, err
 	}

@@ -124,8 +124,8 @@ func (b *ballast) close() { b.filling.Wait() }
 // BallastSpent says that the store started on a full disk by deleting its reserve,
 // and should take no new messages until there is room to make it again.
 func (s *Store) BallastSpent() bool {
-	if s.opts.Reign != nil {
-		s = s.opts.Reign.copy.store
+	if s.opts.Leadership != nil {
+		s = s.opts.Leadership.copy.store
 	}
 	return s.ballast.isSpent()
 }

@@ -80,7 +80,7 @@ func (w *builder) write(p *pending, sync bool) error {
 	}
 	p.commit, w.unsynced = w.header.commit, false
 	switch {
-	case s.opts.Reign != nil:
+	case s.opts.Leadership != nil:
 		var err error
 		p.replicated, err = s.replicate(w.out.Repr())
 		return errors.Join(err, w.out.Close())

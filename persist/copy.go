@@ -65,7 +65,8 @@ func (c *Copy) Trust() {
 	c.store.ballast.ensure()
 }
 
-// Close needs every Reign's store and every Moment to have been closed.
+// Close must come after the store of every Leadership, and every Snapshot, has been
+// closed.
 func (c *Copy) Close() error {
 	return c.store.unlessFailed(func() error {
 		c.cancel()
@@ -184,29 +185,29 @@ func (c *Copy) DurablePosition() ([]byte, error) {
 	return bytes.Clone(position), c.store.failOn(errors.Join(err, it.Close()))
 }
 
-// Moment is a copy as it was at one position.
-type Moment struct {
+// Snapshot is a copy as it was at one position.
+type Snapshot struct {
 	Position []byte
 	store    *Store
 	snapshot *pebble.Snapshot
 }
 
-// Moment fixes the copy as it is now. The caller closes it.
-func (c *Copy) Moment() (*Moment, error) {
-	m := &Moment{store: c.store, snapshot: c.store.db.NewSnapshot()}
-	position, closer, err := m.snapshot.Get(positionKey)
+// Snapshot fixes the copy as it is now. The caller closes it.
+func (c *Copy) Snapshot() (*Snapshot, error) {
+	s := &Snapshot{store: c.store, snapshot: c.store.db.NewSnapshot()}
+	position, closer, err := s.snapshot.Get(positionKey)
 	if err != nil {
-		return nil, c.store.failOn(errors.Join(err, m.Close()))
+		return nil, c.store.failOn(errors.Join(err, s.Close()))
 	}
-	m.Position = bytes.Clone(position)
-	return m, closer.Close()
+	s.Position = bytes.Clone(position)
+	return s, closer.Close()
 }
 
-// Export writes the moment as a backup.
-func (m *Moment) Export(w io.Writer) error { return m.store.export(w, m.snapshot) }
+// Export writes the snapshot as a backup.
+func (s *Snapshot) Export(w io.Writer) error { return s.store.export(w, s.snapshot) }
 
-// Close lets the copy forget the moment.
-func (m *Moment) Close() error { return m.snapshot.Close() }
+// Close lets the copy forget the snapshot.
+func (s *Snapshot) Close() error { return s.snapshot.Close() }
 
 // Import makes a folder for OpenCopy from a backup, or an empty one if r is nil.
 // An empty one has the first format, since the other nodes may read no later one.

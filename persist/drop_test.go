@@ -82,7 +82,7 @@ func TestSmallQueuesAreDroppedWithoutRangeDeletionsAndLeaveNothing(t *testing.T)
 	t.Run("single", func(t *testing.T) { run(newRig(t)) })
 	t.Run("replicated", func(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
-			r, _ := newReignRig(t)
+			r, _ := newLeaderRig(t)
 			run(r)
 		})
 	})

@@ -103,8 +103,8 @@ func (s *Store) onBackgroundError(err error) {
 }
 
 func (s *Store) openPebble() error {
-	if s.opts.Reign != nil {
-		return s.opts.Reign.attach(s)
+	if s.opts.Leadership != nil {
+		return s.opts.Leadership.attach(s)
 	}
 	dir := s.opts.Dir
 	if _, err := s.opts.FS.Stat(s.opts.FS.PathJoin(dir, ClusterFolder, NodeFile)); err == nil && !s.readOnly {
@@ -135,7 +135,7 @@ func (s *Store) openPebble() error {
 }
 
 func (s *Store) closePebble() error {
-	if s.opts.Reign != nil {
+	if s.opts.Leadership != nil {
 		return nil
 	}
 	s.ballast.close()

@@ -42,7 +42,7 @@ func IsFirstPart(entry []byte) bool { return len(entry) > 0 && entry[0] == entry
 // replicate puts a Pebble batch in the log, and gives the channel of its last entry.
 func (s *Store) replicate(batch []byte) (applied <-chan struct{}, err error) {
 	add := func(header, content []byte) <-chan struct{} {
-		return s.opts.Reign.append(append(append(make([]byte, 0, len(header)+len(content)), header...), content...))
+		return s.opts.Leadership.append(append(append(make([]byte, 0, len(header)+len(content)), header...), content...))
 	}
 	if len(batch) <= maxEntryBytes || s.Format() < Format2 {
 		return add([]byte{entryCommit}, batch), nil

@@ -29,8 +29,8 @@ var errNewerFormat = errors.New("run the newer Cairn that wrote it")
 // that is submitted after it has risen is stored after the new number. A single
 // broker's is NewestFormat. A cluster's rises once every node reads a newer one.
 func (s *Store) Format() Format {
-	if reign := s.opts.Reign; reign != nil {
-		return reign.copy.Format()
+	if leadership := s.opts.Leadership; leadership != nil {
+		return leadership.copy.Format()
 	}
 	return NewestFormat
 }

@@ -28,13 +28,13 @@ func message(name string, size int) *testMessage {
 // when the test moves them.
 type rig struct {
 	*Store
-	t         *testing.T
-	disk      *vfs.MemFS
-	hook      atomic.Pointer[func(errorfs.Op) error]
-	now       atomic.Int64
-	janitor   janitor
-	recovered []Recovered
-	nextReign func() *Reign // nil unless the store is replicated
+	t              *testing.T
+	disk           *vfs.MemFS
+	hook           atomic.Pointer[func(errorfs.Op) error]
+	now            atomic.Int64
+	janitor        janitor
+	recovered      []Recovered
+	nextLeadership func() *Leadership // nil unless the store is replicated
 }
 
 func newRig(t *testing.T) *rig {
@@ -73,8 +73,8 @@ func (r *rig) tryOpen() (err error) {
 		return nil
 	}))
 	opts := Options{Dir: testDir, FS: disk, Now: r.now.Load}
-	if r.nextReign != nil {
-		opts.Reign = r.nextReign()
+	if r.nextLeadership != nil {
+		opts.Leadership = r.nextLeadership()
 	}
 	if r.Store, r.recovered, err = Open(opts); err != nil {
 		return err

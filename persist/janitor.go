@@ -144,14 +144,14 @@ func (j *janitor) tick(ctx context.Context) (survey, error) {
 	if err != nil {
 		return survey{}, err // the committer may still be writing found
 	}
-	if synced := j.synced.Load(); synced != j.witnessed && j.opts.Reign == nil {
+	if synced := j.synced.Load(); synced != j.witnessed && j.opts.Leadership == nil {
 		if err := j.writeWitness(synced); err != nil {
 			j.opts.Log.Warn("cannot write the store's witness file", "error", err)
 		}
 		j.witnessed = synced
 	}
-	if reign := j.opts.Reign; found.garbage.bytes > 0 && reign != nil {
-		reign.append(found.garbage.append([]byte{entryReclaim}))
+	if leadership := j.opts.Leadership; found.garbage.bytes > 0 && leadership != nil {
+		leadership.append(found.garbage.append([]byte{entryReclaim}))
 	} else if found.garbage.bytes > 0 {
 		done := make(chan struct{})
 		j.reclaiming = done

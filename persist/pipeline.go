@@ -58,7 +58,7 @@ type pipeline struct {
 }
 
 func (s *Store) startPipeline() {
-	s.work.L, s.replicated, s.lastOver = &s.mu, s.opts.Reign != nil, make(chan struct{})
+	s.work.L, s.replicated, s.lastOver = &s.mu, s.opts.Leadership != nil, make(chan struct{})
 	close(s.lastOver)
 	s.staging = make(chan struct{}, stagingSteps)
 	for range maxCommitsInFlight + 1 { // one may be completing

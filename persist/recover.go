@@ -56,7 +56,7 @@ func (s *Store) recover() ([]Recovered, error) {
 		ids:    idState{added: map[string]int64{}, forgetAt: [spaces]int64{transient: Never}},
 	}
 	s.builder = w
-	if s.opts.Reign != nil {
+	if s.opts.Leadership != nil {
 		w.overlay = &overlay{records: map[string]overlaid{}}
 	}
 	if err := s.checkFormat(); err != nil {
@@ -159,7 +159,7 @@ func (w *builder) markOpen() error {
 	w.header.hasTransient, w.header.clean = false, false
 	var format Format
 	existed := w.get(formatKey, format.parse)
-	raises := format < NewestFormat && w.store.opts.Reign == nil // a cluster's rises by an entry of its log
+	raises := format < NewestFormat && w.store.opts.Leadership == nil // a cluster's rises by an entry of its log
 	if raises {
 		w.set(formatKey, NewestFormat.append(nil))
 	}

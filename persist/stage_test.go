@@ -14,8 +14,8 @@ const largeBody = 9*pieceBytes + 17
 
 // newStagingRig needs a synctest bubble.
 func newStagingRig(t *testing.T) (*rig, *laggard) {
-	r, log := newReignRig(t)
-	<-log.reign.append(RaiseFormat(Format2))
+	r, log := newLeaderRig(t)
+	<-log.leadership.append(RaiseFormat(Format2))
 	return r, log
 }
 
@@ -114,7 +114,7 @@ func TestStagedBodiesThatNoMessageUsesAreDeleted(t *testing.T) {
 			single := r.restored()
 			single.wantNoPacks()
 			single.close()
-			log.depose(r)
+			log.stepDown(r)
 			wantEqual(r.t, "the queue", r.names(r.recovered[0].Queue), nil)
 		},
 	} {
@@ -133,9 +133,9 @@ func TestStagedBodiesThatNoMessageUsesAreDeleted(t *testing.T) {
 
 func TestNothingIsStagedOrSplitInFormat1(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r, log := newReignRig(t)
-		add := log.reign.append
-		log.reign.append = func(entry []byte) <-chan struct{} {
+		r, log := newLeaderRig(t)
+		add := log.leadership.append
+		log.leadership.append = func(entry []byte) <-chan struct{} {
 			if entry[0] >= entryFormat {
 				t.Errorf("there is an entry of kind %d", entry[0])
 			}

@@ -38,9 +38,9 @@ type Options struct {
 	FS  vfs.FS // nil is the real disk
 	Log *slog.Logger
 	Now func() int64 // epoch milliseconds; nil is the real clock
-	// Reign, if set, makes the store the writer of a replicated one, in place of
+	// Leadership, if set, makes the store the writer of a replicated one, in place of
 	// Dir and FS.
-	Reign *Reign
+	Leadership *Leadership
 }
 
 // Store is an open data folder.
@@ -104,7 +104,7 @@ func Open(opts Options) (*Store, []Recovered, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	if opts.Reign == nil {
+	if opts.Leadership == nil {
 		s.disk.trust()
 		s.ballast.ensure()
 	}
@@ -134,7 +134,7 @@ func (s *Store) unlessFailed(work func() error) error {
 	case <-s.failed:
 	}
 	patience := time.After(failedWait)
-	if errors.Is(s.err, ErrDeposed) {
+	if errors.Is(s.err, ErrNotLeader) {
 		patience = nil // nothing is parked, and the copy outlives this store
 	}
 	select {
@@ -149,7 +149,7 @@ func (s *Store) shutDown() error {
 	s.janitors.Wait()
 	err := s.Commit(&Batch{Sync: true, task: (*builder).markClean})
 	s.stopPipeline()
-	if err == nil && s.opts.Reign == nil {
+	if err == nil && s.opts.Leadership == nil {
 		// With the log flushed, a damaged log cannot cost a stopped store anything.
 		err = errors.Join(s.db.Flush(), s.writeWitness(s.synced.Load()))
 	}

@@ -30,11 +30,11 @@ var longAgo = time.Unix(1, 0)
 // Conn is a client's connection, buffered in both directions. It borrows its
 // buffers from pools while it is busy and gives them back when it waits.
 type Conn struct {
-	nc     net.Conn
-	framer framer // nil unless the transport carries messages
-	peer   Peer
-	stay   context.Context // of the node that relays it, if one does
-	log    *slog.Logger
+	nc       net.Conn
+	framer   framer // nil unless the transport carries messages
+	peer     Peer
+	lifetime context.Context // of the node that relays it, if one does
+	log      *slog.Logger
 
 	in  readState
 	out writeState

@@ -51,8 +51,8 @@ func drive(ctx context.Context, b *core.Broker, c *Conn, p *Protocol) {
 		d.refuse(err)
 		return
 	}
-	if c.stay != nil {
-		defer context.AfterFunc(c.stay, func() { // the node that relays it is stopping
+	if c.lifetime != nil {
+		defer context.AfterFunc(c.lifetime, func() { // the node that relays it is stopping
 			d.client.BeginShutdown()
 			c.stop(ErrShutdown)
 		})()

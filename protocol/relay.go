@@ -40,18 +40,18 @@ func (h Handoff) Send(leader net.Conn) error {
 type Relayed struct {
 	net.Conn
 	Handoff
-	stay context.Context // nil if the node is the leader itself
+	lifetime context.Context // nil if the node is the leader itself
 }
 
-// TakeHandoff is the other end of Send. When stay ends the node is stopping, and
+// TakeHandoff is the other end of Send. When lifetime ends the node is stopping, and
 // the client is closed as at a shutdown.
-func TakeHandoff(stay context.Context, node net.Conn) (*Relayed, error) {
+func TakeHandoff(lifetime context.Context, node net.Conn) (*Relayed, error) {
 	_ = node.SetDeadline(time.Now().Add(handoffTimeout))
 	var size [2]byte
 	if _, err := io.ReadFull(node, size[:]); err != nil {
 		return nil, err
 	}
-	r, text := &Relayed{Conn: node, stay: stay}, make([]byte, binary.BigEndian.Uint16(size[:]))
+	r, text := &Relayed{Conn: node, lifetime: lifetime}, make([]byte, binary.BigEndian.Uint16(size[:]))
 	if _, err := io.ReadFull(node, text); err != nil {
 		return nil, err
 	}

@@ -153,7 +153,7 @@ func (s *Server) ServeConn(nc net.Conn, peer Peer, h Handler) {
 func (s *Server) serve(socket, nc net.Conn, peer Peer, h Handler) {
 	c := NewConn(nc, peer, s.opts.Log.With("peer", peer.Addr))
 	if r, ok := socket.(*Relayed); ok {
-		c.stay = r.stay
+		c.lifetime = r.lifetime
 	}
 	c.lingers = s.opts.PassesOn // only the leader learns whether the client logs in
 	defer c.finish()

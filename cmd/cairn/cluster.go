@@ -81,17 +81,17 @@ it serves. Every client's connection closes.`,
 		if len(c.args) > 0 {
 			asked.To = c.args[0]
 		}
-		heir, err := fetch[api.Handover](c, withBody(remote.Post("cluster", "handover"), asked))
+		started, err := fetch[api.Handover](c, withBody(remote.Post("cluster", "handover"), asked))
 		if err == nil {
-			err = awaitLeader(c, heir.To)
+			err = awaitLeader(c, started.To)
 		}
 		switch {
 		case err != nil:
 			return err
 		case c.json:
-			return show.JSON(c.out, heir)
+			return show.JSON(c.out, started)
 		}
-		return c.say("node %s leads", heir.To)
+		return c.say("node %s leads", started.To)
 	})
 }
 

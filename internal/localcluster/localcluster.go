@@ -62,7 +62,7 @@ func (c *Cluster) Follower() *cairn.Broker {
 }
 
 // Close stops a follower, then the leader, then the last node. That way the broker
-// has a majority to record its clean stop, and no heir starts another.
+// has a majority to record its clean stop, and no new leader starts another.
 func (c *Cluster) Close() (err error) {
 	nodes := slices.DeleteFunc(slices.Clone(c.Nodes), func(b *cairn.Broker) bool { return b == nil })
 	if leader := slices.IndexFunc(nodes, (*cairn.Broker).Leads); leader >= 0 && len(nodes) > 1 {

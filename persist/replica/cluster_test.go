@@ -90,7 +90,7 @@ func (c *cluster) start(names ...string) {
 	for _, name := range names {
 		config := Config{
 			Name: name, Peers: maps.Clone(c.peers), Secret: "secret", ElectionTimeout: 400 * time.Millisecond, Dir: testDir, FS: c.disks[name],
-			Lead:  func(ctx context.Context, reign *persist.Reign) error { return c.lead(ctx, name, reign) },
+			Lead:  func(ctx context.Context, leadership *persist.Leadership) error { return c.lead(ctx, name, leadership) },
 			Relay: func(_ context.Context, conn net.Conn) { _ = conn.Close() },
 		}
 		if *showLogs {
@@ -103,8 +103,8 @@ func (c *cluster) start(names ...string) {
 	}
 }
 
-func (c *cluster) lead(ctx context.Context, name string, reign *persist.Reign) error {
-	store, _, err := persist.Open(persist.Options{Reign: reign})
+func (c *cluster) lead(ctx context.Context, name string, leadership *persist.Leadership) error {
+	store, _, err := persist.Open(persist.Options{Leadership: leadership})
 	if err != nil {
 		return err
 	}
@@ -249,7 +249,7 @@ func (c *cluster) wantStopped(name, reason string) {
 }
 
 func (c *cluster) identity(name string) *identity {
-	self, err := newHome(testDir, c.disks[name], nil).identity()
+	self, err := newFolder(testDir, c.disks[name], nil).identity()
 	must(c.t, err)
 	return self
 }
@@ -279,7 +279,7 @@ func TestAFounderThatRestartsAloneDoesNotLead(t *testing.T) {
 			if m.leader == m.id {
 				t.Error("it leads by itself")
 			}
-			return len(m.applied.roster.confState().GetVoters()) == 3
+			return len(m.applied.membership.confState().GetVoters()) == 3
 		})
 	})
 }
@@ -292,7 +292,7 @@ func TestALeaderWithoutAMajorityCommitsNothing(t *testing.T) {
 	c.mu.Unlock()
 	c.cutPower(followers...)
 	for _, store := range stores {
-		if err := store.Commit(numbered(c.written, 1)); !errors.Is(err, persist.ErrDeposed) {
+		if err := store.Commit(numbered(c.written, 1)); !errors.Is(err, persist.ErrNotLeader) {
 			t.Errorf("a commit without a majority gave %v", err)
 		}
 	}
@@ -405,7 +405,7 @@ func TestAWipedFounderRejoinsAClusterThatHasOutgrownItsPeers(t *testing.T) {
 	c.write(3, 10)
 	for _, name := range []string{"b", "c"} {
 		c.peers[name], c.disks[name] = freeAddr(t), vfs.NewCrashableMem()
-		c.eventually("a seat for "+name, func() bool { return c.nodes[c.verify()].Add(t.Context(), name, c.peers[name]) == nil })
+		c.eventually(name+" to be invited", func() bool { return c.nodes[c.verify()].Add(t.Context(), name, c.peers[name]) == nil })
 		c.start(name)
 	}
 	c.awaitVoters("a", "b", "c")
@@ -439,7 +439,7 @@ func TestNodesAreAddedAndRemoved(t *testing.T) {
 	c := startCluster(t)
 	c.peers["d"], c.disks["d"] = freeAddr(t), vfs.NewCrashableMem()
 	c.start("d")
-	c.eventually("a seat for d", func() bool { return c.nodes[c.verify()].Add(t.Context(), "d", c.peers["d"]) == nil })
+	c.eventually("d to be invited", func() bool { return c.nodes[c.verify()].Add(t.Context(), "d", c.peers["d"]) == nil })
 	c.verifyOn("d")
 	if err := c.nodes["d"].Remove(t.Context(), "d"); err == nil {
 		t.Fatal("the leader removed itself")
@@ -467,7 +467,7 @@ func TestAStrangerIsRefusedWithTheReason(t *testing.T) {
 		c.stop("c")
 		self := c.identity("c")
 		self.Cluster++
-		must(t, newHome(testDir, c.disks["c"], nil).save(self))
+		must(t, newFolder(testDir, c.disks["c"], nil).save(self))
 		c.start("c")
 		c.wantStopped("c", "holds the data of cluster")
 		c.write(1, 10)

@@ -60,21 +60,21 @@ func (m *member) buildOf(id uint64) Build {
 // like a voter, and a node that is down or has not joined reads none.
 func (m *member) commonFormat() persist.Format {
 	common := m.node.config.reads
-	for _, s := range m.applied.roster.Seats {
-		common = min(common, m.buildOf(s.ID).Reads)
+	for _, p := range m.applied.membership.Peers {
+		common = min(common, m.buildOf(p.ID).Reads)
 	}
 	return common
 }
 
 // raiseFormat moves the cluster to its common format, if that is newer.
 func (m *member) raiseFormat() {
-	t := &m.throne
-	// Before an entry of its own term, a leader may not have applied the latest roster.
-	if t.reign == nil || m.applied.Term != m.term {
+	l := &m.leading
+	// Before an entry of its own term, a leader may not have applied the latest membership.
+	if l.leadership == nil || m.applied.Term != m.term {
 		return
 	}
-	if common := m.commonFormat(); common > max(m.state.Format(), t.raisedTo) {
+	if common := m.commonFormat(); common > max(m.state.Format(), l.raisedTo) {
 		m.node.log.Info("every node reads a newer format, so the cluster moves to it", "format", common)
-		t.raisedTo, t.raised = common, m.appendEntry(persist.RaiseFormat(common))
+		l.raisedTo, l.raised = common, m.appendEntry(persist.RaiseFormat(common))
 	}
 }

@@ -46,7 +46,7 @@ func logOfCommits(t *testing.T) (entries []*pb.Entry) {
 		return applied
 	}
 	add(persist.RaiseFormat(persist.Format2))
-	store, _, err := persist.Open(persist.Options{Reign: state.Reign(add)})
+	store, _, err := persist.Open(persist.Options{Leadership: state.Lead(add)})
 	must(t, err)
 	must(t, errors.Join(store.Commit(numbered(0, 10)), store.Commit(numbered(1, largeRecord)), store.Close(), state.Close()))
 	return entries
@@ -63,7 +63,7 @@ func emptyCopy(t *testing.T, disk vfs.FS) *persist.Copy {
 func recordsIn(t *testing.T, state *persist.Copy) int {
 	applied := make(chan struct{})
 	close(applied)
-	store, _, err := persist.Open(persist.Options{Reign: state.Reign(func([]byte) <-chan struct{} { return applied })})
+	store, _, err := persist.Open(persist.Options{Leadership: state.Lead(func([]byte) <-chan struct{} { return applied })})
 	must(t, err)
 	found, err := countRecords(store)
 	must(t, errors.Join(err, store.Close(), state.Close()))
@@ -94,10 +94,10 @@ func TestACommitInPartsIsAppliedWholeOrNotAtAll(t *testing.T) {
 			state, err := persist.OpenCopy(persist.Options{Dir: testDir, FS: disk})
 			must(t, err)
 			stored := func() position {
-				moment, err := state.Moment()
+				snapshot, err := state.Snapshot()
 				must(t, err)
-				at, err := parsePosition(moment.Position)
-				must(t, errors.Join(err, moment.Close()))
+				at, err := parsePosition(snapshot.Position)
+				must(t, errors.Join(err, snapshot.Close()))
 				return at
 			}
 			if at = stored(); at.Index != uint64(first) {

@@ -209,7 +209,7 @@ func (l *diskLog) startSegment() (err error) {
 //
 // That is stored with it, and not by itself. A restart may forget commits, but
 // not the one of a change of members that has another behind it in the log: the
-// node would then count votes by a roster that is two changes old.
+// node would then count votes by a membership that is two changes old.
 type appended struct {
 	*pb.Entry
 	commit uint64

@@ -25,10 +25,9 @@ const (
 	keptEntries = 500_000
 )
 
-// member drives one Raft id. Whoever has something for Raft takes mu, tells it,
-// and passes on what it wants done; nothing under mu waits for a socket or a
-// sync. One goroutine writes the log, one applies it, and two carry messages to
-// each peer.
+// member is a node under one Raft id, with one log and one copy of the store. Whoever
+// has something for Raft calls drive. Nothing under mu waits for a socket or a sync:
+// one goroutine writes the log, one applies it, and two send to each peer.
 type member struct {
 	node  *Node
 	id    uint64
@@ -46,29 +45,29 @@ type member struct {
 	applied position
 	leader  uint64
 	term    uint64
-	// tenure ends when the leader or the term changes.
-	tenure    context.Context
-	endTenure context.CancelFunc
-	changed   chan struct{} // closed when they, or the roster, do
-	links     map[uint64]*link
-	callers   map[uint64]caller
-	heard     map[uint64]time.Time
-	throne    throne
-	transfers transfers
+	// sameLeader ends when the leader or the term changes.
+	sameLeader    context.Context
+	endSameLeader context.CancelFunc
+	changed       chan struct{} // closed when they, or the membership, do
+	senders       map[uint64]*sender
+	callers       map[uint64]caller
+	heard         map[uint64]time.Time
+	leading       leaderState
+	transfers     transfers
 }
 
 // openMember makes an empty learner, under a new id, if self is nil.
 func (n *Node) openMember(self *identity) (m *member, err error) {
 	m = &member{
 		node: n, id: randomID(), tick: n.config.ElectionTimeout / electionTicks, appends: newMailbox(), applies: newMailbox(),
-		changed: make(chan struct{}), links: map[uint64]*link{}, callers: map[uint64]caller{}, heard: map[uint64]time.Time{},
+		changed: make(chan struct{}), senders: map[uint64]*sender{}, callers: map[uint64]caller{}, heard: map[uint64]time.Time{},
 	}
 	if self == nil {
 		// It promises nothing before it has a snapshot, and so stores nothing.
 		m.log, err = createLog(vfs.NewMem(), "log", randomID(), place{}, 0, 0)
-	} else if m.log, err = openLog(n.home.disk, n.home.path(self.Generation, "log"), self.Salt); err == nil {
+	} else if m.log, err = openLog(n.folder.disk, n.folder.path(self.Generation, "log"), self.Salt); err == nil {
 		m.id, m.log.segmentLimit = self.ID, n.config.segmentBytes
-		if m.state, m.applied, err = openState(n.home.state(self.Generation), m.log); err != nil {
+		if m.state, m.applied, err = openState(n.folder.state(self.Generation), m.log); err != nil {
 			return nil, errors.Join(err, m.log.close())
 		}
 		m.state.Trust()
@@ -77,7 +76,7 @@ func (n *Node) openMember(self *identity) (m *member, err error) {
 		return nil, err
 	}
 	m.ctx, m.end = context.WithCancelCause(n.ctx)
-	m.tenure, m.endTenure = context.WithCancel(m.ctx)
+	m.sameLeader, m.endSameLeader = context.WithCancel(m.ctx)
 	m.raft, err = raft.NewRawNode(&raft.Config{
 		ID: m.id, ElectionTick: electionTicks, HeartbeatTick: 1, Storage: storage{m.log, m}, Applied: m.applied.Index,
 		MaxSizePerMsg: 1 << 20, MaxCommittedSizePerReady: 4 * applyBytes, MaxInflightMsgs: 1024, MaxInflightBytes: 32 << 20,
@@ -95,7 +94,7 @@ type storage struct {
 
 func (s storage) InitialState() (*pb.HardState, *pb.ConfState, error) {
 	at := &s.member.applied
-	return &pb.HardState{Term: new(s.term), Vote: new(s.vote), Commit: new(max(s.commit, at.Index))}, at.roster.confState(), nil
+	return &pb.HardState{Term: new(s.term), Vote: new(s.vote), Commit: new(max(s.commit, at.Index))}, at.membership.confState(), nil
 }
 
 func (s storage) Snapshot() (*pb.Snapshot, error) { return s.member.applied.snapshot(), nil }
@@ -113,14 +112,14 @@ func (s storage) Entries(lo, hi, maxSize uint64) ([]*pb.Entry, error) {
 func (m *member) run() error {
 	m.running.Go(m.writeLog)
 	m.running.Go(m.keepTime)
-	m.running.Go(m.keepSeat)
+	m.running.Go(m.checkMembership)
 	var failed <-chan struct{}
 	applying := make(chan struct{})
 	if m.state == nil {
 		close(applying)
 	} else {
 		failed = m.state.Failed()
-		m.running.Go(m.govern)
+		m.running.Go(m.runBrokers)
 		m.running.Go(func() { // not with the ticks, which a slow disk must not hold up
 			for pause(m.ctx, electionTicks*m.tick) {
 				m.trimLog()
@@ -137,7 +136,7 @@ func (m *member) run() error {
 		m.end(m.state.Err())
 	}
 	m.mu.Lock() // from here on nothing is started
-	m.throne.vacate()
+	m.leading.stepDown()
 	m.mu.Unlock()
 	m.running.Wait()
 	select {
@@ -203,7 +202,7 @@ func (m *member) noteLeader() {
 		return
 	}
 	if status.Lead != m.leader {
-		name, _ := m.whereIs(status.Lead)
+		name, _ := m.locate(status.Lead)
 		if status.Lead == raft.None {
 			m.node.log.Warn("the cluster has no leader")
 		} else {
@@ -211,13 +210,14 @@ func (m *member) noteLeader() {
 		}
 	}
 	m.leader, m.term = status.Lead, status.GetTerm()
-	m.throne.vacate()
-	m.throne.waiting, m.throne.goal = nil, 0
-	m.endTenure()
-	m.tenure, m.endTenure = context.WithCancel(m.ctx)
+	m.leading.stepDown()
+	m.leading.waiting, m.leading.lastCommit = nil, 0
+	m.endSameLeader()
+	m.sameLeader, m.endSameLeader = context.WithCancel(m.ctx)
 	m.announce()
 }
 
+// announce wakes those who await a change.
 func (m *member) announce() {
 	close(m.changed)
 	m.changed = make(chan struct{})
@@ -246,18 +246,18 @@ func (m *member) await(ctx context.Context, done func() bool) bool {
 }
 
 // otherLeader gives "" unless another node leads.
-func (m *member) otherLeader() (addr string, tenure context.Context) {
+func (m *member) otherLeader() (addr string, sameLeader context.Context) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.leader != m.id && m.leader != raft.None {
-		_, addr = m.whereIs(m.leader)
+		_, addr = m.locate(m.leader)
 	}
-	return addr, m.tenure
+	return addr, m.sameLeader
 }
 
 func (m *member) keepTime() {
 	m.drive(func() {
-		if voters := m.applied.roster.confState().GetVoters(); len(voters) == 1 && voters[0] == m.id {
+		if voters := m.applied.membership.confState().GetVoters(); len(voters) == 1 && voters[0] == m.id {
 			_ = m.raft.Campaign() // there is nobody to wait for
 		}
 	})
@@ -270,7 +270,8 @@ func (m *member) keepTime() {
 	}
 }
 
-// respond delivers what was waiting for the log or the copy.
+// respond delivers the messages that Raft has held back until its entries were stored
+// or applied.
 func (m *member) respond(done []*pb.Message) {
 	for _, msg := range done {
 		for _, response := range msg.GetResponses() {
@@ -322,14 +323,14 @@ func (m *member) applyLog() {
 func (m *member) noteApplied(e *pb.Entry) {
 	if change, _ := confChange(e); change != nil {
 		m.raft.ApplyConfChange(change)
-		m.noteRoster()
+		m.noteMembership()
 	} else if len(e.GetData()) > 0 && e.GetTerm() == m.term && m.leader == m.id {
-		m.throne.applied()
+		m.leading.applied()
 	}
 }
 
-// trimLog drops the entries that a crash would not need again, unless a
-// follower that is not too far behind, or is getting a snapshot, does.
+// trimLog drops the entries that the copy has made durable. It keeps those that a
+// follower still needs, unless that one is so far behind that it is to get a snapshot.
 func (m *member) trimLog() {
 	b, err := m.state.DurablePosition()
 	var durable position

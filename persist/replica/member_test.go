@@ -53,18 +53,18 @@ func TestTheFirstMessageToARestartedNodeArrives(t *testing.T) {
 }
 
 func TestALeaderDoesNotWaitForNodesThatHaveStopped(t *testing.T) {
-	for name, stopped := range map[string]int{"its heir": 1, "its majority": 2} {
+	for name, stopped := range map[string]int{"its transferee": 1, "its majority": 2} {
 		t.Run(name, func(t *testing.T) {
 			c := startSteadyCluster(t)
 			leader, followers := c.verify(), c.followers()
 			m := c.nodes[leader].current.Load()
 			c.stop(followers[:stopped]...)
-			heir := raft.None
+			transferee := raft.None
 			c.inspect(leader, "the leader to give up on a handover", func(m *member) bool {
 				if _, up := m.countVoters(m.id); up > len(followers)-stopped {
 					return false
 				}
-				if !m.passOn(&heir) || heir != raft.None {
+				if !m.continueTransfer(&transferee) || transferee != raft.None {
 					t.Error("it hands over to a node that could not serve")
 				}
 				return true
@@ -110,19 +110,19 @@ func TestALeaderThatIsBehindANodeDoesNotTurnItAway(t *testing.T) {
 		if got := m.considerJoin(&greeting{From: "d", ID: 1, Applied: 1 << 40}); got != verdictNone {
 			t.Fatalf("a node that knows more than the leader was told %q", got)
 		}
-		return m.considerJoin(&greeting{From: "d", ID: 1, Applied: 1}) == verdictNoSeat
+		return m.considerJoin(&greeting{From: "d", ID: 1, Applied: 1}) == verdictUnknown
 	})
 }
 
-func TestABrokerThatIsDeposedAsItStartsDoesNotStopTheNode(t *testing.T) {
+func TestABrokerWhoseNodeStepsDownAsItStartsDoesNotStopTheNode(t *testing.T) {
 	c := newCluster(t, "a")
 	starting := make(chan struct{})
 	first := true
 	c.edit = func(config *Config) {
 		lead := config.Lead
-		config.Lead = func(ctx context.Context, reign *persist.Reign) error {
+		config.Lead = func(ctx context.Context, leadership *persist.Leadership) error {
 			if !first {
-				return lead(ctx, reign)
+				return lead(ctx, leadership)
 			}
 			first = false
 			close(starting)
@@ -132,8 +132,8 @@ func TestABrokerThatIsDeposedAsItStartsDoesNotStopTheNode(t *testing.T) {
 	}
 	c.start("a")
 	<-starting
-	c.inspect("a", "the reign to end", func(m *member) bool {
-		m.throne.vacate()
+	c.inspect("a", "the leadership to end", func(m *member) bool {
+		m.leading.stepDown()
 		return true
 	})
 	c.write(1, 10)

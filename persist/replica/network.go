@@ -29,9 +29,9 @@ const (
 	protocolVersion = 1
 	// ioTimeout is how long a peer may take over a greeting, or over one piece
 	// of a stream.
-	ioTimeout    = 10 * time.Second
-	maxGreeting  = 1 << 20
-	maxStrangers = 256 // connections that have not shown the secret yet
+	ioTimeout     = 10 * time.Second
+	maxGreeting   = 1 << 20
+	maxUnverified = 256 // connections that have not shown the secret yet
 )
 
 type purpose string
@@ -42,7 +42,7 @@ const (
 	forMessages  purpose = "raft"
 	forSnapshot  purpose = "snapshot"
 	forRelay     purpose = "relay"
-	forFarewell  purpose = "farewell"
+	forStopping  purpose = "farewell" // the caller is about to stop
 )
 
 // greeting starts every connection, and reply answers it.
@@ -77,12 +77,12 @@ const errWrongSecret refusal = "the cluster secrets differ: give every node the 
 // network is a node's port, and its way to the others'. Both ends of a
 // connection prove by TLS that they hold the key that the secret gives.
 type network struct {
-	node      *Node
-	tls       *tls.Config
-	listener  net.Listener
-	strangers chan struct{}
-	running   sync.WaitGroup
-	warnedAt  atomic.Int64
+	node       *Node
+	tls        *tls.Config
+	listener   net.Listener
+	unverified chan struct{}
+	running    sync.WaitGroup
+	warnedAt   atomic.Int64
 }
 
 func secretTLS(secret string) (*tls.Config, error) {
@@ -117,7 +117,7 @@ func listen(n *Node) (*network, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot listen for other nodes on %s (%w): change this node's address in --peers, or set listen under [cluster]", addr, err)
 	}
-	w := &network{node: n, tls: config, listener: ln, strangers: make(chan struct{}, maxStrangers)}
+	w := &network{node: n, tls: config, listener: ln, unverified: make(chan struct{}, maxUnverified)}
 	w.running.Go(w.accept)
 	return w, nil
 }
@@ -146,7 +146,7 @@ func (w *network) accept() {
 			continue
 		}
 		select {
-		case w.strangers <- struct{}{}:
+		case w.unverified <- struct{}{}:
 			w.running.Go(func() { w.serve(&conn{Conn: tls.Server(socket, w.tls)}) })
 		default:
 			_ = socket.Close()
@@ -160,14 +160,14 @@ func (w *network) serve(c *conn) {
 	_ = c.SetDeadline(time.Now().Add(ioTimeout))
 	var g greeting
 	err := c.readJSON(&g)
-	<-w.strangers
+	<-w.unverified
 	if err != nil && strings.Contains(err.Error(), "bad certificate") { // the other end has checked first
 		err = errWrongSecret
 	}
-	answer, then := n.introduce(), func() {}
-	var stay context.Context
-	if err == nil && g.Purpose == forRelay { // before the answer, which a farewell may follow
-		stay = n.relays.stayOf(g.From)
+	answer, then := n.describeSelf(), func() {}
+	var lifetime context.Context
+	if err == nil && g.Purpose == forRelay { // before the answer, after which the caller may announce its stop
+		lifetime = n.relays.lifetimeOf(g.From)
 	}
 	if err == nil {
 		if then, err = w.admit(c, &g, &answer); err != nil {
@@ -184,7 +184,7 @@ func (w *network) serve(c *conn) {
 	}
 	_ = c.SetDeadline(time.Time{})
 	if g.Purpose == forRelay {
-		n.config.Relay(stay, c)
+		n.config.Relay(lifetime, c)
 		return
 	}
 	then()
@@ -208,12 +208,12 @@ func (w *network) admit(c *conn, g *greeting, answer *reply) (then func(), err e
 	}
 	m := n.current.Load()
 	if g.Cluster != 0 && g.To != "" && (m == nil || m.state == nil) {
-		n.claimant.Store(&seat{Name: g.From, Addr: g.Addr})
+		n.knownBy.Store(&peer{Name: g.From, Addr: g.Addr})
 	}
 	switch {
 	case m == nil || g.Cluster == 0:
-	case g.Purpose == forFarewell:
-		n.relays.endStay(g.From)
+	case g.Purpose == forStopping:
+		n.relays.endLifetime(g.From)
 	case g.Purpose == forJoining:
 		answer.Verdict = m.considerJoin(g)
 	case g.Purpose == forMessages:
@@ -288,15 +288,15 @@ func (c *conn) Close() error {
 	return c.NetConn().Close()
 }
 
-// patient is a conn that fails when one piece takes longer than ioTimeout.
-type patient struct{ *conn }
+// timedConn is a conn that fails when one piece takes longer than ioTimeout.
+type timedConn struct{ *conn }
 
-func (p patient) Read(b []byte) (int, error) {
+func (p timedConn) Read(b []byte) (int, error) {
 	_ = p.SetReadDeadline(time.Now().Add(ioTimeout))
 	return p.conn.Read(b)
 }
 
-func (p patient) Write(b []byte) (written int, err error) {
+func (p timedConn) Write(b []byte) (written int, err error) {
 	const piece = 1 << 20
 	for written < len(b) && err == nil {
 		_ = p.SetWriteDeadline(time.Now().Add(ioTimeout))

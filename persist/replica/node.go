@@ -2,14 +2,15 @@
 // offered as Go API.
 //
 // The log carries the leader's storage commits as bytes. Every node applies the
-// committed ones to its persist.Copy and runs no queue logic. Only the leader
-// runs a broker, for as long as one persist.Reign lasts, and a new leader starts
-// one by ordinary recovery.
+// committed ones to its persist.Copy and runs no queue logic. Only the leader runs
+// a broker, on a store that it opens with a persist.Leadership. A new leader starts
+// its broker as a single one starts after a crash.
 //
 // A Node is the process's part in the cluster. It runs one member at a time: one
-// Raft id on one log and one copy. A snapshot replaces the member by another on
-// new files. So does damage, and then under a new id, because Raft must never
-// hear again from an id that has forgotten what it promised.
+// Raft id on one log and one copy. When a snapshot arrives, another member takes
+// over on new files. A node whose files are lost or damaged also gets a new member,
+// and with it a new id: the old id may have voted or acknowledged entries, and Raft
+// is only safe if an id never forgets that.
 package replica
 
 import (
@@ -48,11 +49,11 @@ type Config struct {
 	Log             *slog.Logger
 
 	// Lead runs the broker until ctx ends or its store fails, and closes it. An
-	// error stops the node, unless that has been deposed.
-	Lead func(ctx context.Context, reign *persist.Reign) error
+	// error stops the node, unless the node has stepped down meanwhile.
+	Lead func(ctx context.Context, leadership *persist.Leadership) error
 	// Relay takes over a connection that another node has made with DialLeader.
-	// stay ends when that node is about to stop.
-	Relay func(stay context.Context, c net.Conn)
+	// lifetime ends when that node is about to stop.
+	Relay func(lifetime context.Context, c net.Conn)
 
 	// Tests lower these.
 	segmentBytes, keptBytes int64
@@ -63,7 +64,7 @@ type Config struct {
 type Node struct {
 	config  Config
 	log     *slog.Logger
-	home    home
+	folder  folder
 	lock    io.Closer
 	network *network
 	relays  relays
@@ -73,8 +74,9 @@ type Node struct {
 	hasData bool // a single broker's, to found the cluster with
 	damaged bool // its NodeFile cannot be read, so it must not found another
 	current atomic.Pointer[member]
-	// claimant is the last node of a cluster to call this one by name while it had no data of it.
-	claimant atomic.Pointer[seat]
+	// knownBy is the last node of a cluster that has called this one while it had no data.
+	// Such a call shows that the cluster exists, so this node must not found another.
+	knownBy atomic.Pointer[peer]
 
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -93,10 +95,10 @@ func Start(config Config) (*Node, error) {
 	if config.Peers[config.Name] == "" {
 		return nil, fmt.Errorf("node %q is not among its peers: list it there with its address", config.Name)
 	}
-	n := &Node{config: config, log: config.Log, home: newHome(config.Dir, config.FS, config.Log), done: make(chan struct{})}
-	n.relays.stays = map[string]stay{}
+	n := &Node{config: config, log: config.Log, folder: newFolder(config.Dir, config.FS, config.Log), done: make(chan struct{})}
+	n.relays.lifetimes = map[string]lifetime{}
 	n.ctx, n.cancel = context.WithCancel(context.Background())
-	self, err := n.openHome()
+	self, err := n.openFolder()
 	if err == nil {
 		n.network, err = listen(n)
 	}
@@ -117,12 +119,12 @@ func Start(config Config) (*Node, error) {
 	return n, nil
 }
 
-// openHome gives nil for a node that has no usable data of a cluster.
-func (n *Node) openHome() (self *identity, err error) {
-	if n.lock, err = n.home.lock(); err != nil {
+// openFolder gives nil for a node that has no usable data of a cluster.
+func (n *Node) openFolder() (self *identity, err error) {
+	if n.lock, err = n.folder.lock(); err != nil {
 		return nil, err
 	}
-	switch self, err = n.home.identity(); {
+	switch self, err = n.folder.identity(); {
 	case persist.IsDamage(err):
 		n.log.Error("this node's record is damaged; it rejoins as a learner", "error", err)
 		n.damaged = true
@@ -130,13 +132,13 @@ func (n *Node) openHome() (self *identity, err error) {
 	case err != nil:
 		return nil, err
 	case self == nil:
-		n.hasData = persist.Exists(n.home.single())
+		n.hasData = persist.Exists(n.folder.single())
 		return nil, nil
 	case self.Name != n.config.Name:
 		return nil, fmt.Errorf("data folder %s is that of node %q, not %q: name another with --data", n.config.Dir, self.Name, n.config.Name)
 	}
 	n.cluster.Store(self.Cluster)
-	return self, n.home.tidy(self)
+	return self, n.folder.tidy(self)
 }
 
 // run has one member follow another until the node stops.
@@ -172,9 +174,9 @@ func (n *Node) run(self *identity) (err error) {
 // Close stops the node. A leader first closes its broker and hands over.
 func (n *Node) Close() error {
 	n.closing.Do(func() {
-		n.sayFarewell()
+		n.announceStop()
 		if m := n.current.Load(); m != nil {
-			m.retire()
+			m.resign()
 		}
 		n.cancel()
 	})

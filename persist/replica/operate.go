@@ -83,8 +83,8 @@ func (n *Node) asLeader(ctx context.Context, step func(*member) (done bool, err 
 func (n *Node) Votes() (votes bool) {
 	if m := n.current.Load(); m != nil {
 		m.drive(func() {
-			s := m.applied.roster.seatOf(m.id)
-			votes = s != nil && s.Voter
+			p := m.applied.membership.byID(m.id)
+			votes = p != nil && p.Voter
 		})
 	}
 	return votes
@@ -94,14 +94,14 @@ func (n *Node) Votes() (votes bool) {
 func (n *Node) Nodes(ctx context.Context) (list []Status, err error) {
 	err = n.asLeader(ctx, func(m *member) (bool, error) {
 		matches, commit := m.matches(), m.raft.BasicStatus().GetCommit()
-		for _, s := range m.applied.roster.Seats {
-			status := Status{s.Name, s.Addr, Learner, commit - min(commit, matches[s.ID]), m.inTouch(s.ID), m.buildOf(s.ID)}
+		for _, p := range m.applied.membership.Peers {
+			status := Status{p.Name, p.Addr, Learner, commit - min(commit, matches[p.ID]), m.inTouch(p.ID), m.buildOf(p.ID)}
 			switch {
-			case s.ID == m.id:
+			case p.ID == m.id:
 				status.Role, status.Lag = Leader, 0
-			case s.Voter:
+			case p.Voter:
 				status.Role = Follower
-			case s.ID == raft.None:
+			case p.ID == raft.None:
 				status.Role = Invited
 			}
 			list = append(list, status)
@@ -111,45 +111,45 @@ func (n *Node) Nodes(ctx context.Context) (list []Status, err error) {
 	return list, err
 }
 
-// Add makes a seat for a node, or changes its address. The node takes the seat
-// when it is started with an empty folder.
+// Add invites a node, or changes its address. The node joins when it is started with
+// an empty folder.
 func (n *Node) Add(ctx context.Context, name, addr string) error {
 	if err := CheckNode(name, addr); err != nil {
 		return err
 	}
 	return n.asLeader(ctx, func(m *member) (bool, error) {
-		if s := m.applied.roster.seat(name); s != nil && s.Addr == addr {
+		if p := m.applied.membership.byName(name); p != nil && p.Addr == addr {
 			return true, nil
 		}
-		m.amend(pb.ConfChangeUpdateNode, raft.None, func(r *roster) {
-			if r.seat(name) == nil {
-				r.Seats = append(r.Seats, seat{Name: name})
+		m.proposeChange(pb.ConfChangeUpdateNode, raft.None, func(r *membership) {
+			if r.byName(name) == nil {
+				r.Peers = append(r.Peers, peer{Name: name})
 			}
-			r.seat(name).Addr = addr
+			r.byName(name).Addr = addr
 		})
 		return false, nil
 	})
 }
 
-// Remove takes a node's seat away.
+// Remove takes a node out of the cluster.
 func (n *Node) Remove(ctx context.Context, name string) error {
 	proposed := false
 	return n.asLeader(ctx, func(m *member) (bool, error) {
-		s := m.applied.roster.seat(name)
+		p := m.applied.membership.byName(name)
 		switch {
-		case s == nil && !proposed:
+		case p == nil && !proposed:
 			return false, errUnknown(name)
-		case s == nil:
+		case p == nil:
 			return true, nil
-		case s.ID == m.id:
+		case p.ID == m.id:
 			return false, refuse("node %s is the leader: run `cairn cluster handover` first", name)
 		}
-		if voters, up := m.countVoters(s.ID); 2*up <= voters {
+		if voters, up := m.countVoters(p.ID); 2*up <= voters {
 			return false, refuse("without node %s only %d of %d voters would be up, which is no majority: remove or bring back those that are down first", name, up, voters)
 		}
 		proposed = true
-		m.amend(pb.ConfChangeRemoveNode, s.ID, func(r *roster) {
-			r.Seats = slices.DeleteFunc(r.Seats, func(s seat) bool { return s.Name == name })
+		m.proposeChange(pb.ConfChangeRemoveNode, p.ID, func(r *membership) {
+			r.Peers = slices.DeleteFunc(r.Peers, func(p peer) bool { return p.Name == name })
 		})
 		return false, nil
 	})
@@ -159,21 +159,21 @@ func (n *Node) Remove(ctx context.Context, name string) error {
 // and gives that node's name. This node's broker is closed for it.
 func (n *Node) HandOver(ctx context.Context, name string) (string, error) {
 	err := n.asLeader(ctx, func(m *member) (bool, error) {
-		s := m.applied.roster.seat(name)
+		p := m.applied.membership.byName(name)
 		if name == "" {
-			if s = m.applied.roster.seatOf(m.bestHeir()); s == nil {
+			if p = m.applied.membership.byID(m.bestTransferee()); p == nil {
 				return false, refuse("no other voter is in touch, so none can take over")
 			}
 		}
 		switch {
-		case s == nil:
+		case p == nil:
 			return false, errUnknown(name)
-		case !s.Voter || !m.inTouch(s.ID):
-			return false, refuse("node %s cannot lead: it is down, or has not caught up", s.Name)
-		case s.ID != m.id:
-			m.abdicate(s.ID)
+		case !p.Voter || !m.inTouch(p.ID):
+			return false, refuse("node %s cannot lead: it is down, or has not caught up", p.Name)
+		case p.ID != m.id:
+			m.transferLeadership(p.ID)
 		}
-		name = s.Name
+		name = p.Name
 		return true, nil
 	})
 	return name, err

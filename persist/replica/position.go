@@ -16,8 +16,8 @@ import (
 // cluster then. The copy stores it with each change.
 type position struct {
 	place
-	roster  roster
-	encoded []byte // roster as JSON
+	membership membership
+	encoded    []byte // membership as JSON
 }
 
 func (p *position) bytes() []byte {
@@ -27,15 +27,15 @@ func (p *position) bytes() []byte {
 func parsePosition(b []byte) (p position, err error) {
 	r := codec.NewReader(b)
 	p.place = place{r.Uint(), r.Uint()}
-	if r.Err() != nil || p.setRoster(r.Rest()) != nil {
+	if r.Err() != nil || p.setMembership(r.Rest()) != nil {
 		return p, fmt.Errorf("the record of the store's place in the log: %w", codec.ErrDamaged)
 	}
 	return p, nil
 }
 
-func (p *position) setRoster(encoded []byte) error {
-	p.roster, p.encoded = roster{}, encoded
-	return json.Unmarshal(encoded, &p.roster)
+func (p *position) setMembership(encoded []byte) error {
+	p.membership, p.encoded = membership{}, encoded
+	return json.Unmarshal(encoded, &p.membership)
 }
 
 // apply carries out committed entries, and moves the position past them.
@@ -52,7 +52,7 @@ func (p *position) apply(state *persist.Copy, entries []*pb.Entry) error {
 		if change, err := confChange(e); err != nil {
 			return err
 		} else if change != nil {
-			if err := p.setRoster(change.GetContext()); err != nil {
+			if err := p.setMembership(change.GetContext()); err != nil {
 				return err
 			}
 		} else if len(e.GetData()) > 0 {
@@ -63,7 +63,7 @@ func (p *position) apply(state *persist.Copy, entries []*pb.Entry) error {
 }
 
 // confChange gives nil for an ordinary entry. A change of members has the whole
-// new roster as its context.
+// new membership as its context.
 func confChange(e *pb.Entry) (*pb.ConfChange, error) {
 	if e.GetType() == pb.EntryNormal {
 		return nil, nil
@@ -73,7 +73,7 @@ func confChange(e *pb.Entry) (*pb.ConfChange, error) {
 }
 
 func (p *position) snapshot() *pb.Snapshot {
-	return &pb.Snapshot{Metadata: &pb.SnapshotMetadata{Index: new(p.Index), Term: new(p.Term), ConfState: p.roster.confState()}}
+	return &pb.Snapshot{Metadata: &pb.SnapshotMetadata{Index: new(p.Index), Term: new(p.Term), ConfState: p.membership.confState()}}
 }
 
 // openState opens a copy, and checks that the log goes on from where it is.

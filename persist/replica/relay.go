@@ -16,38 +16,38 @@ type relays struct {
 	open    atomic.Int64 // to a leader
 	leaving atomic.Bool
 
-	mu    sync.Mutex
-	stays map[string]stay // of the nodes that have relayed to this one
+	mu        sync.Mutex
+	lifetimes map[string]lifetime // of the nodes that have relayed to this one
 }
 
-// stay lasts until a node says farewell.
-type stay struct {
+// lifetime ends when a node that relays clients to this one announces that it stops.
+type lifetime struct {
 	context.Context
 	end context.CancelFunc
 }
 
-func (r *relays) stayOf(name string) context.Context {
+func (r *relays) lifetimeOf(name string) context.Context {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	s, ok := r.stays[name]
+	s, ok := r.lifetimes[name]
 	if !ok {
 		s.Context, s.end = context.WithCancel(context.Background())
-		r.stays[name] = s
+		r.lifetimes[name] = s
 	}
 	return s
 }
 
-func (r *relays) endStay(name string) {
+func (r *relays) endLifetime(name string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if s, ok := r.stays[name]; ok {
+	if s, ok := r.lifetimes[name]; ok {
 		s.end()
-		delete(r.stays, name)
+		delete(r.lifetimes, name)
 	}
 }
 
-// DialLeader connects to the Relay of another node that leads. The connection
-// is closed when that one no longer does, as far as this one knows.
+// DialLeader connects to the Relay of the leader, if that is another node. The
+// connection is closed when this node learns of a new term or leader.
 func (n *Node) DialLeader(ctx context.Context) (net.Conn, error) {
 	n.relays.open.Add(1)
 	closed := sync.OnceFunc(func() { n.relays.open.Add(-1) })
@@ -69,29 +69,30 @@ func (n *Node) callLeader(ctx context.Context, why purpose) (*conn, error) {
 	if m == nil {
 		return nil, ErrNoLeader
 	}
-	addr, tenure := m.otherLeader()
+	addr, sameLeader := m.otherLeader()
 	if addr == "" {
 		return nil, ErrNoLeader
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer context.AfterFunc(tenure, cancel)()
+	defer context.AfterFunc(sameLeader, cancel)()
 	c, _, err := n.network.call(ctx, addr, greeting{Purpose: why})
 	if err == nil {
-		c.closeWith(tenure)
+		c.closeWith(sameLeader)
 	}
 	return c, err
 }
 
-// sayFarewell has the leader close this node's clients as it would its own at a
-// stop. If they were only cut, it would take them for consumers that have died.
-func (n *Node) sayFarewell() {
+// announceStop has the leader close this node's clients as it would close its own at a
+// shutdown. If their connections were only cut, it would take them for consumers that
+// have died, and their unacked messages would each use up a delivery.
+func (n *Node) announceStop() {
 	if n.relays.leaving.Store(true); n.relays.open.Load() == 0 {
 		return
 	}
 	ctx, cancel := context.WithTimeout(n.ctx, 2*n.config.ElectionTimeout)
 	defer cancel()
-	c, err := n.callLeader(ctx, forFarewell)
+	c, err := n.callLeader(ctx, forStopping)
 	if err != nil {
 		return
 	}

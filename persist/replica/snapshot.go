@@ -35,8 +35,9 @@ type sentSnapshot struct {
 	finished time.Time // zero while it is being sent
 }
 
-// needs gives the index after which the log must be kept for a node, which is
-// usual unless the node has just had a snapshot.
+// needs gives the index after which the log must be kept for a node. That is usual,
+// unless the node is getting a snapshot or has just had one: it must then be able to
+// go on from there.
 func (t *transfers) needs(id, match, usual uint64) uint64 {
 	s, ok := t.sent[id]
 	if !ok || !s.finished.IsZero() && time.Since(s.finished) > catchUpTime {
@@ -57,7 +58,7 @@ func (m *member) startSnapshot(msg *pb.Message) {
 	}
 	index := m.applied.Index
 	m.transfers.sent[to] = sentSnapshot{index: index}
-	name, _ := m.whereIs(to)
+	name, _ := m.locate(to)
 	m.running.Go(func() {
 		err := m.sendSnapshot(msg)
 		if err != nil {
@@ -84,24 +85,24 @@ func (m *member) sendSnapshot(asked *pb.Message) (err error) {
 		return err
 	}
 	defer c.Close()
-	moment, err := m.state.Moment()
+	snapshot, err := m.state.Snapshot()
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, moment.Close()) }()
+	defer func() { err = errors.Join(err, snapshot.Close()) }()
 	// The copy may have gone past the snapshot that Raft asked for.
-	at, err := parsePosition(moment.Position)
+	at, err := parsePosition(snapshot.Position)
 	if err != nil {
 		return err
 	}
 	msg := &pb.Message{Type: asked.Type, From: asked.From, To: asked.To, Term: asked.Term, Snapshot: at.snapshot()}
-	msg.Snapshot.Data = moment.Position
+	msg.Snapshot.Data = snapshot.Position
 	frame, err := appendMessage(nil, msg)
 	if err == nil {
-		_, err = patient{c}.Write(frame)
+		_, err = timedConn{c}.Write(frame)
 	}
 	if err == nil {
-		err = moment.Export(patient{c})
+		err = snapshot.Export(timedConn{c})
 	}
 	if err == nil {
 		_ = c.SetReadDeadline(time.Now().Add(catchUpTime))
@@ -120,10 +121,10 @@ type installation struct {
 func (*installation) Error() string { return "a snapshot replaces this node's data" }
 
 func (m *member) receiveSnapshot(c *conn, g *greeting) {
-	m.meet(c, g)
+	m.noteCaller(c, g)
 	var frame bytes.Buffer
 	msg := &pb.Message{}
-	if readFrame(patient{c}, &frame, maxGreeting) != nil || proto.Unmarshal(frame.Bytes(), msg) != nil || msg.GetTo() != m.id {
+	if readFrame(timedConn{c}, &frame, maxGreeting) != nil || proto.Unmarshal(frame.Bytes(), msg) != nil || msg.GetTo() != m.id {
 		return
 	}
 	position := msg.GetSnapshot().GetData()
@@ -140,9 +141,9 @@ func (m *member) receiveSnapshot(c *conn, g *greeting) {
 	}
 	defer m.running.Done()
 	m.node.log.Info("receiving a snapshot", "node", g.From)
-	home, generation := m.node.home, newGeneration()
-	if err = persist.Import(home.state(generation), patient{c}, position); err == nil {
-		_, _ = patient{c}.Write([]byte{0}) // without it the leader sends another, or finds that it need not
+	folder, generation := m.node.folder, newGeneration()
+	if err = persist.Import(folder.state(generation), timedConn{c}, position); err == nil {
+		_, _ = timedConn{c}.Write([]byte{0}) // without it the leader sends another, or finds that it need not
 	} else {
 		m.node.network.warn("cannot receive a snapshot", err, "node", g.From)
 	}
@@ -154,7 +155,7 @@ func (m *member) receiveSnapshot(c *conn, g *greeting) {
 		}
 	})
 	if install, ok := errors.AsType[*installation](m.cause()); !ok || install.generation != generation {
-		_ = home.disk.RemoveAll(home.path(generation)) // or at the next start
+		_ = folder.disk.RemoveAll(folder.path(generation)) // or at the next start
 	}
 }
 
@@ -162,13 +163,13 @@ func (m *member) receiveSnapshot(c *conn, g *greeting) {
 // node had before, which it could not use.
 func (n *Node) install(m *member, s *installation, wasEmpty bool) (*identity, error) {
 	self := &identity{Name: n.config.Name, Cluster: n.cluster.Load(), ID: m.id, Generation: s.generation}
-	err := n.home.adopt(self, s.at, s.term, s.vote)
+	err := n.folder.adopt(self, s.at, s.term, s.vote)
 	if err == nil && wasEmpty {
-		err = n.home.keepOthers(s.generation)
+		err = n.folder.keepOthers(s.generation)
 	}
 	if err != nil {
 		return nil, err
 	}
 	n.log.Info("installed a snapshot", "entry", s.at.Index)
-	return self, n.home.tidy(self)
+	return self, n.folder.tidy(self)
 }

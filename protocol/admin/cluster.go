@@ -18,7 +18,7 @@ type Cluster interface {
 	Nodes(ctx context.Context) ([]api.ClusterNode, error)
 	Add(ctx context.Context, name, addr string) error
 	Remove(ctx context.Context, name string) error
-	// HandOver starts to pass the lead on, and gives the heir's name.
+	// HandOver starts to pass the lead on, and gives the next leader's name.
 	HandOver(ctx context.Context, to string) (string, error)
 }
 

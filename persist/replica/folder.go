@@ -19,7 +19,8 @@ import (
 	"github.com/cairnmq/cairn/persist/internal/files"
 )
 
-// formatVersion is that of the node file and the log. A newer one is refused.
+// formatVersion is that of the node file and of the log's records, whatever the
+// entries in them hold. A newer one is refused.
 const formatVersion = 1
 
 // A node's files, in the data folder's persist.ClusterFolder:
@@ -43,17 +44,20 @@ type identity struct {
 	Converted   bool // the single broker's files beside it have been copied in
 }
 
-type home struct {
+// folder is a node's data folder. A generation in it is one copy of the store with its
+// log. A snapshot arrives as a new generation, and replacing the node file switches to
+// that.
+type folder struct {
 	disk      vfs.FS
 	root, dir string
 	log       *slog.Logger
 }
 
-func newHome(root string, disk vfs.FS, log *slog.Logger) home {
+func newFolder(root string, disk vfs.FS, log *slog.Logger) folder {
 	if disk == nil {
 		disk = vfs.Default
 	}
-	return home{disk, root, disk.PathJoin(root, persist.ClusterFolder), log}
+	return folder{disk, root, disk.PathJoin(root, persist.ClusterFolder), log}
 }
 
 func randomID() uint64 {
@@ -65,35 +69,35 @@ func randomID() uint64 {
 
 func newGeneration() string { return fmt.Sprintf("%s%016x", generationPrefix, randomID()) }
 
-func (h home) path(names ...string) string {
-	return h.disk.PathJoin(append([]string{h.dir}, names...)...)
+func (f folder) path(names ...string) string {
+	return f.disk.PathJoin(append([]string{f.dir}, names...)...)
 }
 
-func (h home) single() persist.Options { return persist.Options{Dir: h.root, FS: h.disk, Log: h.log} }
+func (f folder) single() persist.Options { return persist.Options{Dir: f.root, FS: f.disk, Log: f.log} }
 
-func (h home) state(generation string) persist.Options {
-	return persist.Options{Dir: h.path(generation, "state"), FS: h.disk, Log: h.log}
+func (f folder) state(generation string) persist.Options {
+	return persist.Options{Dir: f.path(generation, "state"), FS: f.disk, Log: f.log}
 }
 
-func (h home) lock() (io.Closer, error) {
-	if err := files.MakeDir(h.disk, h.dir); err != nil {
-		return nil, files.CannotLock(h.root, err)
+func (f folder) lock() (io.Closer, error) {
+	if err := files.MakeDir(f.disk, f.dir); err != nil {
+		return nil, files.CannotLock(f.root, err)
 	}
-	lock, err := h.disk.Lock(h.path("LOCK"))
+	lock, err := f.disk.Lock(f.path("LOCK"))
 	if err != nil {
-		return nil, files.CannotLock(h.root, err)
+		return nil, files.CannotLock(f.root, err)
 	}
 	return lock, nil
 }
 
-func sealed(text string) string {
+func withChecksum(text string) string {
 	return fmt.Sprintf("%s\n%08x\n", text, crc32.Checksum([]byte(text), castagnoli))
 }
 
 // identity gives nil if there is none.
-func (h home) identity() (*identity, error) {
-	path := h.path(persist.NodeFile)
-	content, err := files.Read(h.disk, path)
+func (f folder) identity() (*identity, error) {
+	path := f.path(persist.NodeFile)
+	content, err := files.Read(f.disk, path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if err != nil {
@@ -101,7 +105,7 @@ func (h home) identity() (*identity, error) {
 	}
 	var self identity
 	text, _, _ := strings.Cut(string(content), "\n")
-	if sealed(text) != string(content) || json.Unmarshal([]byte(text), &self) != nil {
+	if withChecksum(text) != string(content) || json.Unmarshal([]byte(text), &self) != nil {
 		return nil, fmt.Errorf("%s: %w", path, codec.ErrDamaged)
 	}
 	if self.Format > formatVersion {
@@ -112,45 +116,45 @@ func (h home) identity() (*identity, error) {
 
 // adopt gives a generation that has its state an empty log, and makes it the one
 // in use.
-func (h home) adopt(self *identity, base place, term, vote uint64) error {
+func (f folder) adopt(self *identity, base place, term, vote uint64) error {
 	self.Format, self.Salt = formatVersion, randomID()
-	l, err := createLog(h.disk, h.path(self.Generation, "log"), self.Salt, base, term, vote)
+	l, err := createLog(f.disk, f.path(self.Generation, "log"), self.Salt, base, term, vote)
 	if err != nil {
 		return err
 	}
 	if err := l.close(); err != nil {
 		return err
 	}
-	return h.save(self)
+	return f.save(self)
 }
 
-func (h home) save(self *identity) error {
+func (f folder) save(self *identity) error {
 	text, err := json.Marshal(self)
 	if err != nil {
 		return err
 	}
-	return files.Replace(h.disk, h.path(persist.NodeFile), []byte(sealed(string(text))))
+	return files.Replace(f.disk, f.path(persist.NodeFile), []byte(withChecksum(string(text))))
 }
 
 // keepOthers sets aside what is not the given generation, in place of what was
 // set aside before.
-func (h home) keepOthers(generation string) error {
-	others, err := h.otherGenerations(generation)
+func (f folder) keepOthers(generation string) error {
+	others, err := f.otherGenerations(generation)
 	if err != nil || len(others) == 0 {
 		return err
 	}
-	if err := errors.Join(h.disk.RemoveAll(h.path(setAside)), files.MakeDir(h.disk, h.path(setAside))); err != nil {
+	if err := errors.Join(f.disk.RemoveAll(f.path(setAside)), files.MakeDir(f.disk, f.path(setAside))); err != nil {
 		return err
 	}
 	for _, name := range others {
-		err = errors.Join(err, h.disk.Rename(h.path(name), h.path(setAside, name)))
+		err = errors.Join(err, f.disk.Rename(f.path(name), f.path(setAside, name)))
 	}
-	h.log.Warn("this node's old data has been set aside: delete it when it is not needed", "dir", h.path(setAside))
+	f.log.Warn("this node's old data has been set aside: delete it when it is not needed", "dir", f.path(setAside))
 	return err
 }
 
-func (h home) otherGenerations(generation string) (others []string, err error) {
-	names, err := h.disk.List(h.dir)
+func (f folder) otherGenerations(generation string) (others []string, err error) {
+	names, err := f.disk.List(f.dir)
 	for _, name := range names {
 		if strings.HasPrefix(name, generationPrefix) && name != generation {
 			others = append(others, name)
@@ -160,13 +164,13 @@ func (h home) otherGenerations(generation string) (others []string, err error) {
 }
 
 // tidy deletes what the generation in use has replaced.
-func (h home) tidy(self *identity) error {
-	others, err := h.otherGenerations(self.Generation)
+func (f folder) tidy(self *identity) error {
+	others, err := f.otherGenerations(self.Generation)
 	for _, name := range others {
-		err = errors.Join(err, h.disk.RemoveAll(h.path(name)))
+		err = errors.Join(err, f.disk.RemoveAll(f.path(name)))
 	}
 	if self.Converted {
-		err = errors.Join(err, persist.Remove(h.single()))
+		err = errors.Join(err, persist.Remove(f.single()))
 	}
 	return err
 }
@@ -194,20 +198,20 @@ type LogEnd struct{ Index, Term uint64 }
 // committed, because that may have been confirmed. The node's folder is not
 // changed in what it holds.
 func Recover(dir, to string, disk vfs.FS) (end LogEnd, err error) {
-	h := newHome(dir, disk, slog.New(slog.DiscardHandler))
-	self, err := h.identity()
+	f := newFolder(dir, disk, slog.New(slog.DiscardHandler))
+	self, err := f.identity()
 	if err == nil && self == nil {
 		err = fmt.Errorf("%s holds no data of a cluster's node: name one's data folder with --data", dir)
 	}
 	if err != nil {
 		return end, err
 	}
-	lock, err := h.lock()
+	lock, err := f.lock()
 	if err != nil {
 		return end, err
 	}
 	defer func() { err = errors.Join(err, lock.Close()) }()
-	l, err := openLog(h.disk, h.path(self.Generation, "log"), self.Salt)
+	l, err := openLog(f.disk, f.path(self.Generation, "log"), self.Salt)
 	if err != nil {
 		return end, err
 	}
@@ -215,12 +219,12 @@ func Recover(dir, to string, disk vfs.FS) (end LogEnd, err error) {
 
 	// The log is applied to a generation of its own, which the node deletes.
 	scratch := newGeneration()
-	defer func() { err = errors.Join(err, h.disk.RemoveAll(h.path(scratch))) }()
-	at, err := h.cloneState(self.Generation, scratch, l)
+	defer func() { err = errors.Join(err, f.disk.RemoveAll(f.path(scratch))) }()
+	at, err := f.cloneState(self.Generation, scratch, l)
 	if err != nil {
 		return end, err
 	}
-	state, err := persist.OpenCopy(h.state(scratch))
+	state, err := persist.OpenCopy(f.state(scratch))
 	if err != nil {
 		return end, err
 	}
@@ -235,33 +239,33 @@ func Recover(dir, to string, disk vfs.FS) (end LogEnd, err error) {
 			return end, err
 		}
 	}
-	return LogEnd(at.place), export(state, func(r io.Reader, _ []byte) error { return persist.Restore(persist.Options{Dir: to, FS: h.disk}, r) })
+	return LogEnd(at.place), export(state, func(r io.Reader, _ []byte) error { return persist.Restore(persist.Options{Dir: to, FS: f.disk}, r) })
 }
 
-func (h home) cloneState(from, to string, l *diskLog) (at position, err error) {
-	state, at, err := openState(h.state(from), l)
+func (f folder) cloneState(from, to string, l *diskLog) (at position, err error) {
+	state, at, err := openState(f.state(from), l)
 	if err != nil {
 		return at, err
 	}
-	err = export(state, func(r io.Reader, position []byte) error { return persist.Import(h.state(to), r, position) })
+	err = export(state, func(r io.Reader, position []byte) error { return persist.Import(f.state(to), r, position) })
 	return at, errors.Join(err, state.Close())
 }
 
 func export(state *persist.Copy, read func(r io.Reader, position []byte) error) error {
-	moment, err := state.Moment()
+	snapshot, err := state.Snapshot()
 	if err != nil {
 		return err
 	}
-	return errors.Join(piped(moment.Export, func(r io.Reader) error { return read(r, moment.Position) }), moment.Close())
+	return errors.Join(piped(snapshot.Export, func(r io.Reader) error { return read(r, snapshot.Position) }), snapshot.Close())
 }
 
 // StateFolder gives the folder of a stopped node's copy of the store, or "" if
 // dir is not a node's.
 func StateFolder(dir string, disk vfs.FS) (string, error) {
-	h := newHome(dir, disk, nil)
-	self, err := h.identity()
+	f := newFolder(dir, disk, nil)
+	self, err := f.identity()
 	if self == nil {
 		return "", err
 	}
-	return h.state(self.Generation).Dir, nil
+	return f.state(self.Generation).Dir, nil
 }

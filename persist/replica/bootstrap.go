@@ -45,9 +45,10 @@ func (n *Node) askAll(ctx context.Context, addrs map[string]string, g greeting) 
 	return answers
 }
 
-// outcast gives the reason if a majority of the cluster refuses this node. One
-// refusal says only that either of two nodes is wrong.
-func (n *Node) outcast(answers map[string]answer) error {
+// majorityRefusal gives the reason if most nodes refuse this one, which must then
+// stop. A single refusal, say for another secret, does not show which of the two nodes
+// is wrong.
+func (n *Node) majorityRefusal(answers map[string]answer) error {
 	var refusals []error
 	for _, name := range slices.Sorted(maps.Keys(answers)) {
 		if a := answers[name]; errors.As(a.err, new(refusal)) {
@@ -71,7 +72,7 @@ func (n *Node) discover() (*identity, error) {
 	began := time.Now()
 	for logged := began; ; {
 		answers := n.askAll(n.ctx, n.contacts(nil), greeting{Purpose: forDiscovery})
-		if err := n.outcast(answers); err != nil {
+		if err := n.majorityRefusal(answers); err != nil {
 			return nil, err
 		}
 		for name, a := range answers {
@@ -87,7 +88,7 @@ func (n *Node) discover() (*identity, error) {
 		switch {
 		case err != nil:
 			return nil, err
-		case founder == n.config.Name && n.claimant.Load() == nil && time.Since(began) > n.config.ElectionTimeout:
+		case founder == n.config.Name && n.knownBy.Load() == nil && time.Since(began) > n.config.ElectionTimeout:
 			return n.found()
 		case len(waiting) > 0 && time.Since(logged) > 5*time.Second:
 			logged = time.Now()
@@ -100,12 +101,12 @@ func (n *Node) discover() (*identity, error) {
 }
 
 // contacts gives the known addresses by name. Those in the peers override the rest.
-func (n *Node) contacts(seats []seat) map[string]string {
+func (n *Node) contacts(peers []peer) map[string]string {
 	addrs := map[string]string{}
-	if s := n.claimant.Load(); s != nil {
+	if s := n.knownBy.Load(); s != nil {
 		addrs[s.Name] = s.Addr
 	}
-	for _, s := range seats {
+	for _, s := range peers {
 		addrs[s.Name] = s.Addr
 	}
 	maps.Copy(addrs, n.config.Peers)
@@ -118,7 +119,7 @@ func (n *Node) peerNames() []string { return slices.Sorted(maps.Keys(n.config.Pe
 // first by name. Every node comes to the same choice.
 func (n *Node) chooseFounder(answers map[string]answer) (founder string, waiting []string, err error) {
 	names := n.peerNames()
-	answers[n.config.Name] = answer{reply: n.introduce()}
+	answers[n.config.Name] = answer{reply: n.describeSelf()}
 	var withData []string
 	for _, name := range names {
 		switch a := answers[name]; {
@@ -139,38 +140,38 @@ func (n *Node) chooseFounder(answers map[string]answer) (founder string, waiting
 	return append(withData, names[0])[0], nil, nil
 }
 
-func (n *Node) introduce() reply {
+func (n *Node) describeSelf() reply {
 	return reply{Build: n.build(), Cluster: n.cluster.Load(), HasData: n.hasData, Damaged: n.damaged, Peers: n.peerNames()}
 }
 
-// found makes a cluster whose only voter is this node, and in which the other
-// peers have seats. They take them as any new node does.
+// found makes a cluster whose only voter is this node. The other peers are invited,
+// and join as any new node does.
 func (n *Node) found() (*identity, error) {
 	self := &identity{Name: n.config.Name, Cluster: randomID(), ID: randomID(), Generation: newGeneration(), Converted: n.hasData}
 	at := position{place: place{Index: 1, Term: 1}}
 	for _, name := range n.peerNames() {
-		at.roster.Seats = append(at.roster.Seats, seat{Name: name, Addr: n.config.Peers[name]})
+		at.membership.Peers = append(at.membership.Peers, peer{Name: name, Addr: n.config.Peers[name]})
 	}
-	own := at.roster.seat(self.Name)
-	own.ID, own.Voter, at.roster.Formed = self.ID, true, len(at.roster.Seats) == 1
+	own := at.membership.byName(self.Name)
+	own.ID, own.Voter, at.membership.Formed = self.ID, true, len(at.membership.Peers) == 1
 	var err error
-	if at.encoded, err = json.Marshal(at.roster); err != nil {
+	if at.encoded, err = json.Marshal(at.membership); err != nil {
 		return nil, err
 	}
-	fill := func(r io.Reader) error { return persist.Import(n.home.state(self.Generation), r, at.bytes()) }
+	fill := func(r io.Reader) error { return persist.Import(n.folder.state(self.Generation), r, at.bytes()) }
 	if n.hasData {
 		n.log.Info("copying the single broker's data into the new cluster")
-		err = piped(func(w io.Writer) error { return persist.Export(n.home.single(), w) }, fill)
+		err = piped(func(w io.Writer) error { return persist.Export(n.folder.single(), w) }, fill)
 	} else {
 		err = fill(nil)
 	}
 	if err == nil {
-		err = n.home.adopt(self, at.place, at.Term, 0)
+		err = n.folder.adopt(self, at.place, at.Term, 0)
 	}
 	if err != nil {
-		return nil, errors.Join(err, n.home.disk.RemoveAll(n.home.path(self.Generation)))
+		return nil, errors.Join(err, n.folder.disk.RemoveAll(n.folder.path(self.Generation)))
 	}
 	n.cluster.Store(self.Cluster)
 	n.log.Info("founded a cluster", "nodes", n.peerNames())
-	return self, n.home.tidy(self)
+	return self, n.folder.tidy(self)
 }

@@ -65,9 +65,9 @@ func (b *mailbox) take(ctx context.Context) ([]*pb.Message, bool) {
 	return messages, ctx.Err() == nil
 }
 
-// link is the way to one peer. Entries have a connection of their own, so that a
-// large one holds up no heartbeat or vote.
-type link struct {
+// sender holds the messages for one peer. Entries have a connection of their own, so
+// that they hold up no heartbeat or vote.
+type sender struct {
 	entries, others *mailbox
 	cancel          context.CancelFunc
 }
@@ -75,25 +75,25 @@ type link struct {
 // send needs mu.
 func (m *member) send(msg *pb.Message) {
 	to := msg.GetTo()
-	l := m.links[to]
-	if l == nil {
+	s := m.senders[to]
+	if s == nil {
 		ctx, cancel := context.WithCancel(m.ctx)
-		l = &link{newMailbox(), newMailbox(), cancel}
-		m.links[to] = l
-		m.running.Go(func() { m.carry(ctx, to, l.entries) })
-		m.running.Go(func() { m.carry(ctx, to, l.others) })
+		s = &sender{newMailbox(), newMailbox(), cancel}
+		m.senders[to] = s
+		m.running.Go(func() { m.sendLoop(ctx, to, s.entries) })
+		m.running.Go(func() { m.sendLoop(ctx, to, s.others) })
 	}
-	box := l.others
+	box := s.others
 	if msg.GetType() == pb.MsgApp {
-		box = l.entries
+		box = s.entries
 	}
 	if !box.put(msg, maxQueued) {
 		m.raft.ReportUnreachable(to)
 	}
 }
 
-// carry writes a mailbox's messages to a peer, and connects when it has to.
-func (m *member) carry(ctx context.Context, to uint64, box *mailbox) {
+// sendLoop writes a mailbox's messages to a peer, and connects when it has to.
+func (m *member) sendLoop(ctx context.Context, to uint64, box *mailbox) {
 	var c *conn
 	var hungUp context.Context
 	var buffer []byte
@@ -106,7 +106,7 @@ func (m *member) carry(ctx context.Context, to uint64, box *mailbox) {
 		}
 		for i := 0; i < len(messages) && err == nil; i++ {
 			if buffer, err = appendMessage(buffer, messages[i]); err == nil && (len(buffer) >= writeBytes || i == len(messages)-1) {
-				_, err = patient{c}.Write(buffer)
+				_, err = timedConn{c}.Write(buffer)
 				buffer = buffer[:0]
 			}
 		}
@@ -146,7 +146,7 @@ func appendMessage(b []byte, msg *pb.Message) ([]byte, error) {
 
 func (m *member) dial(ctx context.Context, to uint64, why purpose) (*conn, error) {
 	m.mu.Lock()
-	name, addr := m.whereIs(to)
+	name, addr := m.locate(to)
 	m.mu.Unlock()
 	c, _, err := m.node.network.call(ctx, addr, greeting{Purpose: why, ID: m.id, To: name})
 	if err == nil {
@@ -155,10 +155,11 @@ func (m *member) dial(ctx context.Context, to uint64, why purpose) (*conn, error
 	return c, err
 }
 
-// whereIs needs mu. A node that the roster lacks has called this one.
-func (m *member) whereIs(id uint64) (name, addr string) {
-	found := m.callers[id].seat
-	if s := m.applied.roster.seatOf(id); s != nil {
+// locate gives a member's name and address. A node that is behind may not have its
+// leader in its membership yet, and knows it only as a caller. It needs mu.
+func (m *member) locate(id uint64) (name, addr string) {
+	found := m.callers[id].peer
+	if s := m.applied.membership.byID(id); s != nil {
 		found = *s
 	}
 	if addr := m.node.config.Peers[found.Name]; addr != "" {
@@ -169,12 +170,12 @@ func (m *member) whereIs(id uint64) (name, addr string) {
 
 // caller is what a node has said of itself when it last connected.
 type caller struct {
-	seat
+	peer
 	build Build
 }
 
-// meet notes a caller, and has its connection end with the member.
-func (m *member) meet(c *conn, g *greeting) {
+// noteCaller remembers who has connected, and has the connection end with the member.
+func (m *member) noteCaller(c *conn, g *greeting) {
 	c.closeWith(m.ctx)
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -183,12 +184,12 @@ func (m *member) meet(c *conn, g *greeting) {
 			delete(m.callers, id)
 		}
 	}
-	m.callers[g.ID] = caller{seat{Name: g.From, Addr: g.Addr}, g.orFirst()}
+	m.callers[g.ID] = caller{peer{Name: g.From, Addr: g.Addr}, g.orFirst()}
 }
 
 // receive hands a peer's messages to Raft.
 func (m *member) receive(c *conn, g *greeting) {
-	m.meet(c, g)
+	m.noteCaller(c, g)
 	defer m.drive(func() { // it may have stopped; if not, it is heard again within a tick
 		delete(m.heard, g.ID)
 		m.announce()
@@ -209,7 +210,7 @@ func (m *member) receive(c *conn, g *greeting) {
 
 // step needs mu.
 func (m *member) step(msg *pb.Message) {
-	if msg.GetTo() != m.id { // it is for a member that this node was before
+	if msg.GetTo() != m.id { // it is for the id that this node had before it lost its data
 		return
 	}
 	if last, _ := m.log.LastIndex(); msg.GetType() == pb.MsgHeartbeat && msg.GetCommit() > last {

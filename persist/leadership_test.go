@@ -17,10 +17,10 @@ import (
 // goroutine of its synctest bubble waits. The committer has by then built all
 // that it may on a copy that lacks the entry.
 type laggard struct {
-	copy    *Copy
-	reign   *Reign
-	entries chan lagging
-	cutOff  atomic.Bool // it drops what is appended
+	copy       *Copy
+	leadership *Leadership
+	entries    chan lagging
+	cutOff     atomic.Bool // it drops what is appended
 }
 
 type lagging struct {
@@ -28,8 +28,8 @@ type lagging struct {
 	applied chan struct{}
 }
 
-// newReignRig needs a synctest bubble.
-func newReignRig(t *testing.T) (*rig, *laggard) {
+// newLeaderRig needs a synctest bubble.
+func newLeaderRig(t *testing.T) (*rig, *laggard) {
 	r := &rig{t: t, disk: vfs.NewMem()}
 	r.now.Store(1_000_000)
 	opts := Options{Dir: testDir, FS: r.disk}
@@ -48,15 +48,15 @@ func newReignRig(t *testing.T) (*rig, *laggard) {
 			close(e.applied)
 		}
 	})
-	r.nextReign = func() *Reign {
-		l.reign = l.copy.Reign(func(entry []byte) <-chan struct{} {
+	r.nextLeadership = func() *Leadership {
+		l.leadership = l.copy.Lead(func(entry []byte) <-chan struct{} {
 			e := lagging{entry, make(chan struct{})}
 			if !l.cutOff.Load() {
 				l.entries <- e
 			}
 			return e.applied
 		})
-		return l.reign
+		return l.leadership
 	}
 	r.open()
 	t.Cleanup(func() {
@@ -70,12 +70,12 @@ func newReignRig(t *testing.T) (*rig, *laggard) {
 	return r, l
 }
 
-// depose ends the reign, and begins the next.
-func (l *laggard) depose(r *rig) {
+// stepDown ends the leadership, and begins the next.
+func (l *laggard) stepDown(r *rig) {
 	r.t.Helper()
-	l.reign.End()
-	if err := r.tryClose(); !errors.Is(err, ErrDeposed) {
-		r.t.Fatalf("a deposed store closed with %v", err)
+	l.leadership.End()
+	if err := r.tryClose(); !errors.Is(err, ErrNotLeader) {
+		r.t.Fatalf("a former leader's store closed with %v", err)
 	}
 	l.cutOff.Store(false)
 	r.open()
@@ -85,7 +85,7 @@ func TestModelOnACopyThatLags(t *testing.T) {
 	for seed := range uint64(3) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				r, log := newReignRig(t)
+				r, log := newLeaderRig(t)
 				m := &model{rig: r, random: rand.New(rand.NewPCG(seed, 1)), handles: map[uint64]*Queue{}, history: [][]*modelQueue{nil}}
 				m.submitted = synctest.Wait // so that a batch starts a commit if it can
 				for range 50 {
@@ -95,7 +95,7 @@ func TestModelOnACopyThatLags(t *testing.T) {
 						m.reopen()
 						m.restarted(len(m.history)-1, false)
 					case 1:
-						log.depose(r)
+						log.stepDown(r)
 						m.restarted(len(m.history)-1, true)
 					case 2:
 						m.tidy()
@@ -114,7 +114,7 @@ func TestModelOnACopyThatLags(t *testing.T) {
 
 func TestATaskWaitsForWhatIsInFlight(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r, _ := newReignRig(t)
+		r, _ := newLeaderRig(t)
 		b := &Batch{}
 		b.SetMeta([]byte("key"), []byte("value"))
 		r.Submit(b, nil)
@@ -128,7 +128,7 @@ func TestATaskWaitsForWhatIsInFlight(t *testing.T) {
 
 func TestADuplicateIsNotConfirmedWithoutAMajority(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r, log := newReignRig(t)
+		r, log := newLeaderRig(t)
 		q := r.durableQueue()
 		send := func(b *Batch) {
 			b.Put(&Put{Queue: q, Message: message("m", 1), Durable: true, ID: "id", IDUntil: Never}, 1)
@@ -139,6 +139,6 @@ func TestADuplicateIsNotConfirmedWithoutAMajority(t *testing.T) {
 		send(again)
 		r.Submit(again, func() { t.Error("it was confirmed") })
 		synctest.Wait()
-		log.depose(r)
+		log.stepDown(r)
 	})
 }
