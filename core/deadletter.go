@@ -130,7 +130,7 @@ func (u *unit) bury(mv *move, now int64) {
 // sendToErrorQueue discards a dead message of q if there is no such queue for it.
 func (u *unit) sendToErrorQueue(q *queue, dead *Message, fallback string, now int64) {
 	name := cmp.Or(q.settings().ErrorQueue, fallback)
-	if name == "" && dead.preserve {
+	if name == "" && (dead.preserve || q.settings().KeepsDeadLetters) {
 		name = UndeliveredQueue
 	}
 	if name == "" || name == q.name {

@@ -189,24 +189,43 @@ func (v *vhost) policyFor(s policySubject) *Policy {
 	return &harmless
 }
 
-// policyNames gives the names of the queues and exchanges.
-func (v *vhost) policyNames() []string {
+// subjectsOf gives the queues and exchanges on which a policy's pattern is to be
+// tried with no lock held: none if it is one that cannot be slow.
+func (v *vhost) subjectsOf(p *policy) (subjects []policySubject) {
+	if !p.pattern.Backtracks() {
+		return nil
+	}
 	v.mu.RLock()
-	defer v.mu.RUnlock()
-	return slices.AppendSeq(slices.Collect(maps.Keys(v.queues)), maps.Keys(v.exchanges))
+	for _, q := range v.queues {
+		subjects = append(subjects, v.policySubject(&q.def))
+	}
+	for _, x := range v.exchanges {
+		subjects = append(subjects, x.policySubject())
+	}
+	v.mu.RUnlock()
+	return slices.DeleteFunc(subjects, func(s policySubject) bool { return !p.isFor(&s) })
+}
+
+// preparePolicy compiles p, and finds its author's permissions.
+func (b *Broker) preparePolicy(p Policy) (policy, error) {
+	compiled, err := compilePolicy(p)
+	if p.Author != "" {
+		compiled.author = b.auth.AccessOf(p.Author, cmp.Or(p.Vhost, DefaultVhost))
+	}
+	return compiled, err
 }
 
 // CheckPolicy refuses a policy that is not valid, or whose pattern runs out of
-// time on a name that exists.
+// time on an existing name that it is for.
 func (b *Broker) CheckPolicy(p Policy) error {
-	compiled, err := compilePolicy(p)
+	compiled, err := b.preparePolicy(p)
 	if err != nil {
 		return fault.New(fault.Precondition, "policy %q: %v", p.Name, err)
 	}
-	if v := b.vhost(p.Vhost); v != nil && pattern.BeyondRE2(p.Pattern) {
-		for _, name := range v.policyNames() {
-			if m := compiled.match(name); m.err != nil {
-				return fault.New(fault.Precondition, "policy %q: its pattern cannot be tried on %q: %v", p.Name, name, m.err)
+	if v := b.vhost(p.Vhost); v != nil {
+		for _, s := range v.subjectsOf(&compiled) {
+			if m := compiled.match(s.name); m.err != nil {
+				return fault.New(fault.Precondition, "policy %q: its pattern cannot be tried on %q: %v", p.Name, s.name, m.err)
 			}
 		}
 	}
@@ -237,13 +256,10 @@ func (b *Broker) SetPolicies(policies []Policy) error {
 		v, err := b.definedVhost(p.Vhost)
 		var compiled policy
 		if err == nil {
-			compiled, err = compilePolicy(p)
+			compiled, err = b.preparePolicy(p)
 		}
 		if err != nil {
 			return fmt.Errorf("policy %q: %w", p.Name, err)
-		}
-		if p.Author != "" {
-			compiled.author = b.auth.AccessOf(p.Author, v.name)
 		}
 		byVhost[v] = append(byVhost[v], compiled)
 	}
@@ -259,11 +275,10 @@ func (b *Broker) SetPolicies(policies []Policy) error {
 func (v *vhost) setPolicies(policies []policy) {
 	slices.SortStableFunc(policies, func(a, b policy) int { return cmp.Compare(b.Priority, a.Priority) })
 	for i := range policies {
-		if p := &policies[i]; pattern.BeyondRE2(p.Pattern) {
-			p.matched = map[string]match{}
-			for _, name := range v.policyNames() {
-				p.matched[name] = p.match(name)
-			}
+		p := &policies[i]
+		p.matched = map[string]match{}
+		for _, s := range v.subjectsOf(p) {
+			p.matched[s.name] = p.match(s.name)
 		}
 	}
 	_ = v.change(func(batch *persist.Batch) error {

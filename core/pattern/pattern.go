@@ -82,6 +82,9 @@ func BeyondRE2(text string) bool {
 	return err != nil
 }
 
+// Backtracks says whether a match may be slow.
+func (p *Pattern) Backtracks() bool { return p.linear == nil }
+
 // Match searches name for the pattern. Its only error is ErrTimeout.
 func (p *Pattern) Match(name string) (bool, error) {
 	if p.linear != nil {

@@ -20,8 +20,8 @@ const (
 	AllQueues = ClassicQueues | QuorumQueues
 )
 
-// tuning lists the policy keys that tune RabbitMQ's storage or replication, and
-// do nothing here. With each are the types of queue to which RabbitMQ applies a
+// tuning lists the policy keys that tune RabbitMQ's storage or replication. Only
+// dead-letter-strategy does anything here. With each are the types of queue to which RabbitMQ applies a
 // policy that has it.
 var tuning = map[string]QueueTypes{
 	"x-queue-mode":               ClassicQueues,
@@ -31,7 +31,7 @@ var tuning = map[string]QueueTypes{
 	"x-ha-sync-mode":             ClassicQueues,
 	"x-ha-promote-on-shutdown":   ClassicQueues,
 	"x-ha-promote-on-failure":    ClassicQueues,
-	"x-dead-letter-strategy":     QuorumQueues,
+	deadLetterStrategy:           QuorumQueues,
 	"x-max-in-memory-length":     QuorumQueues,
 	"x-max-in-memory-bytes":      QuorumQueues,
 	"x-target-group-size":        QuorumQueues,
@@ -101,6 +101,8 @@ func ValidatePolicy(def props.Table) error {
 		switch s := byName[string(name)]; {
 		case s != nil:
 			k = s.kind
+		case string(name) == deadLetterStrategy:
+			k = strategyName
 		case IsTuning(string(name)):
 			continue
 		case string(name) != alternateExchange:

@@ -46,6 +46,8 @@ type Queue struct {
 	DeadLetterExchange string
 	HasDeadLetterKey   bool // only with HasDeadLetter
 	DeadLetterKey      string
+	// KeepsDeadLetters is RabbitMQ's at-least-once: one that no queue takes is not discarded.
+	KeepsDeadLetters bool
 
 	MaxPriority                                     uint8
 	JMSPriorities, SingleActive, Quorum, Transacted bool

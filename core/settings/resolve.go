@@ -84,7 +84,7 @@ func Resolve(name string, l Layers) Queue {
 		q.ErrorQueue = ""
 	}
 	if !q.HasDeadLetter {
-		q.HasDeadLetterKey, q.DeadLetterKey = false, ""
+		q.HasDeadLetterKey, q.DeadLetterKey, q.KeepsDeadLetters = false, "", false
 	}
 	l.imply(&q)
 	q.MaxDeliveries = l.deliveries(&q)

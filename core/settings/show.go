@@ -25,6 +25,7 @@ func (q *Queue) Table() props.Table {
 	add(true, rejectOnDiscard, props.Bool(q.RejectOnDiscard))
 	add(q.HasDeadLetter, deadLetterExchange, props.String(q.DeadLetterExchange))
 	add(q.HasDeadLetterKey, deadLetterKey, props.String(q.DeadLetterKey))
+	add(q.KeepsDeadLetters, deadLetterStrategy, props.String("at-least-once"))
 	unless(0, maxPriority, int64(q.MaxPriority))
 	flag(jmsPriorities, q.JMSPriorities)
 	flag("x-single-active-consumer", q.SingleActive)

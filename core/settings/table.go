@@ -9,6 +9,7 @@ import (
 const (
 	deadLetterExchange = "x-dead-letter-exchange"
 	deadLetterKey      = "x-dead-letter-routing-key"
+	deadLetterStrategy = "x-dead-letter-strategy"
 	maxPriority        = "x-max-priority"
 	overflow           = "x-overflow"
 	queueType          = "x-queue-type"
@@ -31,7 +32,7 @@ const (
 	lowest
 	// drops: it can take messages out, so no policy gives it to an error queue.
 	drops
-	// hint: it tunes RabbitMQ's storage and means nothing here. A declaration
+	// hint: it tunes RabbitMQ, and is not among Cairn's settings. A declaration
 	// may carry it, and is checked as RabbitMQ would. For a policy, see tuning.
 	hint
 )
@@ -41,12 +42,14 @@ type setting struct {
 	name   string
 	kind   kind
 	traits traits
-	// set is nil for a hint, and for the two delivery limits, which Resolve
+	// set is nil for a hint that means nothing here, and for the two delivery limits, which Resolve
 	// folds into one.
 	set func(*Queue, value)
 }
 
 func (s *setting) is(t traits) bool { return s.traits&t != 0 }
+
+var strategyName = oneOf("invalid_dlx_strategy", "at-most-once", "at-least-once")
 
 // vocabulary lists RabbitMQ's arguments in the order in which it checks them,
 // so that a declaration with two faults is told of the same one.
@@ -55,7 +58,7 @@ var vocabulary = []setting{
 	{"x-message-ttl", rabbitDuration(0), rabbit | lowest | drops, func(q *Queue, v value) { q.MessageTTL = v.n }},
 	{deadLetterExchange, shortText, rabbit, func(q *Queue, v value) { q.HasDeadLetter, q.DeadLetterExchange = true, v.text }},
 	{deadLetterKey, shortText, rabbit, func(q *Queue, v value) { q.HasDeadLetterKey, q.DeadLetterKey = true, v.text }},
-	{"x-dead-letter-strategy", oneOf("invalid_dlx_strategy", "at-most-once", "at-least-once"), rabbit | hint, nil},
+	{deadLetterStrategy, strategyName, rabbit | hint, func(q *Queue, v value) { q.KeepsDeadLetters = v.n == 1 }},
 	{"x-max-length", rabbitCount(math.MaxInt64), rabbit | lowest | drops, func(q *Queue, v value) { q.MaxLength = v.n }},
 	{"x-max-length-bytes", rabbitCount(math.MaxInt64), rabbit | lowest | drops, func(q *Queue, v value) { q.MaxLengthBytes = v.n }},
 	// RabbitMQ takes a maximum of 0 as 1.
@@ -87,7 +90,7 @@ var vocabulary = []setting{
 	{consumerTimeout, duration, 0, func(q *Queue, v value) { q.ConsumerTimeout = v.n }},
 }
 
-// byName holds the settings that have an effect: all but the hints.
+// byName holds all but the hints.
 var byName = func() map[string]*setting {
 	index := make(map[string]*setting, len(vocabulary))
 	for i := range vocabulary {

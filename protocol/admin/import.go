@@ -31,6 +31,8 @@ type importer struct {
 	noGuest bool                    // the file's guest is left out, and its permissions with it
 	// forwardedTo has the exchanges that are named as dead-letter or alternate ones.
 	forwardedTo map[[2]string]bool
+	// hasAlternates has the vhosts in which a policy of the file names an alternate exchange.
+	hasAlternates map[string]bool
 }
 
 // errNoted ends an entry that is neither imported nor skipped, since it means

@@ -47,9 +47,6 @@ func (im *importer) policy(e *entry) error {
 		// It may be a plugin's, such as federation-upstream, or a misspelt dead-letter route.
 		im.skip(e, fmt.Sprintf("%.64q is not a setting here, and only the rest of the policy can be imported", key), true)
 	}
-	if strategy, _ := whole.Definition.Get("x-dead-letter-strategy"); strategy.Equal(props.String("at-least-once")) {
-		im.note(e, "dead-letter-strategy is not used: to keep the dead letters that no queue takes, add an error-queue")
-	}
 	return nil
 }
 
@@ -76,7 +73,7 @@ func (im *importer) asOnRabbitMQ(e *entry, p core.Policy) (parts []core.Policy) 
 		im.note(e, "its apply-to is %s: RabbitMQ applies a policy only to the queues whose type has all its keys", p.ApplyTo)
 		parts = append(parts, p)
 	}
-	if applyTo == "all" && im.policiesNameAlternates(p.Vhost) {
+	if applyTo == "all" && im.hasAlternates[p.Vhost] {
 		// Even with no alternate exchange of its own, it hides those of lower priority.
 		forExchanges := core.Policy{Vhost: p.Vhost, Name: p.Name + exchangesSuffix, Pattern: p.Pattern, ApplyTo: "exchanges", Priority: p.Priority}
 		if name, ok := p.Definition.Get("x-alternate-exchange"); ok {
@@ -89,11 +86,4 @@ func (im *importer) asOnRabbitMQ(e *entry, p core.Policy) (parts []core.Policy) 
 		parts = append(parts, forExchanges)
 	}
 	return parts
-}
-
-func (im *importer) policiesNameAlternates(vhost string) bool {
-	return slices.ContainsFunc(im.file.sections["policies"], func(e *entry) bool {
-		var p api.Policy
-		return e.Vhost == vhost && decode(e.raw, &p) == nil && p.Definition["alternate-exchange"] != nil
-	})
 }

@@ -17,7 +17,7 @@ import (
 // send messages. It puts error queues first in the file, so that each gets its own
 // arguments before a queue that names it creates it with none.
 func (im *importer) survey(policies []catalog.Policy) {
-	im.forwardedTo = map[[2]string]bool{}
+	im.forwardedTo, im.hasAlternates = map[[2]string]bool{}, map[string]bool{}
 	errorQueues := map[[2]string]bool{}
 	note := func(vhost string, t props.Table) {
 		errorQueues[[2]string{vhost, settings.Resolve("", settings.Layers{Policy: t}).ErrorQueue}] = true
@@ -35,6 +35,9 @@ func (im *importer) survey(policies []catalog.Policy) {
 		if decode(e.raw, &spec) == nil {
 			p, _ := im.policyOf(&spec) // its import reports a fault
 			note(e.Vhost, p.Definition)
+			if spec.Definition["alternate-exchange"] != nil {
+				im.hasAlternates[e.Vhost] = true
+			}
 		}
 	}
 	queues := im.file.sections["queues"]

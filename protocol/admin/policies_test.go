@@ -118,3 +118,19 @@ func TestAPolicymakerLeavesOthersPoliciesAlone(t *testing.T) {
 		PUT /api/permissions/%2F/pm {"configure": ".*", "write": "", "read": ""} => 204
 		@pm DELETE /api/policies/%2F/safety => 204`)
 }
+
+func TestAtLeastOnceDeadLetteringKeepsWhatNoQueueTakes(t *testing.T) {
+	t.Parallel()
+	s := start(t, cairn.Config{})
+	s.run(`
+		PUT /api/queues/%2F/a {"arguments": {"x-queue-type": "quorum", "x-dead-letter-exchange": "absent", "x-dead-letter-strategy": "at-least-once"}} => 201
+		PUT /api/queues/%2F/b {"arguments": {"x-queue-type": "quorum", "x-dead-letter-exchange": "amq.direct"}} => 201
+		PUT /api/queues/%2F/c {"arguments": {"x-queue-type": "quorum", "x-dead-letter-exchange": "amq.direct"}} => 201
+		PUT /api/policies/%2F/p {"pattern": "^b", "definition": {"dead-letter-strategy": "at-least-twice"}} => 400 dead-letter-strategy
+		PUT /api/policies/%2F/p {"pattern": "^b", "definition": {"dead-letter-strategy": "at-least-once"}} => 201`)
+	for _, queue := range []string{"a", "b", "c"} {
+		s.send(queue, queue)
+		s.run(`POST /api/queues/%2F/` + queue + `/get {"count": 1, "ackmode": "reject_requeue_false", "encoding": "auto"} => 200`)
+	}
+	equal(t, s.payloads("/api/queues/%2F/$sys.undelivered/messages"), "a b")
+}
