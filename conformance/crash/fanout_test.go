@@ -14,7 +14,7 @@ import (
 var fanOutWidth = flag.Int("subscribers", 200, "how many queues the wide dead-letter fan-out has")
 
 const (
-	deadLetters    = 6
+	deadLetters    = 8
 	deadLetterSize = 60_000
 	fanOutCuts     = 4
 	// copyOverhead is more than a queue needs to store about a body that it shares.
@@ -28,27 +28,10 @@ func TestAWideDeadLetterFanOutReachesEachSubscriberOnceAndIsStoredOnce(t *testin
 	before := s.storedBytes()
 
 	var bodies []string
-	c := visit{s.trial, s.Endpoint()}.connect(client.AMQP)
-	for range deadLetters {
-		body := make([]byte, deadLetterSize)
-		_, _ = rand.Read(body) // so that the store cannot compress it
-		bodies = append(bodies, string(body))
-		c.Publish(client.Queue("waiting"), client.Message{Body: string(body), TTL: time.Hour})
-	}
-	c.Abandon()
-	s.must(s.switchTo(s.disk.memory))
-
-	// They have all expired at the next start, and the power fails while they move.
-	s.setClock(2 * time.Hour)
 	for range fanOutCuts {
-		options := s.options()
-		s.cutDuring(func() (err error) {
-			s.server, err = startServer(options)
-			return err
-		})
+		bodies = append(bodies, s.cutWhileTheyExpire(deadLetters/fanOutCuts)...)
 	}
-	s.must(s.start())
-	c = visit{s.trial, s.Endpoint()}.connect(client.AMQP)
+	c := visit{s.trial, s.Endpoint()}.connect(client.AMQP)
 	c.Subscribe(subscribers[0], client.Options{}).ExpectAll(bodies...)
 	c.Abandon()
 	if grown, most := s.storedBytes()-before, int64(deadLetters*(2*deadLetterSize+len(subscribers)*copyOverhead)); grown > most {
@@ -68,6 +51,27 @@ func TestAWideDeadLetterFanOutReachesEachSubscriberOnceAndIsStoredOnce(t *testin
 	}
 	c.Send(client.Queue("waiting"), marker)
 	c.Subscribe(client.Queue("waiting"), client.Options{}).Expect(marker)
+}
+
+// cutWhileTheyExpire sends messages that soon expire, and cuts the power at one
+// of the next disk operations, which are mostly those of their move.
+func (s *site) cutWhileTheyExpire(count int) (bodies []string) {
+	var messages []client.Message
+	for range count {
+		body := make([]byte, deadLetterSize)
+		_, _ = rand.Read(body) // so that the store cannot compress it
+		bodies, messages = append(bodies, string(body)), append(messages, client.Message{Body: string(body), TTL: 50 * time.Millisecond})
+	}
+	c := visit{s.trial, s.Endpoint()}.connect(client.AMQP)
+	c.Publish(client.Queue("waiting"), messages...)
+	c.Abandon()
+	select {
+	case <-s.disk.set(&trap{}, 1+s.random.IntN(3)).sprung:
+	case <-time.After(lull):
+	}
+	s.must(s.switchTo(s.disk.image(s.random)))
+	s.must(s.start())
+	return bodies
 }
 
 func (s *site) declareWideFanOut() (subscribers []client.Destination) {
