@@ -29,13 +29,12 @@ func checkSubscribeHeaders(f *wire.Frame, d jms.Destination) error {
 	if o.flag(false, "activemq.networkSubscription") {
 		unsupported("activemq.networkSubscription", "join brokers with a bridge")
 	}
-	if d.Kind != jms.Topic && d.Kind != jms.Exchange {
-		if o.flag(false, "activemq.noLocal") {
-			unsupported("activemq.noLocal", "it works on a /topic/; elsewhere, mark your own messages with a header and use a selector")
-		}
-	} else if o.flag(false, "activemq.retroactive") {
+	switch topic := d.Kind == jms.Topic || d.Kind == jms.Exchange; {
+	case !topic && o.flag(false, "activemq.noLocal"):
+		unsupported("activemq.noLocal", "it works on a /topic/; elsewhere, mark your own messages with a header and use a selector")
+	case topic && o.flag(false, "activemq.retroactive"):
 		unsupported("activemq.retroactive", "a topic keeps no past messages, so use a durable subscription")
-	} else if o.number(0, -1, "activemq.maximumPendingMessageLimit") > 0 {
+	case topic && o.number(0, -1, "activemq.maximumPendingMessageLimit") > 0:
 		unsupported("activemq.maximumPendingMessageLimit", "give x-max-length and x-overflow:drop-head")
 	}
 	o.fail(checkTransformation(o.text("transformation")))
