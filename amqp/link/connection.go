@@ -43,28 +43,28 @@ const (
 // Connector implements bridge.Connector.
 type Connector struct{}
 
-// connection is what the two ends share. Cutting its line closes it.
+// connection is what the two ends share. Cancelling ctx closes it.
 type connection struct {
-	line     bridge.Line
-	socket   net.Conn
-	reader   *wire.Reader
-	frameMax int
-	patience time.Duration // how long the broker may be silent
-	server   props.Table   // its properties
-	product  string
-	cairnID  string
+	ctx         bridge.ConnContext
+	socket      net.Conn
+	reader      *wire.Reader
+	frameMax    int
+	readTimeout time.Duration // how long the broker may be silent
+	server      props.Table   // its properties
+	product     string
+	cairnID     string
 
 	buf     []byte           // frames that have not been written
 	replies chan wire.Method // to call
 	commits chan struct{}    // one for each commit-ok
 }
 
-func connect(line bridge.Line, a bridge.Address, name string) (*connection, error) {
-	socket, err := a.Dial(line)
+func connect(ctx bridge.ConnContext, a bridge.Address, name string) (*connection, error) {
+	socket, err := a.Dial(ctx)
 	if err != nil {
 		return nil, err
 	}
-	c := &connection{line: line, socket: socket, replies: make(chan wire.Method, 1), commits: make(chan struct{}, bridge.MaxOverlap+1)}
+	c := &connection{ctx: ctx, socket: socket, replies: make(chan wire.Method, 1), commits: make(chan struct{}, bridge.MaxOverlap+1)}
 	c.reader = wire.NewReader(bufio.NewReaderSize(readerFunc(c.readSocket), readBuffer), largestFrame)
 	if err := c.logIn(a, name); err != nil {
 		return nil, a.LoginError(err)
@@ -84,8 +84,8 @@ type readerFunc func([]byte) (int, error)
 func (f readerFunc) Read(b []byte) (int, error) { return f(b) }
 
 func (c *connection) readSocket(b []byte) (int, error) {
-	if c.patience > 0 {
-		_ = c.socket.SetReadDeadline(time.Now().Add(c.patience))
+	if c.readTimeout > 0 {
+		_ = c.socket.SetReadDeadline(time.Now().Add(c.readTimeout))
 	}
 	return c.socket.Read(b)
 }
@@ -118,7 +118,7 @@ func (c *connection) logIn(a bridge.Address, name string) error {
 		return err
 	}
 	interval := time.Duration(agreed.Heartbeat) * time.Second
-	c.frameMax, c.patience = int(agreed.FrameMax), 3*interval
+	c.frameMax, c.readTimeout = int(agreed.FrameMax), 3*interval
 	go c.sendHeartbeats(interval / 2)
 	return nil
 }
@@ -153,7 +153,7 @@ func (c *connection) sendHeartbeats(every time.Duration) {
 		select {
 		case <-tick:
 			_, _ = c.socket.Write(wire.AppendHeartbeat(nil)) // the reader reports a broken socket
-		case <-c.line.Done():
+		case <-c.ctx.Done():
 			return
 		}
 	}
@@ -167,8 +167,8 @@ func (c *connection) write(channel uint16, method wire.Method) error {
 		c.buf = nil
 	}
 	if err != nil {
-		<-c.line.Done() // the reader may find the broker's reason
-		return c.line.Cause()
+		<-c.ctx.Done() // the reader may find the broker's reason
+		return c.ctx.Cause()
 	}
 	return nil
 }
@@ -194,8 +194,8 @@ func (c *connection) call(channel uint16, methods ...wire.Method) error {
 			if closed, ok := reply.(*wire.ChannelClose); ok {
 				return cmp.Or[error](c.write(channel, &wire.ChannelCloseOk{}), channelError{closed})
 			}
-		case <-c.line.Done():
-			return c.line.Cause()
+		case <-c.ctx.Done():
+			return c.ctx.Cause()
 		}
 	}
 	return nil
@@ -235,22 +235,22 @@ func (c *connection) awaitCommit() error {
 	select {
 	case <-c.commits:
 		return nil
-	case <-c.line.Done():
+	case <-c.ctx.Done():
 	}
 	select {
 	case <-c.commits:
 		return nil
 	default:
-		return c.line.Cause()
+		return c.ctx.Cause()
 	}
 }
 
 // Close waits for the broker to have requeued what was unacked.
 func (c *connection) Close() {
-	defer time.AfterFunc(closeTimeout, func() { c.line.Cut(net.ErrClosed) }).Stop()
-	if c.line.Err() == nil {
+	defer time.AfterFunc(closeTimeout, func() { c.ctx.Cancel(net.ErrClosed) }).Stop()
+	if c.ctx.Err() == nil {
 		c.buf = c.buf[:0]
 		_ = c.call(0, &wire.ConnectionClose{ReplyCode: wire.ReplySuccess})
 	}
-	c.line.Cut(net.ErrClosed)
+	c.ctx.Cancel(net.ErrClosed)
 }

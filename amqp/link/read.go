@@ -20,11 +20,11 @@ type content struct {
 // a return, a cancel or the channel's close. An error ends the connection.
 type handler func(wire.Method, content) error
 
-// read runs until the line is cut.
+// read runs until the connection ends.
 func (c *connection) read(handle handler) {
-	for c.line.Err() == nil {
+	for c.ctx.Err() == nil {
 		if err := c.readMethod(handle); err != nil {
-			c.line.Cut(err)
+			c.ctx.Cancel(err)
 		}
 	}
 }

@@ -23,15 +23,15 @@ type source struct {
 }
 
 // Source implements bridge.Connector.
-func (Connector) Source(line bridge.Line, sub *bridge.Subscription) (bridge.Source, error) {
-	c, err := connect(line, sub.Address, sub.Bridge)
+func (Connector) Source(ctx bridge.ConnContext, sub *bridge.Subscription) (bridge.Source, error) {
+	c, err := connect(ctx, sub.Address, sub.Bridge)
 	if err != nil {
 		return nil, err
 	}
 	s := &source{connection: c, sub: sub}
 	go c.read(s.handle)
 	if err := s.open(); err != nil {
-		line.Cut(err)
+		ctx.Cancel(err)
 		c.Close()
 		return nil, err
 	}
@@ -39,8 +39,8 @@ func (Connector) Source(line bridge.Line, sub *bridge.Subscription) (bridge.Sour
 }
 
 // Unsubscribe implements bridge.Connector.
-func (Connector) Unsubscribe(line bridge.Line, sub *bridge.Subscription) error {
-	c, err := connect(line, sub.Address, sub.Bridge)
+func (Connector) Unsubscribe(ctx bridge.ConnContext, sub *bridge.Subscription) error {
+	c, err := connect(ctx, sub.Address, sub.Bridge)
 	if err != nil {
 		return err
 	}
@@ -162,7 +162,7 @@ func (s *source) handle(method wire.Method, message content) error {
 // waiting for the queue's log. But a quorum queue gives the consumer its credit
 // back only once an ack is in that log, so each delivery beyond the window
 // proves one more ack durable.
-func (s *source) Ack(messages []bridge.Message) (unsure int, err error) {
+func (s *source) Ack(messages []bridge.Message) (notDurable int, err error) {
 	if n := len(messages); n > 0 {
 		s.acked = messages[n-1].Tag
 		s.buf = wire.AppendAck(s.buf, workChannel, s.acked, true)

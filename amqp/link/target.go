@@ -18,15 +18,15 @@ type target struct {
 }
 
 // Target implements bridge.Connector.
-func (Connector) Target(line bridge.Line, route *bridge.Route) (bridge.Target, error) {
-	c, err := connect(line, route.Address, route.Bridge)
+func (Connector) Target(ctx bridge.ConnContext, route *bridge.Route) (bridge.Target, error) {
+	c, err := connect(ctx, route.Address, route.Bridge)
 	if err != nil {
 		return nil, err
 	}
 	t := &target{connection: c, route: route}
 	go c.read(t.handle)
 	if err := t.open(); err != nil {
-		line.Cut(err)
+		ctx.Cancel(err)
 		c.Close()
 		return nil, err
 	}

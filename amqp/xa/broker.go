@@ -15,56 +15,56 @@ const (
 	maxErrorName    = 255
 )
 
-// line is a channel that knows why the broker closed it.
-type line struct {
+// watchedChannel is a channel that knows why the broker closed it.
+type watchedChannel struct {
 	channel *amqp.Channel
 	closed  chan *amqp.Error
 }
 
-func openLine(conn *amqp.Connection) (line, error) {
+func openChannel(conn *amqp.Connection) (watchedChannel, error) {
 	channel, err := conn.Channel()
 	if err != nil {
-		return line{}, err
+		return watchedChannel{}, err
 	}
-	return line{channel, channel.NotifyClose(make(chan *amqp.Error, 1))}, nil
+	return watchedChannel{channel, channel.NotifyClose(make(chan *amqp.Error, 1))}, nil
 }
 
 // explain replaces an error by the reason for which the channel was closed.
-func (l *line) explain(err error) error {
-	if err != nil && l.channel.IsClosed() {
-		if reason := <-l.closed; reason != nil {
+func (ch *watchedChannel) explain(err error) error {
+	if err != nil && ch.channel.IsClosed() {
+		if reason := <-ch.closed; reason != nil {
 			return reason
 		}
 	}
 	return err
 }
 
-func (l *line) close() {
-	if l.channel != nil {
-		_ = l.channel.Close() // the broker may have closed it
-		*l = line{}
+func (ch *watchedChannel) close() {
+	if ch.channel != nil {
+		_ = ch.channel.Close() // the broker may have closed it
+		*ch = watchedChannel{}
 	}
 }
 
 // session is a consumer on a transactional channel.
 type session struct {
-	line
+	watchedChannel
 	deliveries <-chan amqp.Delivery
 	returns    chan amqp.Return
 	control    control
 }
 
 func openSession(conn *amqp.Connection, queue string) (*session, error) {
-	l, err := openLine(conn)
+	ch, err := openChannel(conn)
 	if err != nil {
 		return nil, err
 	}
-	s := &session{line: l, returns: l.channel.NotifyReturn(make(chan amqp.Return, 1)), control: control{conn: conn}}
-	if err = l.channel.Qos(1, 0, false); err == nil {
-		err = l.channel.Tx()
+	s := &session{watchedChannel: ch, returns: ch.channel.NotifyReturn(make(chan amqp.Return, 1)), control: control{conn: conn}}
+	if err = ch.channel.Qos(1, 0, false); err == nil {
+		err = ch.channel.Tx()
 	}
 	if err == nil {
-		s.deliveries, err = l.channel.Consume(queue, "", false, false, false, false, amqp.Table{"x-ack-mode": "transacted"})
+		s.deliveries, err = ch.channel.Consume(queue, "", false, false, false, false, amqp.Table{"x-ack-mode": "transacted"})
 	}
 	if err != nil {
 		defer s.close()
@@ -74,7 +74,7 @@ func openSession(conn *amqp.Connection, queue string) (*session, error) {
 }
 
 func (s *session) close() {
-	s.line.close()
+	s.watchedChannel.close()
 	s.control.close()
 }
 
@@ -126,7 +126,7 @@ func (s *session) prepare() (returned *amqp.Return, err error) {
 // control sends the verbs that resolve a transaction. A refusal closes its
 // channel, and the next verb opens another.
 type control struct {
-	line
+	watchedChannel
 	conn *amqp.Connection
 }
 
@@ -134,7 +134,7 @@ func (c *control) open() (err error) {
 	if c.channel != nil && !c.channel.IsClosed() {
 		return nil
 	}
-	if c.line, err = openLine(c.conn); err != nil {
+	if c.watchedChannel, err = openChannel(c.conn); err != nil {
 		return err
 	}
 	return c.explain(c.channel.Confirm(false))
@@ -163,31 +163,32 @@ func (c *control) outcome(ctx context.Context, xid string) (committed bool, err 
 	if refusal, ok := errors.AsType[*amqp.Error](err); !ok || refusal.Code != amqp.PreconditionFailed {
 		return false, err
 	}
-	// A repeat of the commit is the proof, and no error's wording is.
+	// The rollback is refused if the unit is committed. To be sure without reading
+	// the error's text, repeat the commit, which succeeds only in that case.
 	err = c.send(ctx, "xa.commit", xid)
 	return err == nil, err
 }
 
 // preparedInBroker lists the xids that the connection may resolve.
 func preparedInBroker(ctx context.Context, conn *amqp.Connection) (xids []string, err error) {
-	l, err := openLine(conn)
+	ch, err := openChannel(conn)
 	if err != nil {
 		return nil, err
 	}
-	defer l.close()
-	answers, err := l.channel.Consume(directReplyTo, "", true, false, false, false, nil)
+	defer ch.close()
+	answers, err := ch.channel.Consume(directReplyTo, "", true, false, false, false, nil)
 	if err == nil {
-		err = l.channel.PublishWithContext(ctx, controlExchange, "xa.recover", false, false, amqp.Publishing{ReplyTo: directReplyTo})
+		err = ch.channel.PublishWithContext(ctx, controlExchange, "xa.recover", false, false, amqp.Publishing{ReplyTo: directReplyTo})
 	}
 	if err != nil {
-		return nil, l.explain(err)
+		return nil, ch.explain(err)
 	}
 	select {
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	case answer, open := <-answers:
 		if !open {
-			return nil, l.explain(amqp.ErrClosed)
+			return nil, ch.explain(amqp.ErrClosed)
 		}
 		err = json.Unmarshal(answer.Body, &xids)
 		return xids, err

@@ -43,7 +43,7 @@ func (t *Tx) PrepareContext(ctx context.Context, query string) (*sql.Stmt, error
 	return t.db.PrepareContext(ctx, query)
 }
 
-// noAcks keeps a handler from settling its delivery apart from the unit.
+// noAcks keeps a handler from acking its delivery apart from the unit.
 type noAcks struct{}
 
 var errNoAcks = errors.New("xa: a handler settles its delivery by returning nil or an error")

@@ -60,13 +60,13 @@ func TestWhatIsAheadOfARefusedMessageGetsThrough(t *testing.T) {
 func TestALostCommitAnswerRepeatsNothing(t *testing.T) {
 	for _, way := range ways[1:] {
 		source, target := start(t, queue("in", touchy)), start(t, queue("out", cairn.Settings{"max-length": "3", "overflow": "reject-publish"}))
-		link := newRelay(t, target.addr(way))
-		source.put("b", source.end("local", "/queue/in"), endAt(way, link.addr, "/queue/out"), object{"batch-size": 3, "batch-interval": "1h"})
+		network := newRelay(t, target.addr(way))
+		source.put("b", source.end("local", "/queue/in"), endAt(way, network.addr, "/queue/out"), object{"batch-size": 3, "batch-interval": "1h"})
 		source.awaitState("b", "running")
-		link.change(func() { link.deaf = true })
+		network.change(func() { network.deaf = true })
 		source.send("in", "a", "b", "c")
 		target.awaitDepth("out", func(d depth) bool { return d.Messages == 3 })
-		link.cut(true)
+		network.cut(true)
 		source.awaitForwarded("b", 3)
 		target.want("out", "a", "b", "c")
 		target.wantOnly("out")

@@ -79,11 +79,11 @@ func crossBetween(source, target process, qos, way, host string) {
 	x.send = func(bodies ...string) { source.send("in", bodies...) }
 	x.fill()
 	if host == "source" {
-		x.link = newRelay(target.T, target.addr(way))
-		x.run(source.node, endAt("local", "", "/queue/in"), endAt(way, x.link.addr, "/queue/out"))
+		x.network = newRelay(target.T, target.addr(way))
+		x.run(source.node, endAt("local", "", "/queue/in"), endAt(way, x.network.addr, "/queue/out"))
 	} else {
-		x.link = newRelay(source.T, source.addr(way))
-		x.run(target.node, endAt(way, x.link.addr, "/queue/in"), endAt("local", "", "/queue/out"))
+		x.network = newRelay(source.T, source.addr(way))
+		x.run(target.node, endAt(way, x.network.addr, "/queue/in"), endAt("local", "", "/queue/out"))
 	}
 	source.awaitDepth("in", func(d depth) bool { return d.Messages == 0 })
 }
@@ -91,7 +91,7 @@ func crossBetween(source, target process, qos, way, host string) {
 // crossing moves numbered messages to the queue "out" while things break.
 type crossing struct {
 	source, target process
-	link           *relay
+	network        *relay
 	qos            string
 	faults         int
 	send           func(bodies ...string)
@@ -114,11 +114,11 @@ func (x *crossing) run(host node, source, target object) {
 	}
 	slices.Sort(marks)
 	marks = append(marks, math.MaxInt)
-	x.link.reach(0, marks[0])
+	x.network.reach(0, marks[0])
 	x.target.declare("out", nil)
 	host.put("b", source, target, object{"qos": x.qos, "batch-size": 25})
 	for i, kind := range random.Perm(x.faults) {
-		if !x.link.reach(marks[i], marks[i+1]) {
+		if !x.network.reach(marks[i], marks[i+1]) {
 			host.Fatalf("seed %d: no traffic before fault %d: %s", *seed, i, host.call("GET", "/api/bridges", nil))
 		}
 		switch kind % 3 {
@@ -127,7 +127,7 @@ func (x *crossing) run(host node, source, target object) {
 		case 1:
 			x.target.killAndRestart()
 		default:
-			x.link.cut(kind%2 == 0)
+			x.network.cut(kind%2 == 0)
 		}
 	}
 	x.judge(x.collect())

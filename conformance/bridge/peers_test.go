@@ -53,11 +53,11 @@ func TestRabbitMQ(t *testing.T) {
 		t.Run(name, func(t *testing.T) { test(start(t, queue("in", nil)), rabbit.in(t).node) })
 	}
 	t.Run("kills", func(t *testing.T) {
-		x := crossing{source: rabbit.in(t), target: serve(t, build(t)), link: newRelay(t, rabbit.amqp), qos: "exactly-once", faults: *peerFaults}
+		x := crossing{source: rabbit.in(t), target: serve(t, build(t)), network: newRelay(t, rabbit.amqp), qos: "exactly-once", faults: *peerFaults}
 		x.source.declare("kills", quorum)
 		x.send = func(bodies ...string) { x.source.send("kills", bodies...) }
 		x.fill()
-		x.run(x.target.node, withIDs(endAt("amqp", x.link.addr, "/queue/kills")), endAt("local", "", "/queue/out"))
+		x.run(x.target.node, withIDs(endAt("amqp", x.network.addr, "/queue/kills")), endAt("local", "", "/queue/out"))
 	})
 }
 
@@ -257,7 +257,7 @@ func TestActiveMQ(t *testing.T) {
 		checkRich(t, n.take("out", 1)[0], false)
 	})
 	t.Run("kills", func(t *testing.T) {
-		x := crossing{source: active.in(t), target: serve(t, build(t)), link: newRelay(t, active.stomp), qos: "exactly-once", faults: *peerFaults}
+		x := crossing{source: active.in(t), target: serve(t, build(t)), network: newRelay(t, active.stomp), qos: "exactly-once", faults: *peerFaults}
 		feeder, sent := start(t, cairn.Config{}), 0
 		feeder.put("feed", feeder.end("local", "/queue/in"), active.end("stomp", "/queue/kills"), object{"qos": "duplicate-okay", "batch-size": 500, "transaction-timeout": "5m"})
 		feeder.awaitState("feed", "running")
@@ -267,6 +267,6 @@ func TestActiveMQ(t *testing.T) {
 			feeder.awaitForwarded("feed", sent)
 		}
 		x.fill()
-		x.run(x.target.node, endAt("stomp", x.link.addr, "/queue/kills"), endAt("local", "", "/queue/out"))
+		x.run(x.target.node, endAt("stomp", x.network.addr, "/queue/kills"), endAt("local", "", "/queue/out"))
 	})
 }

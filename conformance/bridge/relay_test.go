@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// relay is a network link that the test can slow, cut and make deaf.
+// relay is a network path that the test can slow, cut and make deaf.
 type relay struct {
 	addr string
 
@@ -83,7 +83,7 @@ func (r *relay) pass(p *pair, from, to net.Conn) {
 	})
 }
 
-// cut ends the connections, and mends the link.
+// cut ends the connections, and restores the path.
 func (r *relay) cut(halfOpen bool) {
 	r.change(func() {
 		for p := range r.pairs {

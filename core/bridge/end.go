@@ -11,26 +11,28 @@ import (
 // Connector makes the ends for one protocol.
 type Connector interface {
 	// Source connects, and makes the queue or subscription if it is missing.
-	Source(Line, *Subscription) (Source, error)
-	Target(Line, *Route) (Target, error)
+	Source(ConnContext, *Subscription) (Source, error)
+	Target(ConnContext, *Route) (Target, error)
 	// Unsubscribe deletes a durable subscription, with its messages.
-	Unsubscribe(Line, *Subscription) error
+	Unsubscribe(ConnContext, *Subscription) error
 }
 
-// Line is the life of one end's connection. Either side may cut it, with the
-// cause. Every call that waits on the connection then returns.
-type Line struct {
+// ConnContext is the context of one end's connection. The bridge or the end may
+// cancel it, with the cause. That closes the connection, and every call that
+// waits on it returns.
+type ConnContext struct {
 	context.Context
-	Cut context.CancelCauseFunc
+	Cancel context.CancelCauseFunc
 }
 
-func newLine(parent context.Context) Line {
-	ctx, cut := context.WithCancelCause(parent)
-	return Line{ctx, cut}
+// NewConnContext gives a context that also ends with its parent.
+func NewConnContext(parent context.Context) ConnContext {
+	ctx, cancel := context.WithCancelCause(parent)
+	return ConnContext{ctx, cancel}
 }
 
-// Cause says why the line was cut, and is nil until then.
-func (l Line) Cause() error { return context.Cause(l) }
+// Cause says why the connection has ended, and is nil until then.
+func (c ConnContext) Cause() error { return context.Cause(c) }
 
 // Subscription is what a bridge asks of its source.
 type Subscription struct {
@@ -113,12 +115,13 @@ type Message struct {
 // Source is the end that messages come from. One goroutine at a time uses it.
 type Source interface {
 	Traits() Traits
-	// Start has messages put in the Inbox, until the line is cut.
+	// Start has messages put in the Inbox, until the connection ends.
 	Start() error
-	// Ack settles the oldest unacked messages, and waits for the broker's
-	// answer, even if there are none. Unsure counts the latest of all the acks
-	// so far which a crash of the broker might still undo.
-	Ack(messages []Message) (unsure int, err error)
+	// Ack acknowledges the oldest unacked messages, and waits for the broker's
+	// answer, even if there are none. Some brokers answer before an ack is on
+	// disk: notDurable counts the latest acks, of this call and earlier ones,
+	// that a crash of the broker might still undo.
+	Ack(messages []Message) (notDurable int, err error)
 	// Close returns what is unacked.
 	Close()
 }
@@ -148,12 +151,12 @@ type Refusal struct{ Reason string }
 
 func (r *Refusal) Error() string { return "it refused a message: " + r.Reason }
 
-// impasse is an error that trying again cannot mend.
-type impasse struct{ reason string }
+// permanentError is one that trying again cannot mend: the bridge fails.
+type permanentError struct{ reason string }
 
-func (e *impasse) Error() string { return e.reason }
+func (e *permanentError) Error() string { return e.reason }
 
-func failf(format string, args ...any) error { return &impasse{fmt.Sprintf(format, args...)} }
+func failf(format string, args ...any) error { return &permanentError{fmt.Sprintf(format, args...)} }
 
 // NoSelectors is the error of a source that would ignore the selector.
 func NoSelectors(product string) error {

@@ -31,7 +31,7 @@ type world struct {
 	queue  []string // the source's messages, unacked ones first
 	given  int      // how many of them the current connection has
 	sub    *Subscription
-	target Line
+	target ConnContext
 	knobs
 }
 
@@ -39,7 +39,7 @@ type knobs struct {
 	targetDown    bool
 	commitTakes   time.Duration
 	ackTakes      time.Duration
-	unsure        int
+	notDurable    int
 	foreignSource bool
 }
 
@@ -110,27 +110,27 @@ func (w *world) deliver() {
 	}
 }
 
-func waitUntil(line Line, at time.Time) error {
+func waitUntil(ctx ConnContext, at time.Time) error {
 	select {
 	case <-time.After(time.Until(at)):
 		return nil
-	case <-line.Done():
-		return line.Cause()
+	case <-ctx.Done():
+		return ctx.Cause()
 	}
 }
 
 type fakeSource struct {
 	*world
-	line Line
+	ctx  ConnContext
 	mine *Subscription
 }
 
-func (w *world) Source(line Line, sub *Subscription) (Source, error) {
+func (w *world) Source(ctx ConnContext, sub *Subscription) (Source, error) {
 	w.with(func() { w.note("source") })
-	return &fakeSource{w, line, sub}, nil
+	return &fakeSource{w, ctx, sub}, nil
 }
 
-func (*world) Unsubscribe(Line, *Subscription) error { return errors.ErrUnsupported }
+func (*world) Unsubscribe(ConnContext, *Subscription) error { return errors.ErrUnsupported }
 
 func (s *fakeSource) Traits() (t Traits) {
 	s.with(func() {
@@ -149,38 +149,38 @@ func (s *fakeSource) Start() error {
 	return nil
 }
 
-func (s *fakeSource) Ack(messages []Message) (unsure int, err error) {
+func (s *fakeSource) Ack(messages []Message) (notDurable int, err error) {
 	var done time.Time
 	s.with(func() {
 		s.note("ack", s.queue[:len(messages)]...)
-		done, unsure = time.Now().Add(s.ackTakes), s.unsure
+		done, notDurable = time.Now().Add(s.ackTakes), s.notDurable
 	})
-	if err := waitUntil(s.line, done); err != nil {
+	if err := waitUntil(s.ctx, done); err != nil {
 		return 0, err
 	}
 	s.with(func() {
 		s.queue, s.given = s.queue[len(messages):], s.given-len(messages)
 		s.deliver()
 	})
-	return unsure, nil
+	return notDurable, nil
 }
 
 func (s *fakeSource) Close() { s.with(func() { s.sub = nil }) }
 
 type fakeTarget struct {
 	*world
-	line    Line
+	ctx     ConnContext
 	commits chan time.Time
 }
 
-func (w *world) Target(line Line, _ *Route) (t Target, err error) {
+func (w *world) Target(ctx ConnContext, _ *Route) (t Target, err error) {
 	w.with(func() {
 		w.note("target")
-		if w.target = line; w.targetDown {
+		if w.target = ctx; w.targetDown {
 			err = errors.New("down")
 		}
 	})
-	return &fakeTarget{w, line, make(chan time.Time, MaxOverlap)}, err
+	return &fakeTarget{w, ctx, make(chan time.Time, MaxOverlap)}, err
 }
 
 func (*fakeTarget) Traits() Traits { return Traits{CairnID: "target", Best: ExactlyOnce} }
@@ -200,7 +200,7 @@ func (t *fakeTarget) Send(batch []core.Message, forget []string) error {
 	return nil
 }
 
-func (t *fakeTarget) Await() error { return waitUntil(t.line, <-t.commits) }
+func (t *fakeTarget) Await() error { return waitUntil(t.ctx, <-t.commits) }
 
 func (*fakeTarget) Check(*core.Message) error { return nil }
 

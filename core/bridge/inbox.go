@@ -55,7 +55,7 @@ func (in *Inbox) putBack(messages []Message) {
 }
 
 // waiting counts the messages, and says whether their bytes fill a batch.
-func (in *Inbox) waiting() (count int, heavy bool) {
+func (in *Inbox) waiting() (count int, full bool) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	return len(in.messages), in.bytes >= maxBatchBytes
@@ -76,8 +76,9 @@ func (in *Inbox) take(limit int) []Message {
 	return taken
 }
 
-// orphans gives the messages that the source has let go of already.
-func (in *Inbox) orphans() []Message {
+// alreadyAcked gives the messages that the source no longer has. At at-most-once
+// a message is acked first, and waits here if the target then refuses it.
+func (in *Inbox) alreadyAcked() []Message {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	return slices.DeleteFunc(slices.Clone(in.messages), func(m Message) bool { return !m.acked })

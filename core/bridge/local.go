@@ -20,23 +20,23 @@ var queueDefaults = props.Table(nil).With("x-jms-priorities", props.Bool(true))
 // localEnd is a client that has no socket.
 type localEnd struct {
 	broker  *core.Broker
-	line    Line
+	ctx     ConnContext
 	client  *core.Client
 	session *core.Session
 	replies chan struct{}
 	pumped  chan struct{} // closed when the client's writer has ended
 }
 
-func (l local) connect(line Line, e End) (*localEnd, error) {
+func (l local) connect(ctx ConnContext, e End) (*localEnd, error) {
 	client, err := l.broker.ConnectAsBroker(e.Address.Vhost)
 	if err != nil {
 		return nil, err
 	}
-	end := &localEnd{l.broker, line, client, client.NewSession(), make(chan struct{}, MaxOverlap+1), make(chan struct{})}
+	end := &localEnd{l.broker, ctx, client, client.NewSession(), make(chan struct{}, MaxOverlap+1), make(chan struct{})}
 	go func() {
 		defer close(end.pumped)
 		if err := client.Pump(replyWire(end.replies)); err != nil {
-			line.Cut(err)
+			ctx.Cancel(err)
 		}
 	}()
 	return end, nil
@@ -47,7 +47,7 @@ func (e *localEnd) Traits() Traits {
 }
 
 func (e *localEnd) Close() {
-	e.line.Cut(errClosed)
+	e.ctx.Cancel(errClosed)
 	e.client.Close()
 	<-e.pumped
 }
@@ -63,7 +63,8 @@ func (e *localEnd) findQueue(d Destination) (err error) {
 	return err
 }
 
-// replyWire takes each byte that core replies with for a finished commit.
+// replyWire stands in for the client's socket. Send has core reply with one byte
+// once a commit is durable, so each byte here is a finished commit.
 type replyWire chan struct{}
 
 func (w replyWire) WriteFrames(frames []byte) error {
@@ -83,8 +84,8 @@ type localSource struct {
 	inbox *Inbox
 }
 
-func (l local) Source(line Line, sub *Subscription) (Source, error) {
-	end, err := l.connect(line, sub.End)
+func (l local) Source(ctx ConnContext, sub *Subscription) (Source, error) {
+	end, err := l.connect(ctx, sub.End)
 	if err != nil {
 		return nil, err
 	}
@@ -99,7 +100,7 @@ func (l local) Source(line Line, sub *Subscription) (Source, error) {
 		err = end.client.Wait()
 	}
 	if err != nil {
-		line.Cut(err)
+		ctx.Cancel(err)
 		end.Close()
 		return nil, err
 	}
@@ -122,7 +123,7 @@ func (e *localEnd) subscribe(sub *Subscription) (string, error) {
 	return queue.Name, e.client.BindOnly(binding)
 }
 
-func (l local) Unsubscribe(_ Line, sub *Subscription) error {
+func (l local) Unsubscribe(_ ConnContext, sub *Subscription) error {
 	client, err := l.broker.ConnectAsBroker(sub.Address.Vhost)
 	if err != nil {
 		return err
@@ -140,14 +141,14 @@ func (s *localSource) Start() error {
 	return err
 }
 
-// Deliver holds the client's writer back while the inbox is heavy, so that a
-// window of large messages stays on disk.
+// Deliver blocks the client's writer while the inbox has a batch's worth of bytes,
+// so that a window of large messages stays on disk.
 func (s *localSource) Deliver(d *core.Delivery) error {
-	for _, heavy := s.inbox.waiting(); heavy; _, heavy = s.inbox.waiting() {
+	for _, full := s.inbox.waiting(); full; _, full = s.inbox.waiting() {
 		select {
 		case <-s.inbox.drained:
-		case <-s.line.Done():
-			return s.line.Cause()
+		case <-s.ctx.Done():
+			return s.ctx.Cause()
 		}
 	}
 	s.inbox.Put(Message{Message: d.Message, Identity: d.Message.ID.String(), Tag: d.Tag})
@@ -176,14 +177,14 @@ type localTarget struct {
 	tx    *core.Tx
 }
 
-func (l local) Target(line Line, route *Route) (Target, error) {
-	end, err := l.connect(line, route.End)
+func (l local) Target(ctx ConnContext, route *Route) (Target, error) {
+	end, err := l.connect(ctx, route.End)
 	if err != nil {
 		return nil, err
 	}
 	t := &localTarget{localEnd: end, route: route}
 	if err := t.open(); err != nil {
-		line.Cut(err)
+		ctx.Cancel(err)
 		end.Close()
 		return nil, err
 	}
@@ -217,8 +218,8 @@ func (t *localTarget) Send(batch []core.Message, forget []string) error {
 	for alarm, changed := t.broker.Alarm(); alarm != "" && len(batch) > 0; alarm, changed = t.broker.Alarm() {
 		select {
 		case <-changed:
-		case <-t.line.Done():
-			return t.line.Cause()
+		case <-t.ctx.Done():
+			return t.ctx.Cause()
 		}
 	}
 	if err := t.commit(batch); fault.KindOf(err) != fault.Internal {
@@ -244,8 +245,8 @@ func (t *localTarget) commit(batch []core.Message) error {
 	return err
 }
 
-// Await ignores the line: a commit that the store has been given completes,
-// and to say so spares the target a repeat.
+// Await waits even after the context is cancelled. A commit that the store has
+// been given will complete, and a bridge that knows so does not send it again.
 func (t *localTarget) Await() error {
 	select {
 	case <-t.replies:

@@ -43,8 +43,8 @@ type Status struct {
 // record is what the store holds of a bridge.
 type record struct {
 	Definition json.RawMessage `json:"definition,omitempty"` // if it was made at run time
-	// Started is an operator's word. It holds while the bridge's own setting
-	// differs from it, so a change of that setting has the last word.
+	// Started is set by a start or stop at run time, and overrides the bridge's key
+	// "started". It is cleared once that key is changed to agree with it.
 	Started *bool `json:"started,omitempty"`
 	// FirstBinding is a digest of the topic and selector with which its durable
 	// subscription in a STOMP broker was made. See Subscription.NameOfBinding.
@@ -66,7 +66,7 @@ func (e *entry) started() bool { return *cmp.Or(e.record.Started, &e.spec.Starte
 type Manager struct {
 	Options
 
-	changing        sync.Mutex // held through a change, which may wait for a bridge to stop
+	changing        sync.Mutex // locked throughout a change, which may wait for a bridge to stop
 	running, closed bool
 
 	mu      sync.Mutex // needed too, to write to the map or an entry

@@ -40,7 +40,8 @@ type pipeline struct {
 
 func (r *runner) newPipeline(target *targetEnd, qos QoS) *pipeline {
 	overlap := 1
-	// At at-most-once, a refusal must be known to be about one batch.
+	// Only a Cairn keeps overlapping batches in order when one fails. At
+	// at-most-once a refused batch is sent again, so it must be the only one in flight.
 	if r.spec.Async && target.Traits().CairnID != "" && qos != AtMostOnce {
 		overlap = min(r.spec.window()/r.spec.BatchSize, MaxOverlap)
 	}
@@ -52,7 +53,7 @@ func (r *runner) newPipeline(target *targetEnd, qos QoS) *pipeline {
 	}
 }
 
-// run returns when the bridge is stopped, a line is cut, or a message cannot be
+// run returns when the bridge is stopped, a connection ends, or a message cannot be
 // forwarded, which is the error. Batches on their way finish if they can, and
 // what was not committed is then back in the inbox.
 func (p *pipeline) run() error {
@@ -72,23 +73,24 @@ func (p *pipeline) run() error {
 }
 
 func (p *pipeline) feed() error {
-	// There the ack of one batch overlaps with the commit of the last.
+	// At at-most-once a batch is acked before it is sent. Taking its slot only
+	// after the ack lets that overlap with the commit of the batch before.
 	slotAfterAck := p.converter.qos == AtMostOnce && p.spec.Async
 	for slotAfterAck || p.takeSlot() {
 		messages, ok := p.gather()
 		if !ok {
 			break
 		}
-		b, halt := p.makeBatch(messages)
-		if halt != nil && len(b.messages) == 0 {
-			return halt
+		b, stopErr := p.makeBatch(messages)
+		if stopErr != nil && len(b.messages) == 0 {
+			return stopErr
 		}
 		if p.converter.qos == AtMostOnce && !p.ack(b.messages) || slotAfterAck && !p.takeSlot() {
 			p.source.inbox.putBack(b.messages)
 			break
 		}
-		if p.send(b); halt != nil {
-			return halt
+		if p.send(b); stopErr != nil {
+			return stopErr
 		}
 	}
 	return nil
@@ -97,8 +99,8 @@ func (p *pipeline) feed() error {
 func (p *pipeline) takeSlot() bool {
 	select {
 	case p.slots <- struct{}{}:
-		return p.target.line.Err() == nil
-	case <-p.target.line.Done():
+		return p.target.ctx.Err() == nil
+	case <-p.target.ctx.Done():
 		return false
 	}
 }
@@ -106,13 +108,13 @@ func (p *pipeline) takeSlot() bool {
 // gather waits for a batch, or until there is a reason to send an empty one.
 func (p *pipeline) gather() (messages []Message, ok bool) {
 	inbox, size := p.source.inbox, p.spec.BatchSize
-	if p.singly > 0 {
+	if p.oneByOne > 0 {
 		size = 1
 	}
-	for overdue := false; p.stop.Err() == nil && p.source.line.Err() == nil && p.target.line.Err() == nil; {
-		n, heavy := inbox.waiting()
-		if n >= size || heavy || n > 0 && (overdue || p.spec.BatchInterval == 0) {
-			p.interval, p.singly = nil, max(p.singly-1, 0)
+	for overdue := false; p.stop.Err() == nil && p.source.ctx.Err() == nil && p.target.ctx.Err() == nil; {
+		n, full := inbox.waiting()
+		if n >= size || full || n > 0 && (overdue || p.spec.BatchInterval == 0) {
+			p.interval, p.oneByOne = nil, max(p.oneByOne-1, 0)
 			return inbox.take(size), true
 		}
 		if n > 0 && p.interval == nil {
@@ -122,7 +124,7 @@ func (p *pipeline) gather() (messages []Message, ok bool) {
 		case <-inbox.filled:
 		case <-p.interval:
 			overdue = true
-		case <-p.ledger.grown:
+		case <-p.ackedIDs.grown:
 			if p.forgetDue == nil && p.converter.qos == ExactlyOnce {
 				p.forgetDue = time.After(forgetDelay)
 			}
@@ -131,15 +133,16 @@ func (p *pipeline) gather() (messages []Message, ok bool) {
 		case <-p.idle.C:
 			return nil, true
 		case <-p.stop.Done():
-		case <-p.source.line.Done():
-		case <-p.target.line.Done():
+		case <-p.source.ctx.Done():
+		case <-p.target.ctx.Done():
 		}
 	}
 	return nil, false
 }
 
-// makeBatch converts messages into p.out, up to one that halts the bridge.
-func (p *pipeline) makeBatch(messages []Message) (b *batch, halt error) {
+// makeBatch converts messages into p.out, up to one that cannot be forwarded,
+// which the error is about.
+func (p *pipeline) makeBatch(messages []Message) (b *batch, stopErr error) {
 	now := time.Now().UnixMilli()
 	clear(p.out)
 	p.out = p.out[:0]
@@ -154,32 +157,32 @@ func (p *pipeline) makeBatch(messages []Message) (b *batch, halt error) {
 			p.out = append(p.out, out)
 		} else if !errors.Is(err, errLooped) || p.spec.Source.Destination.IsQueue() {
 			p.source.inbox.putBack(messages[i:])
-			messages, halt = messages[:i], err
+			messages, stopErr = messages[:i], err
 			break
 		}
 	}
-	return &batch{messages: messages, forwarded: len(p.out)}, halt
+	return &batch{messages: messages, forwarded: len(p.out)}, stopErr
 }
 
 func (p *pipeline) send(b *batch) {
 	if p.converter.qos == ExactlyOnce {
-		b.forget, p.forgetDue = p.ledger.take(), nil
+		b.forget, p.forgetDue = p.ackedIDs.take(), nil
 	}
-	b.timeout = p.limit(p.target.line)
+	b.timeout = p.startTimeout(p.target.ctx)
 	if err := p.target.Send(p.out, b.forget); err != nil {
 		b.unsent = true
-		p.target.line.Cut(err)
+		p.target.ctx.Cancel(err)
 	}
 	clear(p.out)
 	p.idle.Reset(p.spec.IdleMaximum)
 	p.sent <- b
 }
 
-// limit cuts a line once the transaction timeout has passed, which makes its
-// broker roll back.
-func (p *pipeline) limit(line Line) *time.Timer {
+// startTimeout ends a connection once the transaction timeout has passed, which
+// makes its broker roll back.
+func (p *pipeline) startTimeout(ctx ConnContext) *time.Timer {
 	return time.AfterFunc(p.spec.TransactionTimeout, func() {
-		line.Cut(fmt.Errorf("no answer within the transaction-timeout of %v", p.spec.TransactionTimeout))
+		ctx.Cancel(fmt.Errorf("no answer within the transaction-timeout of %v", p.spec.TransactionTimeout))
 	})
 }
 
@@ -207,7 +210,7 @@ func (p *pipeline) confirm() (failed []*batch) {
 func (p *pipeline) await() bool {
 	err := p.target.Await()
 	if err != nil {
-		p.target.line.Cut(err)
+		p.target.ctx.Cancel(err)
 	}
 	return err == nil
 }
@@ -229,35 +232,35 @@ func (p *pipeline) acknowledge() {
 	}
 }
 
-// ack is false if the source's line has been cut.
+// ack is false if the source's connection has ended.
 func (p *pipeline) ack(messages []Message) bool {
 	for len(messages) > 0 && messages[0].acked {
 		messages = messages[1:]
 	}
-	if p.source.line.Err() != nil {
+	if p.source.ctx.Err() != nil {
 		return false
 	}
-	defer p.limit(p.source.line).Stop()
-	unsure, err := p.source.Ack(messages)
+	defer p.startTimeout(p.source.ctx).Stop()
+	notDurable, err := p.source.Ack(messages)
 	if err != nil {
-		p.source.line.Cut(err)
+		p.source.ctx.Cancel(err)
 		return false
 	}
 	for i := range messages {
 		messages[i].acked = true
 	}
-	p.ledger.acked(messages, unsure)
+	p.ackedIDs.add(messages, notDurable)
 	return true
 }
 
 // takeBack readies failed batches for the next connection. At at-most-once that
 // is only one that a Cairn has refused: any other may have arrived.
 func (p *pipeline) takeBack(failed []*batch) {
-	_, refused := errors.AsType[*Refusal](p.target.line.Cause())
+	_, refused := errors.AsType[*Refusal](p.target.ctx.Cause())
 	var messages []Message
 	for _, b := range failed {
 		messages = append(messages, b.messages...)
-		p.ledger.putBack(b.forget)
+		p.ackedIDs.putBack(b.forget)
 	}
 	if p.converter.qos != AtMostOnce || refused && p.target.Traits().CairnID != "" {
 		p.source.inbox.putBack(messages)
@@ -267,20 +270,21 @@ func (p *pipeline) takeBack(failed []*batch) {
 	if refused {
 		// What is ahead of the refused message then gets through, and so does
 		// a batch that is larger than the target queue's limit.
-		p.singly = p.spec.BatchSize
+		p.oneByOne = p.spec.BatchSize
 	}
 }
 
-// forgetTheRest leaves no id behind with a target that is still there.
+// forgetTheRest has a target that is still connected forget the ids which no
+// later batch will carry.
 func (p *pipeline) forgetTheRest() {
-	defer p.limit(p.target.line).Stop()
-	for p.converter.qos == ExactlyOnce && p.target.line.Err() == nil {
-		ids := p.ledger.take()
+	defer p.startTimeout(p.target.ctx).Stop()
+	for p.converter.qos == ExactlyOnce && p.target.ctx.Err() == nil {
+		ids := p.ackedIDs.take()
 		if len(ids) == 0 {
 			return
 		}
 		if p.target.Send(nil, ids) != nil || !p.await() {
-			p.ledger.putBack(ids)
+			p.ackedIDs.putBack(ids)
 			return
 		}
 	}

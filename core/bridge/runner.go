@@ -42,9 +42,11 @@ func (p *plan) subscription() *Subscription {
 	return sub
 }
 
-// nameAtTarget is the name under which the target keeps the ids. Two brokers may each have a bridge
-// of this name, and two queues may each hold a message of some id. The source's
-// host counts only for the user's own ids, so that it can be renamed.
+// nameAtTarget is the name under which the target keeps the ids. It includes this
+// broker's id, since two brokers may each have a bridge of one name, and the
+// source, since two queues may each have a message of one id. It includes the
+// source's host only with unique-ids: other ids are unique across brokers, and
+// the host can then be renamed safely.
 func (p *plan) nameAtTarget() string {
 	s := &p.spec
 	parts := []string{p.brokerID, s.Source.Address.Vhost, s.Source.Destination.Exchange}
@@ -77,14 +79,14 @@ func (p *plan) place(e End, t Traits) place {
 
 type sourceEnd struct {
 	Source
-	line    Line
+	ctx     ConnContext
 	inbox   *Inbox
 	started bool
 }
 
 type targetEnd struct {
 	Target
-	line Line
+	ctx ConnContext
 }
 
 // runner is a bridge from its start to its stop.
@@ -93,16 +95,16 @@ type runner struct {
 	log    *slog.Logger
 	status *status
 
-	stop  context.Context // it is to finish its batches and end
-	life  context.Context // it is to end now
+	stop  context.Context // ends when it is to finish its batches and stop
+	life  context.Context // ends when it is to stop at once
 	halt  func()          // ends it, and waits for that
 	tried chan struct{}   // closed once it has run or failed to
 
 	source      *sourceEnd // nil while there is no connection
 	sourcePlace place
-	ledger      ledger
-	orphans     []Message // acked at at-most-once, and not yet sent
-	singly      int       // how many messages are to go one to a batch
+	ackedIDs    ackedIDs
+	ackedUnsent []Message // acked at at-most-once, and not yet sent
+	oneByOne    int       // how many messages are to go one to a batch
 	looped      bool      // the source queue holds messages that must stay there
 	refused     bool      // the last attempt ended in a Refusal
 	delay       time.Duration
@@ -113,7 +115,7 @@ func startRunner(p plan, log *slog.Logger, s *status, awaitTurn func(context.Con
 	stop, askStop := context.WithCancel(context.Background())
 	life, kill := context.WithCancel(context.Background())
 	r := &runner{plan: p, log: log, status: s, stop: stop, life: life, tried: make(chan struct{})}
-	r.ledger.grown = newSignal()
+	r.ackedIDs.grown = newSignal()
 	done := make(chan struct{})
 	r.halt = func() {
 		askStop()
@@ -133,8 +135,8 @@ func startRunner(p plan, log *slog.Logger, s *status, awaitTurn func(context.Con
 func (r *runner) run() {
 	defer r.noteTried()
 	defer func() {
-		if r.closeSource(); len(r.orphans) > 0 {
-			r.log.Warn("at-most-once: messages that the target had not taken are dropped", "messages", len(r.orphans))
+		if r.closeSource(); len(r.ackedUnsent) > 0 {
+			r.log.Warn("at-most-once: messages that the target had not taken are dropped", "messages", len(r.ackedUnsent))
 		}
 	}()
 	for r.stop.Err() == nil {
@@ -147,7 +149,7 @@ func (r *runner) run() {
 				continue
 			}
 		}
-		if _, final := errors.AsType[*impasse](err); final {
+		if _, final := errors.AsType[*permanentError](err); final {
 			r.closeSource()
 			r.status.trouble(Failed, err)
 			r.log.Error("the bridge has failed", "error", err)
@@ -176,12 +178,13 @@ func (r *runner) retryAfter(err error) {
 // Another broker would count a delivery against each message that it got back,
 // and a subscription that is not durable would be gone.
 func (r *runner) keepsSource() bool {
-	fleeting := !r.spec.Durable && !r.spec.Source.Destination.IsQueue()
-	return r.source.line.Err() == nil && (r.source.Traits().CairnID == "" || fleeting)
+	nonDurable := !r.spec.Durable && !r.spec.Source.Destination.IsQueue()
+	return r.source.ctx.Err() == nil && (r.source.Traits().CairnID == "" || nonDurable)
 }
 
-// leaveLooped has the source queue keep the messages that came round. That takes
-// a selector, which a bridge that is in no loop should not pay for.
+// leaveLooped has the source queue keep the messages that came round a loop, by
+// reconnecting with a selector that excludes them. A selector is slower, so it is
+// added only once such a message has been seen.
 func (r *runner) leaveLooped() error {
 	if r.source.Traits().CairnID == "" || r.looped {
 		return failf("source: a message has come back to the queue that this bridge took it from, and stays there: " +
@@ -206,10 +209,10 @@ func (r *runner) attempt() error {
 	if err := r.openSource(); err != nil {
 		return fmt.Errorf("source: %w", err)
 	}
-	target := &targetEnd{line: newLine(r.life)}
-	defer target.line.Cut(errClosed)
-	err := r.connect(target.line, func() (err error) {
-		target.Target, err = r.to.Target(target.line, &Route{End: r.spec.Target, Bridge: r.nameAtTarget(), KeepKey: r.spec.KeepKey})
+	target := &targetEnd{ctx: NewConnContext(r.life)}
+	defer target.ctx.Cancel(errClosed)
+	err := r.connect(target.ctx, func() (err error) {
+		target.Target, err = r.to.Target(target.ctx, &Route{End: r.spec.Target, Bridge: r.nameAtTarget(), KeepKey: r.spec.KeepKey})
 		return err
 	})
 	if err != nil {
@@ -221,7 +224,7 @@ func (r *runner) attempt() error {
 		return err
 	}
 	if !r.source.started {
-		if err := r.connect(r.source.line, r.source.Start); err != nil {
+		if err := r.connect(r.source.ctx, r.source.Start); err != nil {
 			return fmt.Errorf("source: %w", err)
 		}
 		r.source.started = true
@@ -231,10 +234,10 @@ func (r *runner) attempt() error {
 	if err := r.newPipeline(target, qos).run(); err != nil {
 		return err
 	}
-	if err := target.line.Cause(); err != nil {
+	if err := target.ctx.Cause(); err != nil {
 		return fmt.Errorf("target: %w", err)
 	}
-	return fmt.Errorf("source: %w", r.source.line.Cause())
+	return fmt.Errorf("source: %w", r.source.ctx.Cause())
 }
 
 // warn shows the warnings of the two ends, and logs them when they are new.
@@ -277,38 +280,38 @@ func negotiate(spec *Spec, source, target Traits) (qos QoS, degraded string, err
 	return qos, degraded, nil
 }
 
-// connect runs a step of connecting, which neither a stop nor a silent broker
-// is left to wait for.
-func (r *runner) connect(line Line, step func() error) error {
-	defer context.AfterFunc(r.stop, func() { line.Cut(errStopped) })()
-	return within(line, step)
+// connect runs a step of connecting, and gives it up when the bridge is stopped
+// or connectTimeout has passed.
+func (r *runner) connect(ctx ConnContext, step func() error) error {
+	defer context.AfterFunc(r.stop, func() { ctx.Cancel(errStopped) })()
+	return within(ctx, step)
 }
 
-func within(line Line, step func() error) error {
-	defer time.AfterFunc(connectTimeout, func() { line.Cut(fmt.Errorf("no answer within %v", connectTimeout)) }).Stop()
+func within(ctx ConnContext, step func() error) error {
+	defer time.AfterFunc(connectTimeout, func() { ctx.Cancel(fmt.Errorf("no answer within %v", connectTimeout)) }).Stop()
 	if err := step(); err != nil {
-		line.Cut(err)
-		return line.Cause()
+		ctx.Cancel(err)
+		return ctx.Cause()
 	}
 	return nil
 }
 
 func (r *runner) openSource() error {
-	if r.source != nil && r.source.line.Err() == nil {
+	if r.source != nil && r.source.ctx.Err() == nil {
 		return nil
 	}
 	r.closeSource()
-	source, sub := &sourceEnd{line: newLine(r.life), inbox: newInbox()}, r.subscription()
+	source, sub := &sourceEnd{ctx: NewConnContext(r.life), inbox: newInbox()}, r.subscription()
 	if sub.Inbox = source.inbox; r.looped {
 		sub.Selector = excludeLooped(sub.Selector, r.sourcePlace.token)
 	}
-	source.inbox.putBack(r.orphans)
-	err := r.connect(source.line, func() (err error) {
-		source.Source, err = r.from.Source(source.line, sub)
+	source.inbox.putBack(r.ackedUnsent)
+	err := r.connect(source.ctx, func() (err error) {
+		source.Source, err = r.from.Source(source.ctx, sub)
 		return err
 	})
 	if err == nil {
-		r.source, r.orphans, r.sourcePlace = source, nil, r.place(r.spec.Source, source.Traits())
+		r.source, r.ackedUnsent, r.sourcePlace = source, nil, r.place(r.spec.Source, source.Traits())
 	}
 	return err
 }
@@ -318,7 +321,7 @@ func (r *runner) closeSource() {
 		return
 	}
 	r.source.Close()
-	r.source.line.Cut(errClosed)
-	r.orphans, r.source = r.source.inbox.orphans(), nil
-	r.ledger.sourceLost()
+	r.source.ctx.Cancel(errClosed)
+	r.ackedUnsent, r.source = r.source.inbox.alreadyAcked(), nil
+	r.ackedIDs.sourceLost()
 }

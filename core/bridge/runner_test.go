@@ -30,7 +30,7 @@ func TestReconnectDelaysGrowToTheirMaximumAndAreReset(t *testing.T) {
 		w.wantStatus(Running, "")
 		w.with(func() {
 			w.targetDown = true
-			w.target.Cut(errors.New("cut"))
+			w.target.Cancel(errors.New("cut"))
 		})
 		w.want(40*second, connectsAt(515, 535)...)
 	})
@@ -99,7 +99,7 @@ func TestAnAckThatTimesOutForgetsNothing(t *testing.T) {
 
 func TestIDsAreForgottenOnlyOnceTheirAcksAreSure(t *testing.T) {
 	inWorld(t, func(w *world) {
-		w.spec.QoS, w.unsure = ExactlyOnce, 2
+		w.spec.QoS, w.notDurable = ExactlyOnce, 2
 		w.running()
 		w.publish("abc")
 		w.want(0, "0s send a,b,c", "0s ack a,b,c")

@@ -34,9 +34,9 @@ func (m *Manager) backlog(sub *Subscription) *int64 {
 // will meet any error again, and report it.
 func (m *Manager) subscribeNow(p plan) {
 	if sub := p.subscription(); sub.Name != "" && sub.Address.Protocol == Local {
-		line := newLine(context.Background())
-		defer line.Cut(errClosed)
-		if source, err := p.from.Source(line, sub); err == nil {
+		ctx := NewConnContext(context.Background())
+		defer ctx.Cancel(errClosed)
+		if source, err := p.from.Source(ctx, sub); err == nil {
 			source.Close()
 		}
 	}
@@ -54,7 +54,7 @@ func (m *Manager) unsubscribe(e *entry) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), unsubscribeTimeout)
 	defer cancel()
-	if err := p.from.Unsubscribe(newLine(ctx), sub); err != nil {
+	if err := p.from.Unsubscribe(NewConnContext(ctx), sub); err != nil {
 		m.Log.Warn("a deleted bridge's subscription may still collect messages: delete it at the source",
 			"bridge", e.spec.Name, "subscription", sub.Name, "error", err)
 	}

@@ -33,9 +33,9 @@ const (
 // Connector implements bridge.Connector.
 type Connector struct{}
 
-// connection is what the two ends share. Cutting its line closes it.
+// connection is what the two ends share. Cancelling ctx closes it.
 type connection struct {
-	line    bridge.Line
+	ctx     bridge.ConnContext
 	socket  *socket
 	reader  *wire.Reader
 	version wire.Version
@@ -57,24 +57,24 @@ type connection struct {
 // socket gives up on a broker that has promised heart-beats and is silent.
 type socket struct {
 	net.Conn
-	patience time.Duration
+	readTimeout time.Duration
 }
 
 func (s *socket) Read(b []byte) (int, error) {
-	if s.patience > 0 {
-		_ = s.SetReadDeadline(time.Now().Add(s.patience))
+	if s.readTimeout > 0 {
+		_ = s.SetReadDeadline(time.Now().Add(s.readTimeout))
 	}
 	return s.Conn.Read(b)
 }
 
 // connect logs in. ActiveMQ admits one connection of a clientID at a time, so a
-// new one cannot pass the messages that a half-dead one still holds.
-func connect(line bridge.Line, a bridge.Address, clientID string) (*connection, error) {
-	nc, err := a.Dial(line)
+// new one cannot overtake the messages that are unacked on a half-open one.
+func connect(ctx bridge.ConnContext, a bridge.Address, clientID string) (*connection, error) {
+	nc, err := a.Dial(ctx)
 	if err != nil {
 		return nil, err
 	}
-	c := &connection{line: line, socket: &socket{Conn: nc}, early: map[uint64]bool{}, progress: make(chan struct{}, 1)}
+	c := &connection{ctx: ctx, socket: &socket{Conn: nc}, early: map[uint64]bool{}, progress: make(chan struct{}, 1)}
 	c.reader = wire.NewReader(c.socket)
 	c.reader.Limits = wire.Limits{MaxHeaderBytes: 64 << 20, MaxBody: core.BodyCeiling}
 	headers := []string{"accept-version", "1.0,1.1,1.2", "host", a.Vhost, "heart-beat", fmt.Sprintf("%d,%[1]d", heartBeat.Milliseconds())}
@@ -110,7 +110,7 @@ func (c *connection) logIn(connect *wire.Frame, vhost string) error {
 		return fmt.Errorf("it has no vhost %q", vhost)
 	}
 	sends, wants, _ := strings.Cut(f.Text("heart-beat"), ",")
-	c.socket.patience = 3 * agreedBeat(sends)
+	c.socket.readTimeout = 3 * agreedBeat(sends)
 	if every := agreedBeat(wants); every > 0 {
 		go c.beat(every / 2)
 	}
@@ -143,7 +143,7 @@ func (c *connection) beat(every time.Duration) {
 		select {
 		case <-tick:
 			_, _ = c.socket.Write([]byte{'\n'}) // the reader reports a broken socket
-		case <-c.line.Done():
+		case <-c.ctx.Done():
 			return
 		}
 	}
@@ -156,10 +156,10 @@ func errorText(f *wire.Frame) string {
 	return strings.ToValidUTF8(text[:min(len(text), maxErrorText)], "")
 }
 
-// read runs until the line is cut. Any ERROR cuts it, with the cause that
+// read runs until the connection ends. Any ERROR ends it, with the cause that
 // onError gives: some brokers would go on, and commit the rest of a transaction.
 func (c *connection) read(onMessage, onError func(*wire.Frame) error) {
-	for c.line.Err() == nil {
+	for c.ctx.Err() == nil {
 		f, err := c.reader.Read()
 		switch {
 		case err != nil:
@@ -172,7 +172,7 @@ func (c *connection) read(onMessage, onError func(*wire.Frame) error) {
 			err = onError(f)
 		}
 		if err != nil {
-			c.line.Cut(err)
+			c.ctx.Cancel(err)
 		}
 	}
 }
@@ -202,7 +202,7 @@ func (c *connection) noteReceipt(f *wire.Frame) {
 // await waits for all receipts up to one.
 func (c *connection) await(receipt uint64) error {
 	for {
-		cause := c.line.Cause()
+		cause := c.ctx.Cause()
 		c.mu.Lock()
 		answered := c.answered
 		c.mu.Unlock()
@@ -213,7 +213,7 @@ func (c *connection) await(receipt uint64) error {
 		}
 		select {
 		case <-c.progress:
-		case <-c.line.Done():
+		case <-c.ctx.Done():
 		}
 	}
 }
@@ -233,8 +233,8 @@ func (c *connection) askReceipt() {
 
 func (c *connection) end(body []byte) { c.buf = wire.AppendBody(c.buf, body) }
 
-// post writes the buffer with one more frame, and gives that one's receipt.
-func (c *connection) post(command wire.Command, headers ...string) (receipt uint64, err error) {
+// write sends the buffer with one more frame, and gives that one's receipt.
+func (c *connection) write(command wire.Command, headers ...string) (receipt uint64, err error) {
 	c.begin(command, headers...)
 	c.askReceipt()
 	c.end(nil)
@@ -243,14 +243,14 @@ func (c *connection) post(command wire.Command, headers ...string) (receipt uint
 		c.buf = nil
 	}
 	if err != nil {
-		<-c.line.Done() // the reader may find the broker's reason
-		err = c.line.Cause()
+		<-c.ctx.Done() // the reader may find the broker's reason
+		err = c.ctx.Cause()
 	}
 	return c.asked, err
 }
 
 func (c *connection) call(command wire.Command, headers ...string) error {
-	receipt, err := c.post(command, headers...)
+	receipt, err := c.write(command, headers...)
 	if err != nil {
 		return err
 	}
@@ -265,12 +265,12 @@ func (c *connection) beginTransaction() string {
 	return id
 }
 
-// Close waits for the broker to have let go of what the connection held. Some
-// do that only after their receipt, and then close the socket.
+// Close waits for the broker to have requeued what was unacked. ActiveMQ does
+// that only after its receipt, and then closes the socket.
 func (c *connection) Close() {
-	defer time.AfterFunc(closeTimeout, func() { c.line.Cut(net.ErrClosed) }).Stop()
-	if c.line.Err() == nil && c.call(wire.Disconnect) == nil && c.product == activeMQ {
-		<-c.line.Done()
+	defer time.AfterFunc(closeTimeout, func() { c.ctx.Cancel(net.ErrClosed) }).Stop()
+	if c.ctx.Err() == nil && c.call(wire.Disconnect) == nil && c.product == activeMQ {
+		<-c.ctx.Done()
 	}
-	c.line.Cut(net.ErrClosed)
+	c.ctx.Cancel(net.ErrClosed)
 }

@@ -52,7 +52,7 @@ func (t *target) appendHeaders(original *core.Message) {
 		case "destination", "message-id", "redelivered", "JMSXDeliveryCount":
 			keep = false
 		case "priority":
-			if keep = m.HasPriority; keep && t.product != activeMQ { // the line has it cut to JMS's 9
+			if keep = m.HasPriority; keep && t.product != activeMQ { // Outbound caps it at JMS's 9
 				t.buf, keep = wire.AppendIntHeader(t.buf, "priority", int64(m.Priority)), false
 			}
 		case "timestamp":

@@ -1,7 +1,6 @@
 package link
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -23,8 +22,8 @@ type source struct {
 }
 
 // Source implements bridge.Connector.
-func (Connector) Source(line bridge.Line, sub *bridge.Subscription) (bridge.Source, error) {
-	c, err := connect(line, sub.Address, sub.Bridge)
+func (Connector) Source(ctx bridge.ConnContext, sub *bridge.Subscription) (bridge.Source, error) {
+	c, err := connect(ctx, sub.Address, sub.Bridge)
 	if err != nil {
 		return nil, err
 	}
@@ -32,7 +31,7 @@ func (Connector) Source(line bridge.Line, sub *bridge.Subscription) (bridge.Sour
 		return nil, err
 	}
 	if bridge.HasStreams(c.product, c.release) && sub.Destination.IsQueue() {
-		if err := refuseStream(line, sub); err != nil {
+		if err := refuseStream(ctx, sub); err != nil {
 			return nil, err
 		}
 	}
@@ -55,11 +54,11 @@ var errNotAStream = errors.New("the queue is not a stream")
 // refuseStream subscribes to a RabbitMQ queue at a stream offset, which any other
 // queue refuses before it delivers anything. A refusal ends the connection, so
 // this takes one of its own.
-func refuseStream(parent bridge.Line, sub *bridge.Subscription) error {
-	ctx, cut := context.WithCancelCause(parent)
-	c, err := connect(bridge.Line{Context: ctx, Cut: cut}, sub.Address, "")
+func refuseStream(parent bridge.ConnContext, sub *bridge.Subscription) error {
+	ctx := bridge.NewConnContext(parent)
+	c, err := connect(ctx, sub.Address, "")
 	if err != nil {
-		cut(err)
+		ctx.Cancel(err)
 		return err
 	}
 	defer c.Close()
@@ -81,8 +80,8 @@ func refuseStream(parent bridge.Line, sub *bridge.Subscription) error {
 }
 
 // Unsubscribe implements bridge.Connector.
-func (Connector) Unsubscribe(line bridge.Line, sub *bridge.Subscription) error {
-	c, err := connect(line, sub.Address, sub.Bridge)
+func (Connector) Unsubscribe(ctx bridge.ConnContext, sub *bridge.Subscription) error {
+	c, err := connect(ctx, sub.Address, sub.Bridge)
 	if err != nil {
 		return err
 	}
@@ -149,8 +148,8 @@ func (s *source) subscribe() error {
 	return s.call(wire.Subscribe, headers...)
 }
 
-// ackMode is cumulative only where that is known to mean the order of delivery.
-// STOMP 1.0 has no other.
+// ackMode is cumulative at a Cairn, where one ACK is known to cover all earlier
+// deliveries, and in STOMP 1.0, which has no other mode.
 func (s *source) ackMode() string {
 	if s.cairnID != "" || s.version == wire.V10 {
 		return "client"
@@ -171,7 +170,7 @@ func (s *source) receive(f *wire.Frame) error {
 }
 
 // Ack uses a transaction, because ActiveMQ syncs a topic's acks only in one.
-func (s *source) Ack(messages []bridge.Message) (unsure int, err error) {
+func (s *source) Ack(messages []bridge.Message) (notDurable int, err error) {
 	if s.cairnID != "" && len(messages) > 1 {
 		messages = messages[len(messages)-1:]
 	}

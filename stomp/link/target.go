@@ -24,8 +24,8 @@ type target struct {
 }
 
 // Target implements bridge.Connector.
-func (Connector) Target(line bridge.Line, route *bridge.Route) (bridge.Target, error) {
-	c, err := connect(line, route.Address, "")
+func (Connector) Target(ctx bridge.ConnContext, route *bridge.Route) (bridge.Target, error) {
+	c, err := connect(ctx, route.Address, "")
 	if err != nil {
 		return nil, err
 	}
@@ -142,7 +142,7 @@ func (t *target) Send(batch []core.Message, forget []string) error {
 		t.appendHeaders(&batch[i])
 		t.end(batch[i].Body)
 	}
-	receipt, err := t.post(wire.Commit, "transaction", tx)
+	receipt, err := t.write(wire.Commit, "transaction", tx)
 	if err == nil {
 		t.commits <- receipt
 	}
