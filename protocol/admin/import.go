@@ -27,8 +27,8 @@ type importer struct {
 	report api.Imported
 
 	change  *catalog.Change
-	clients map[string]*core.Client // by vhost
-	noGuest bool                    // the file's guest is left out, and its permissions with it
+	clients []*core.Client // whose declarations may not be durable yet
+	noGuest bool           // the file's guest is left out, and its permissions with it
 	// forwardedTo has the exchanges that are named as dead-letter or alternate ones.
 	forwardedTo map[[2]string]bool
 	// hasAlternates has the vhosts in which a policy of the file names an alternate exchange.
@@ -74,7 +74,7 @@ func (c *call) importDefinitions() error {
 }
 
 func (c *call) refuseImport(report *api.Imported, causes []api.Skipped, summary string) error {
-	lines := []string{summary}
+	var lines []string
 	for _, s := range causes[:min(len(causes), maxListed)] {
 		where := ""
 		if s.Vhost != "" {
@@ -86,21 +86,16 @@ func (c *call) refuseImport(report *api.Imported, causes []api.Skipped, summary 
 		lines = append(lines, fmt.Sprintf("and %d more", more))
 	}
 	writeJSON(c.w, http.StatusBadRequest, api.ImportRefused{
-		Error: api.Error{Code: "bad_request", Reason: strings.Join(lines, "\n  ")}, Skipped: report.Skipped,
+		Error: api.Error{Code: "bad_request", Reason: summary + " " + strings.Join(lines, " | ")}, Skipped: report.Skipped,
 	})
 	return nil
 }
 
 func (c *call) importInto(b *core.Broker, in *catalog.Catalog, file *definitionsFile) (api.Imported, error) {
 	im := &importer{
-		call: c, file: file, target: b, clients: map[string]*core.Client{},
+		call: c, file: file, target: b,
 		report: api.Imported{Imported: map[string]int{}, Skipped: []api.Skipped{}},
 	}
-	defer func() {
-		for _, client := range im.clients {
-			client.Close()
-		}
-	}()
 	im.skipOtherSections()
 	err := in.Change(func(ch *catalog.Change) error {
 		im.change = ch
@@ -114,10 +109,8 @@ func (c *call) importInto(b *core.Broker, in *catalog.Catalog, file *definitions
 	}
 	im.survey(in.Policies())
 	err = cmp.Or(im.each("exchanges", im.exchange, im.isForwardedTo), im.each("queues", im.queue, isNamed), im.each("bindings", im.binding, always))
-	for _, client := range im.clients {
-		err = cmp.Or(err, makeDurable(client))
-	}
-	if err != nil {
+	im.closeClients()
+	if err := cmp.Or(err, b.Err()); err != nil {
 		return im.report, err
 	}
 	// Policies come last. One may shorten a live queue at once, and its dead letters

@@ -13,6 +13,10 @@ import (
 	"github.com/cairnmq/cairn/protocol/admin/api"
 )
 
+// A client's declaration waits for the sync of its last one. So each entry gets a
+// client of its own, and this many are waited for together.
+const declarationsPerSync = 256
+
 // survey finds the places to which the policies and the file's queues and exchanges
 // send messages. It puts error queues first in the file, so that each gets its own
 // arguments before a queue that names it creates it with none.
@@ -69,14 +73,23 @@ func (im *importer) in(e *entry, spec any, do func(*core.Client) error) error {
 	if err := decode(e.raw, spec); err != nil {
 		return err
 	}
-	if im.clients[e.Vhost] == nil {
-		client, err := im.target.ConnectAsBroker(e.Vhost)
-		if err != nil {
-			return notFound("there is no vhost %q", e.Vhost)
-		}
-		im.clients[e.Vhost] = client
+	if len(im.clients) == declarationsPerSync {
+		im.closeClients()
 	}
-	return do(im.clients[e.Vhost])
+	client, err := im.target.ConnectAsBroker(e.Vhost)
+	if err != nil {
+		return notFound("there is no vhost %q", e.Vhost)
+	}
+	im.clients = append(im.clients, client)
+	return do(client)
+}
+
+// closeClients returns once what they declared is durable, or the store has failed.
+func (im *importer) closeClients() {
+	for _, client := range im.clients {
+		client.Close()
+	}
+	im.clients = nil
 }
 
 func (im *importer) exchange(e *entry) error {
