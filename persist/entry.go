@@ -44,8 +44,14 @@ func (s *Store) replicate(batch []byte) (applied <-chan struct{}, err error) {
 	add := func(header, content []byte) <-chan struct{} {
 		return s.opts.Leadership.append(append(append(make([]byte, 0, len(header)+len(content)), header...), content...))
 	}
-	if len(batch) <= maxEntryBytes || s.Format() < Format2 {
+	if len(batch) <= maxEntryBytes {
 		return add([]byte{entryCommit}, batch), nil
+	}
+	if s.Format() < Format2 {
+		// It must go whole. While nothing follows it, the nodes have it in memory as
+		// their last entry, and Raft need not read it back from the disk.
+		applied = add([]byte{entryCommit}, batch)
+		return applied, s.Await(applied)
 	}
 	var inFlight []<-chan struct{}
 	for header := codec.Uint([]byte{entryFirstPart}, uint64(len(batch))); len(batch) > 0; header = []byte{entryNextPart} {

@@ -131,21 +131,30 @@ func TestStagedBodiesThatNoMessageUsesAreDeleted(t *testing.T) {
 	}
 }
 
-func TestNothingIsStagedOrSplitInFormat1(t *testing.T) {
+func TestInFormat1ALargeCommitGoesWholeAndAlone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r, log := newLeaderRig(t)
+		q := r.durableQueue()
+		var large <-chan struct{}
 		add := log.leadership.append
 		log.leadership.append = func(entry []byte) <-chan struct{} {
 			if entry[0] >= entryFormat {
 				t.Errorf("there is an entry of kind %d", entry[0])
 			}
+			if len(entry) > largeBody {
+				large = add(entry)
+				return large
+			}
+			select {
+			case <-large:
+			default:
+				t.Error("an entry goes ahead of the large one, or while that is in flight")
+			}
 			return add(entry)
 		}
-		q := r.durableQueue()
 		b, _ := largeBatch(q, q)
 		r.Stage(b)
-		if r.must(r.Commit(b)); b.Puts[0].Ref.Pack>>serialBits != 0 {
-			t.Error("a body is in pieces")
-		}
+		r.Submit(b, nil)
+		r.fill(q, 1, 10)
 	})
 }

@@ -56,8 +56,7 @@ func (m *member) startSnapshot(msg *pb.Message) {
 	if m.transfers.sent == nil {
 		m.transfers.sent = map[uint64]sentSnapshot{}
 	}
-	index := m.applied.Index
-	m.transfers.sent[to] = sentSnapshot{index: index}
+	m.transfers.sent[to] = sentSnapshot{index: m.applied.Index}
 	name, _ := m.locate(to)
 	m.running.Go(func() {
 		err := m.sendSnapshot(msg)
@@ -73,7 +72,7 @@ func (m *member) startSnapshot(msg *pb.Message) {
 				m.raft.ReportSnapshot(to, raft.SnapshotFailure)
 				return
 			}
-			m.transfers.sent[to] = sentSnapshot{index, time.Now()}
+			m.transfers.sent[to] = sentSnapshot{m.transfers.sent[to].index, time.Now()}
 			m.raft.ReportSnapshot(to, raft.SnapshotFinish)
 		})
 	})
@@ -90,11 +89,13 @@ func (m *member) sendSnapshot(asked *pb.Message) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, snapshot.Close()) }()
-	// The copy may have gone past the snapshot that Raft asked for.
+	// The copy may have gone past the snapshot that Raft asked for. It is behind that
+	// while it waits for the last parts of a commit.
 	at, err := parsePosition(snapshot.Position)
 	if err != nil {
 		return err
 	}
+	m.drive(func() { m.transfers.sent[asked.GetTo()] = sentSnapshot{index: at.Index} })
 	msg := &pb.Message{Type: asked.Type, From: asked.From, To: asked.To, Term: asked.Term, Snapshot: at.snapshot()}
 	msg.Snapshot.Data = snapshot.Position
 	frame, err := appendMessage(nil, msg)
