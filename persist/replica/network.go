@@ -245,11 +245,12 @@ func (w *network) call(ctx context.Context, addr string, g greeting) (*conn, rep
 	if err = c.writeJSON(g); err == nil {
 		err = c.readJSON(&answer)
 	}
-	if !keep() {
+	switch {
+	case !keep():
 		err = cmp.Or(err, ctx.Err())
-	} else if answer.Refusal != "" {
+	case answer.Refusal != "":
 		err = refusal(answer.Refusal)
-	} else if err == nil {
+	case err == nil:
 		err = n.checkBuild(cmp.Or(g.To, addr), answer.Build) // no refusal: it is the other node that must stop
 	}
 	if err != nil {
