@@ -215,6 +215,20 @@ export const scenarios = {
     assert.equal(await depth("ledger.copy"), 1);
   }),
 
+  "adds a bridge that keeps keys, and is told what deleting it destroys": scenario(async (page, channel) => {
+    await follow(page, "Bridges");
+    await press(page, "Add bridge");
+    await page.getByLabel("keep each message's routing key").check();
+    await confirm(page, "Add bridge", { Name: "keys", Source: "/topic/unsent.#", Target: "/exchange/amq.direct" });
+    await sees(page, "with each message's routing key");
+    channel.publish("amq.topic", "unsent.a", Buffer.from("waits"));
+    await sees(page, "no queue takes messages for /exchange/amq.direct/unsent.a");
+    await press(page, "Delete");
+    await sees(page, "with 1 message that it has not forwarded");
+    await confirm(page, "Delete bridge");
+    await sees(page, "No bridges");
+  }),
+
   "marks old figures while the broker is silent, and asks again when the login ends": scenario(async (page) => {
     const clerk = { name: "clerk", password: "first" };
     await addUser(clerk, ["management"]);
