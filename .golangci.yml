@@ -27,6 +27,20 @@ linters:
     # Tests may start a whole broker. "$" ends an exact package path.
     depguard:
       rules:
+        pebble:
+          files: ["$all", "!${config-path}/persist/engine/*.go"]
+          list-mode: lax
+          allow: [github.com/cockroachdb/pebble/v2/vfs]
+          deny:
+            - pkg: github.com/cockroachdb/pebble
+              desc: only persist/engine uses Pebble, apart from its filesystem interface
+        engine:
+          files: ["${config-path}/persist/engine/*.go"]
+          list-mode: lax
+          allow: [github.com/cairnmq/cairn/persist/codec, github.com/cairnmq/cairn/persist/internal/files]
+          deny:
+            - pkg: github.com/cairnmq/cairn
+              desc: the engine stores bytes, and knows no record and no queue
         persist:
           files: ["${config-path}/persist/*.go", "${config-path}/persist/**/*.go"]
           list-mode: lax

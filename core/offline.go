@@ -9,6 +9,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/cairnmq/cairn/persist"
+	"github.com/cairnmq/cairn/persist/repair"
 )
 
 var errClosed = errors.New("the broker is stopping")
@@ -24,7 +25,7 @@ func (b *Broker) Backup(w io.Writer) error {
 }
 
 // VerifyBackup reads a backup to its end, and fails unless it is whole.
-func VerifyBackup(backup io.Reader) error { return persist.VerifyBackup(backup) }
+func VerifyBackup(backup io.Reader) error { return repair.VerifyBackup(backup) }
 
 // Folder is the data folder of a broker that is not running.
 type Folder struct {
@@ -33,20 +34,20 @@ type Folder struct {
 }
 
 // Report is what Check or Salvage has found.
-type Report = persist.Report
+type Report = repair.Report
 
-func (f Folder) options() persist.Options { return persist.Options{Dir: f.Dir, FS: f.FS} }
+func (f Folder) forRepair() repair.Folder { return repair.Folder{Dir: f.Dir, FS: f.FS} }
 
 // Restore fills an empty or missing folder from a backup.
-func (f Folder) Restore(backup io.Reader) error { return persist.Restore(f.options(), backup) }
+func (f Folder) Restore(backup io.Reader) error { return repair.Restore(f.forRepair(), backup) }
 
 // Check reads all of the folder, and changes nothing.
-func (f Folder) Check() (Report, error) { return persist.Check(f.options(), schema{}) }
+func (f Folder) Check() (Report, error) { return repair.Check(f.forRepair(), schema{}) }
 
 // Salvage copies what is whole to an empty or missing folder, on which a broker
 // can then start.
 func (f Folder) Salvage(dir string) (Report, error) {
-	report, err := persist.Salvage(f.options(), dir, schema{})
+	report, err := repair.Salvage(f.forRepair(), dir, schema{})
 	if err != nil {
 		return report, err
 	}

@@ -1,6 +1,9 @@
 package persist
 
-import "github.com/cairnmq/cairn/persist/codec"
+import (
+	"github.com/cairnmq/cairn/persist/codec"
+	"github.com/cairnmq/cairn/persist/internal/layout"
+)
 
 // Message is what a Put stores. Both parts must stay unchanged until the
 // batch completes.
@@ -37,36 +40,6 @@ func ParseRef(r *codec.Reader) Ref {
 
 func (r Ref) last() uint64 { return r.Seq - uint64(r.Index) + uint64(r.Count) - 1 }
 
-// Mark is what has happened to a message that is still queued.
-type Mark struct {
-	NotBefore int64  // it waits until then for its next delivery
-	Failures  uint32 // its failed deliveries
-	Seen      bool   // a consumer may have seen it
-}
-
-// Shelf is a place beside a queue's lanes, ordered by time, for messages that
-// are not to be delivered yet.
-type Shelf uint8
-
-// The shelves. A shelved message is as durable as its queue.
-const (
-	NoShelf Shelf = iota
-	Delayed
-	Stuck
-	shelves
-)
-
-// ShelfKey is a message's place on a shelf.
-type ShelfKey struct {
-	Due    int64
-	Serial uint64
-}
-
-// Before orders keys as the shelf does.
-func (k ShelfKey) Before(other ShelfKey) bool {
-	return k.Due < other.Due || k.Due == other.Due && k.Serial < other.Serial
-}
-
 // Put adds one message to the end of a lane, or to a shelf.
 type Put struct {
 	Queue   *Queue
@@ -101,7 +74,9 @@ type Put struct {
 	staged     *openPack // its body's, if that was written ahead
 }
 
-func (p *Put) space() space { return min(p.Queue.space, spaceOf(p.Durable || p.Shelf != NoShelf)) }
+func (p *Put) space() space {
+	return min(p.Queue.space, layout.SpaceOf(p.Durable || p.Shelf != NoShelf))
+}
 
 type removal struct {
 	queue *Queue
@@ -135,7 +110,7 @@ type Batch struct {
 	markings    []marking
 	unshelvings []unshelving
 	edits       []func(*builder) // the rare operations, in order
-	task        func(*builder)   // the store's own work, committed alone
+	task        func(*builder)   // the store's own work, such as the janitor's; it gets a commit to itself
 	weight      int
 }
 
@@ -182,12 +157,12 @@ func (b *Batch) Drop(q *Queue) {
 
 // SetMeta stores one of the caller's own records.
 func (b *Batch) SetMeta(key, value []byte) {
-	b.edit(len(key)+len(value), func(w *builder) { w.set(append([]byte{prefixMeta}, key...), value) })
+	b.edit(len(key)+len(value), func(w *builder) { w.set(layout.MetaKey(key), value) })
 }
 
 // DeleteMeta deletes one of the caller's own records.
 func (b *Batch) DeleteMeta(key []byte) {
-	b.edit(len(key), func(w *builder) { w.delete(append([]byte{prefixMeta}, key...)) })
+	b.edit(len(key), func(w *builder) { w.delete(layout.MetaKey(key)) })
 }
 
 // ForceSync makes the batch a synced commit even if it changes nothing. In a cluster

@@ -1,22 +1,22 @@
 package persist
 
 import (
-	"errors"
-
-	"github.com/cockroachdb/pebble/v2"
+	"github.com/cairnmq/cairn/persist/engine"
+	"github.com/cairnmq/cairn/persist/internal/layout"
 )
 
-// builder turns batches into Pebble writes. One committer at a time has it.
+// builder turns batches into writes to the database. One committer at a time has it.
 //
 // Its reads of the database show every earlier commit and nothing of the one
 // being built, so whatever a commit may touch twice is kept in a map here.
 type builder struct {
 	store  *Store
-	header header
-	// unsynced says that a commit since the last sync changed durable data.
+	header layout.Header
+	// unsynced says that the next Sync needs a commit even if it has nothing to write,
+	// as when an earlier commit went without a sync.
 	unsynced bool
 
-	out     *pebble.Batch
+	out     *engine.Batch
 	err     error // the first of this commit
 	key     []byte
 	value   []byte
@@ -33,7 +33,7 @@ type builder struct {
 }
 
 func (w *builder) commit(submissions []submission) (p pending, err error) {
-	w.out = w.store.db.NewBatch(pebble.WithMaxRetainedSizeBytes(2 * groupBytes))
+	w.out = w.store.db.NewBatch()
 	w.overlay.forget(w.store.synced.Load())
 	sync := false
 	for _, sub := range submissions {
@@ -65,31 +65,21 @@ func (w *builder) commit(submissions []submission) (p pending, err error) {
 
 // pending is a commit that is not yet known to be durable.
 type pending struct {
-	commit     uint64
-	written    *pebble.Batch   // if there is a sync to wait for
-	replicated <-chan struct{} // or a majority
+	commit uint64
+	pendingWrite
 }
 
 // write ends the commit that has been built, and starts it on its way.
-func (w *builder) write(p *pending, sync bool) error {
-	s := w.store
-	w.header.commit++
-	w.header.lastQueueID = s.lastQueueID.Load()
-	if w.set(headerKey, w.header.append(w.value[:0])); w.err != nil {
+func (w *builder) write(p *pending, sync bool) (err error) {
+	w.header.Commit++
+	w.header.LastQueueID = w.store.lastQueueID.Load()
+	if w.set(layout.HeaderKey, w.header.Append(w.value[:0])); w.err != nil {
 		return w.err
 	}
-	p.commit, w.unsynced = w.header.commit, false
-	switch {
-	case s.opts.Leadership != nil:
-		var err error
-		p.replicated, err = s.replicate(w.out.Repr())
-		return errors.Join(err, w.out.Close())
-	case sync:
-		p.written = w.out
-		return s.db.ApplyNoSyncWait(w.out, pebble.Sync)
-	}
-	w.unsynced = true
-	return errors.Join(s.db.Apply(w.out, pebble.NoSync), w.out.Close())
+	p.commit = w.header.Commit
+	p.pendingWrite, err = w.store.backend.write(w.out, sync)
+	w.unsynced = !p.mustWait()
+	return err
 }
 
 func (w *builder) apply(b *Batch) {
@@ -120,7 +110,7 @@ func (w *builder) put(p *Put) {
 	}
 	if p.Key != nil && !w.isFirstUse(p.Key) || p.ID != "" && !w.rememberPut(p) {
 		p.Duplicate = true
-		// It writes nothing, but a leader that is cut off must not vouch for it.
+		// It writes nothing, but a leader that has lost its majority must not confirm it.
 		w.unsynced = w.unsynced || w.overlay != nil
 		return
 	}
@@ -129,7 +119,7 @@ func (w *builder) put(p *Put) {
 	p.Ref = Ref{Size: uint32(len(body)), Lane: p.Lane, Durable: sp == durable}
 	if sp == transient && !q.hasTransient.Load() {
 		q.hasTransient.Store(true)
-		w.header.hasTransient = true
+		w.header.HasTransient = true
 	}
 	if p.staged != nil {
 		w.useStaged(p)
@@ -149,8 +139,8 @@ func (w *builder) put(p *Put) {
 }
 
 func (w *builder) nextSerial() uint64 {
-	w.header.serial++
-	return w.header.serial
+	w.header.Serial++
+	return w.header.Serial
 }
 
 func (w *builder) check(err error) {
@@ -160,17 +150,17 @@ func (w *builder) check(err error) {
 }
 
 func (w *builder) set(key, value []byte) {
-	w.overlay.note(key, overlaid{commit: w.header.commit + 1, value: value})
-	w.check(w.out.Set(key, value, nil))
+	w.overlay.note(key, overlaid{commit: w.header.Commit + 1, value: value})
+	w.check(w.out.Set(key, value))
 }
 
 func (w *builder) delete(key []byte) {
-	w.overlay.note(key, overlaid{commit: w.header.commit + 1, deleted: true})
-	w.check(w.out.Delete(key, nil))
+	w.overlay.note(key, overlaid{commit: w.header.Commit + 1, deleted: true})
+	w.check(w.out.Delete(key))
 }
 
 func (w *builder) deletePrefix(prefix []byte) {
-	w.check(w.out.DeleteRange(prefix, prefixEnd(prefix), nil))
+	w.check(w.out.DeletePrefix(prefix))
 }
 
 // get shows a value to read, and says whether there was one.
@@ -181,7 +171,7 @@ func (w *builder) get(key []byte, read func(value []byte) error) bool {
 		}
 		return !record.deleted
 	}
-	found, err := w.store.get(key, read)
+	found, err := w.store.db.Get(key, read)
 	w.check(err)
 	return found
 }

@@ -2,56 +2,45 @@ package persist
 
 import (
 	"bytes"
-	"context"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
-	"sync"
 	"sync/atomic"
 
-	"github.com/cockroachdb/pebble/v2"
-
-	"github.com/cairnmq/cairn/persist/codec"
+	"github.com/cairnmq/cairn/persist/engine"
+	"github.com/cairnmq/cairn/persist/internal/layout"
+	"github.com/cairnmq/cairn/persist/repair"
 )
 
 // Copy is one node's copy of a replicated store. It changes only by the entries
 // of a log that its owner keeps, so it has no log of its own, holds nothing that
 // is not committed, and after a crash is as it was at some earlier entry.
 type Copy struct {
-	store      *Store // without a pipeline
-	format     atomic.Uint32
-	partial    partial // Apply's
-	ctx        context.Context
-	cancel     context.CancelFunc
-	mu         sync.Mutex
-	garbage    []garbage
-	reclaiming bool
+	db        *engine.DB
+	format    atomic.Uint32
+	partial   partial // Apply's
+	reclaimer *reclaimer
 }
 
 // OpenCopy opens a folder that Import has filled.
 func OpenCopy(opts Options) (*Copy, error) {
-	s := newStore(opts)
-	s.logless = true
-	var format Format
-	err := s.unlessFailed(func() error {
-		if err := s.openPebble(); err != nil {
-			return err
-		}
-		err := s.checkFormat()
-		if err == nil {
-			_, err = s.get(formatKey, format.parse)
-		}
+	db, err := engine.OpenWithoutLog(opts.folder())
+	if err != nil {
+		return nil, err
+	}
+	c := &Copy{db: db, reclaimer: newReclaimer(db)}
+	err = db.Run(func() error {
+		format, err := layout.CheckFormat(db)
 		if err != nil {
-			return errors.Join(fmt.Errorf("data folder %s: %w", opts.Dir, err), s.closePebble())
+			return errors.Join(fmt.Errorf("data folder %s: %w", opts.Dir, err), db.Close())
 		}
+		c.format.Store(uint32(format))
 		return nil
 	})
 	if err != nil {
 		return nil, err
 	}
-	c := &Copy{store: s}
-	c.format.Store(uint32(format))
-	c.ctx, c.cancel = context.WithCancel(context.Background())
 	return c, nil
 }
 
@@ -61,35 +50,28 @@ func (c *Copy) Format() Format { return Format(c.format.Load()) }
 // Trust says that the owner has found the copy to be where its log expects.
 // Until then none of its files is deleted.
 func (c *Copy) Trust() {
-	c.store.disk.trust()
-	c.store.ballast.ensure()
+	c.db.Trust()
+	c.db.KeepBallast()
 }
 
 // Close must come after the store of every Leadership, and every Snapshot, has been
 // closed.
 func (c *Copy) Close() error {
-	return c.store.unlessFailed(func() error {
-		c.cancel()
-		c.store.janitors.Wait()
-		err := c.store.Err()
+	return c.db.Run(func() error {
+		c.reclaimer.stop()
+		err := c.db.Err()
 		if err == nil {
-			err = c.store.db.Flush()
+			err = c.db.Flush()
 		}
-		return errors.Join(err, c.store.closePebble())
+		return errors.Join(err, c.db.Close())
 	})
 }
 
 // Failed is closed when the copy has failed. Err then says why.
-func (c *Copy) Failed() <-chan struct{} { return c.store.failed }
+func (c *Copy) Failed() <-chan struct{} { return c.db.Failed() }
 
 // Err is nil until the copy has failed.
-func (c *Copy) Err() error { return c.store.Err() }
-
-// IsDamage says whether an error means that a store's files are not as they
-// were written, or cannot be opened.
-func IsDamage(err error) bool {
-	return errors.Is(err, errUnreadable) || errors.Is(err, codec.ErrDamaged) || pebble.IsCorruptionError(err)
-}
+func (c *Copy) Err() error { return c.db.Err() }
 
 // Apply carries out committed entries, and stores with them the owner's record
 // of where in the log that is. It may never return if the copy fails.
@@ -98,10 +80,9 @@ func IsDamage(err error) bool {
 // meanwhile: a restart or a snapshot goes on from before the first. So an entry for
 // which IsFirstPart is true must be the first of its call.
 func (c *Copy) Apply(entries [][]byte, position []byte) (err error) {
-	s := c.store
-	defer func() { err = errors.Join(err, s.Err()) }()
-	defer s.failOnPanic()
-	batch := s.db.NewBatch(pebble.WithMaxRetainedSizeBytes(2 * groupBytes))
+	defer func() { err = errors.Join(err, c.db.Err()) }()
+	defer c.db.FailOnPanic()
+	batch := c.db.NewBatch()
 	var found []garbage
 	format := c.Format()
 	for _, entry := range entries {
@@ -109,126 +90,82 @@ func (c *Copy) Apply(entries [][]byte, position []byte) (err error) {
 		case entryBarrier:
 			c.partial = partial{} // its leader was replaced before the last part
 		case entryCommit:
-			err = joinBatch(batch, entry[1:])
+			err = batch.Append(entry[1:])
 		case entryFirstPart, entryNextPart:
 			var whole []byte
-			if whole, err = c.partial.add(entry); whole != nil && batch.Empty() {
-				err = batch.SetRepr(whole) // which saves a copy
-			} else if whole != nil {
-				err = joinBatch(batch, whole)
+			if whole, err = c.partial.add(entry); whole != nil {
+				err = batch.Adopt(whole)
 			}
 		case entryReclaim:
 			found = append(found, parseGarbage(entry[1:]))
 		case entryFormat:
 			var raised Format
-			if err = raised.parse(entry[1:]); err == nil && raised > format {
-				format, err = raised, batch.Set(formatKey, entry[1:], nil)
+			if err = raised.Parse(entry[1:]); err == nil && raised > format {
+				format, err = raised, batch.Set(layout.FormatKey, entry[1:])
 			}
 		default:
-			err = fmt.Errorf("the leader has sent an entry of kind %d: %w", entry[0], errNewerFormat)
+			err = fmt.Errorf("the leader has sent an entry of kind %d: %w", entry[0], layout.ErrNewerFormat)
 		}
 		if err != nil {
-			return s.failOn(err)
+			return c.db.FailOn(err)
 		}
 	}
 	if c.partial.size == 0 {
-		err = batch.Set(positionKey, position, nil)
+		err = batch.Set(layout.PositionKey, position)
 	}
-	if err := s.failOn(errors.Join(err, batch.Commit(pebble.NoSync), batch.Close())); err != nil {
+	if err := c.db.FailOn(errors.Join(err, batch.Commit())); err != nil {
 		return err
 	}
 	c.format.Store(uint32(format))
-	c.reclaim(found)
+	for _, g := range found {
+		c.reclaimer.add(g)
+	}
 	return nil
-}
-
-// reclaim compacts in the background, one request after another.
-func (c *Copy) reclaim(found []garbage) {
-	if len(found) == 0 {
-		return
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.garbage = append(c.garbage, found...); c.reclaiming {
-		return
-	}
-	c.reclaiming = true
-	c.store.janitors.Go(func() {
-		for g, ok := c.takeGarbage(); ok; g, ok = c.takeGarbage() {
-			c.store.reclaim(c.ctx, g, make(chan struct{}))
-		}
-	})
-}
-
-func (c *Copy) takeGarbage() (all garbage, ok bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, g := range c.garbage {
-		all.merge(g)
-	}
-	c.reclaiming, c.garbage = len(c.garbage) > 0 && c.ctx.Err() == nil, nil
-	return all, c.reclaiming
 }
 
 // DurablePosition gives the position that a crash would go back to.
 func (c *Copy) DurablePosition() ([]byte, error) {
-	it, err := c.store.db.NewIter(&pebble.IterOptions{
-		LowerBound: positionKey, UpperBound: prefixEnd(positionKey), OnlyReadGuaranteedDurable: true,
-	})
-	if err != nil {
-		return nil, c.store.failOn(err)
-	}
-	var position []byte
-	if it.First() {
-		position, err = it.ValueAndErr()
-	}
-	return bytes.Clone(position), c.store.failOn(errors.Join(err, it.Close()))
+	position, err := c.db.GetFlushed(layout.PositionKey)
+	return position, c.db.FailOn(err)
 }
 
 // Snapshot is a copy as it was at one position.
 type Snapshot struct {
 	Position []byte
-	store    *Store
-	snapshot *pebble.Snapshot
+	records  engine.Snapshot
+	failure  *engine.Failure
 }
 
 // Snapshot fixes the copy as it is now. The caller closes it.
 func (c *Copy) Snapshot() (*Snapshot, error) {
-	s := &Snapshot{store: c.store, snapshot: c.store.db.NewSnapshot()}
-	position, closer, err := s.snapshot.Get(positionKey)
-	if err != nil {
-		return nil, c.store.failOn(errors.Join(err, s.Close()))
+	s := &Snapshot{records: c.db.NewSnapshot(), failure: c.db.Failure}
+	found, err := s.records.Get(layout.PositionKey, func(position []byte) error {
+		s.Position = bytes.Clone(position)
+		return nil
+	})
+	if !found || err != nil {
+		return nil, c.db.FailOn(errors.Join(cmp.Or(err, errors.New("the copy has no position")), s.Close()))
 	}
-	s.Position = bytes.Clone(position)
-	return s, closer.Close()
+	return s, nil
 }
 
 // Export writes the snapshot as a backup.
-func (s *Snapshot) Export(w io.Writer) error { return s.store.export(w, s.snapshot) }
+func (s *Snapshot) Export(w io.Writer) error { return repair.BackUp(s.records, w, s.failure) }
 
 // Close lets the copy forget the snapshot.
-func (s *Snapshot) Close() error { return s.snapshot.Close() }
+func (s *Snapshot) Close() error { return s.records.Close() }
 
 // Import makes a folder for OpenCopy from a backup, or an empty one if r is nil.
 // An empty one has the first format, since the other nodes may read no later one.
 func Import(opts Options, r io.Reader, position []byte) error {
-	return create(opts, func(s *Store) error {
-		err := s.db.Set(formatKey, Format1.append(nil), pebble.NoSync)
+	return repair.Create(opts.folder(), func(db *engine.DB) error {
+		err := db.Set(layout.FormatKey, Format1.Append(nil))
 		if err == nil && r != nil {
-			err = s.load(r)
+			err = repair.Load(db, r)
 		}
-		return errors.Join(err, s.db.Set(positionKey, position, pebble.NoSync))
+		return errors.Join(err, db.Set(layout.PositionKey, position))
 	})
 }
 
 // Export writes a stopped single broker's store as a backup.
-func Export(opts Options, w io.Writer) error {
-	return inspect(opts, newAudit(nil), func(s *Store) error {
-		var h header
-		_, err := s.get(headerKey, h.parse)
-		if err = errors.Join(err, s.checkFormat(), s.checkWitness(h.commit)); err != nil {
-			return fmt.Errorf("data folder %s: %w", opts.Dir, err)
-		}
-		return s.Backup(w)
-	})
-}
+func Export(opts Options, w io.Writer) error { return repair.BackUpStopped(opts.folder(), w) }

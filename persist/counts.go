@@ -4,27 +4,29 @@ import (
 	"bytes"
 	"slices"
 
-	"github.com/cairnmq/cairn/persist/codec"
+	"github.com/cairnmq/cairn/persist/internal/layout"
 )
 
 const (
 	minJournalQueues = 3
-	// These bound what a start reads, and the work of a fold.
+	// These bound what a start reads, and the work of a checkpoint.
 	maxJournalRecords = 128
 	maxJournalBytes   = 512 << 10
 )
 
-// journal holds the counts of a commit that changes several queues in one
-// record, because a key for each would double that commit's cost.
+// journal holds the counts of a commit that changes several queues in one record,
+// because in a fan-out a key for each queue would double the commit's cost.
 //
-// Its records are newer than the queues' own, so once it has one, all counts go
-// there, until it is folded into the queues' records.
+// A start takes the journal's counts to be newer than the queues' own records. So
+// once the journal has a record, all counts go there, until a checkpoint writes them to
+// the queues' records and empties it.
 type journal struct {
 	commits []uint64 // that have a record
 	queues  []*Queue // whose latest counts it holds
 	bytes   int
 }
 
+// touch has this commit store a queue's counts.
 func (w *builder) touch(q *Queue) {
 	if !q.changed && q.space == durable {
 		q.changed = true
@@ -37,7 +39,7 @@ func (w *builder) writeCounts() {
 	case len(w.changed) == 0:
 	case len(j.commits) == 0 && len(w.changed) < minJournalQueues,
 		len(j.commits) >= maxJournalRecords, j.bytes >= maxJournalBytes:
-		w.foldCounts()
+		w.checkpointCounts()
 	default:
 		w.journalCounts()
 	}
@@ -54,34 +56,34 @@ func (w *builder) takeChanged() []*Queue {
 }
 
 func (w *builder) journalCounts() {
-	j, commit := &w.journal, w.header.commit+1
+	j, commit := &w.journal, w.header.Commit+1
 	w.value = w.value[:0]
 	for _, q := range w.takeChanged() {
 		if !q.journalled {
 			q.journalled, j.queues = true, append(j.queues, q)
 		}
 		w.head = q.appendCounts(w.head[:0])
-		w.value = codec.Bytes(codec.Uint(w.value, q.id), w.head)
+		w.value = layout.AppendToJournal(w.value, q.id, w.head)
 	}
-	w.key = journalKey(w.key[:0], commit)
+	w.key = layout.JournalKey(w.key[:0], commit)
 	w.set(w.key, w.value)
 	j.commits, j.bytes = append(j.commits, commit), j.bytes+len(w.value)
 }
 
-// foldCounts brings every queue's own record up to date, and empties the journal.
-func (w *builder) foldCounts() {
+// checkpointCounts brings every queue's own record up to date, and empties the journal.
+func (w *builder) checkpointCounts() {
 	j := &w.journal
 	for _, q := range j.queues {
 		q.journalled = false
 		w.touch(q)
 	}
 	for _, q := range w.takeChanged() {
-		w.key = queueKey(w.key[:0], prefixCounts, q.id)
+		w.key = layout.QueueKey(w.key[:0], layout.PrefixCounts, q.id)
 		w.value = q.appendCounts(w.value[:0])
 		w.set(w.key, w.value)
 	}
 	for _, commit := range j.commits {
-		w.key = journalKey(w.key[:0], commit)
+		w.key = layout.JournalKey(w.key[:0], commit)
 		w.delete(w.key)
 	}
 	*j = journal{}
@@ -91,53 +93,43 @@ func (w *builder) foldCounts() {
 // queues may have been dropped.
 func (w *builder) readJournal() (map[uint64][]byte, error) {
 	latest := map[uint64][]byte{}
-	return latest, w.store.scanPrefix([]byte{prefixJournal}, func(key, value []byte) error {
-		w.journal.commits = append(w.journal.commits, read64(key))
-		return parseJournal(bytes.Clone(value), func(id uint64, counts []byte) error {
+	return latest, w.store.db.ScanPrefix([]byte{layout.PrefixJournal}, func(key, value []byte) error {
+		w.journal.commits = append(w.journal.commits, layout.Number(key))
+		return layout.ParseJournal(bytes.Clone(value), func(id uint64, counts []byte) error {
 			latest[id] = counts
 			return nil
 		})
 	})
 }
 
-func parseJournal(value []byte, visit func(id uint64, counts []byte) error) error {
-	for r := codec.NewReader(value); len(r.Rest()) > 0; {
-		id, counts := r.Uint(), r.Bytes()
-		if r.Err() != nil {
-			return r.Err()
-		}
-		if err := visit(id, counts); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 func (q *Queue) appendCounts(b []byte) []byte {
-	for _, n := range [...]int64{q.shelved[Delayed], q.shelved[Stuck], q.packRefs[durable], q.timed[durable]} {
-		b = codec.Int(b, n)
-	}
+	counts := layout.Counts{Shelved: q.shelved, PackRefs: q.packRefs[durable], TimedChunks: q.timed[durable]}
+	b = counts.Append(b)
 	for _, l := range q.lanes {
 		if l != nil {
-			b = codec.Uint(b, uint64(l.number))
-			b = codec.Uint(codec.Uint(codec.Uint(b, l.floor), l.next), l.seenBelow)
-			b = codec.Int(codec.Int(b, l.count[durable]), l.bytes[durable])
+			counts := l.counts()
+			b = counts.Append(b)
 		}
 	}
 	return b
 }
 
-func (q *Queue) parseCounts(value []byte) error {
-	r := codec.NewReader(value)
-	q.shelved[Delayed], q.shelved[Stuck], q.packRefs[durable], q.timed[durable] = r.Int(), r.Int(), r.Int(), r.Int()
-	for len(r.Rest()) > 0 {
-		l := q.lane(uint8(r.Uint()))
-		l.floor, l.next, l.seenBelow = r.Uint(), r.Uint(), r.Uint()
-		l.count[durable], l.bytes[durable] = r.Int(), r.Int()
-		l.stateBelow = l.next
-		if l.floor > l.next || l.count[durable] < 0 || uint64(l.count[durable]) > l.next-l.floor {
-			r.Reject()
-		}
+func (l *lane) counts() layout.LaneCounts {
+	return layout.LaneCounts{
+		Number: l.number, Floor: l.floor, Next: l.next, SeenBelow: l.seenBelow, Count: l.count[durable], Bytes: l.bytes[durable],
 	}
-	return r.Err()
+}
+
+func (q *Queue) parseCounts(value []byte) error {
+	var counts layout.Counts
+	if err := counts.Parse(value); err != nil {
+		return err
+	}
+	q.shelved, q.packRefs[durable], q.timed[durable] = counts.Shelved, counts.PackRefs, counts.TimedChunks
+	for _, c := range counts.Lanes {
+		l := q.lane(c.Number)
+		l.floor, l.next, l.seenBelow, l.stateBelow = c.Floor, c.Next, c.SeenBelow, c.Next
+		l.count[durable], l.bytes[durable] = c.Count, c.Bytes
+	}
+	return nil
 }

@@ -3,6 +3,8 @@ package persist
 import (
 	"fmt"
 	"testing"
+
+	"github.com/cairnmq/cairn/persist/internal/layout"
 )
 
 func TestCountsSurviveACutAtEveryLengthOfTheJournal(t *testing.T) {
@@ -25,14 +27,14 @@ func TestCountsSurviveACutAtEveryLengthOfTheJournal(t *testing.T) {
 		drop.Drop(queues[minJournalQueues])
 		r.must(r.Commit(drop))
 
-		for range 2 { // the first start folds the journal
+		for range 2 { // the first start empties the journal
 			r.cutPower()
 			var got []int64
 			for _, q := range r.recovered {
 				got = append(got, q.Lanes[0].Count)
 			}
 			wantEqual(t, fmt.Sprint("the counts after ", commits, " commits"), got, []int64{int64(commits) + 1, 1, 1})
-			r.must(r.scanPrefix([]byte{prefixJournal}, func(_, _ []byte) error { return fmt.Errorf("a start has left a record in the journal") }))
+			r.must(r.db.ScanPrefix([]byte{layout.PrefixJournal}, func(_, _ []byte) error { return fmt.Errorf("a start has left a record in the journal") }))
 		}
 	}
 }
@@ -47,7 +49,7 @@ func TestASalvageLeavesNoOldCountsOfAnEmptyQueueThatLostItsDefinition(t *testing
 		b.Put(&Put{Queue: r.namedQueue(fmt.Sprint(i)), Message: message("kept", 10), Durable: true}, 10)
 	}
 	b.Remove(lost, put.Puts[0].Ref)
-	b.edit(0, func(w *builder) { w.delete(queueKey(nil, prefixDefinition, lost.id)) })
+	b.edit(0, func(w *builder) { w.delete(layout.QueueKey(nil, layout.PrefixDefinition, lost.id)) })
 	r.must(r.Commit(b))
 	r.close()
 	if report := r.salvage(); report.Messages != minJournalQueues {

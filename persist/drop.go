@@ -4,6 +4,8 @@ import (
 	"bytes"
 
 	"github.com/cairnmq/cairn/persist/codec"
+	"github.com/cairnmq/cairn/persist/engine"
+	"github.com/cairnmq/cairn/persist/internal/layout"
 )
 
 // A dropped queue's keys go in one of three ways.
@@ -28,7 +30,7 @@ type sweep struct {
 
 type keyRange struct{ from, to []byte }
 
-func prefixRange(prefix []byte) keyRange { return keyRange{prefix, prefixEnd(prefix)} }
+func prefixRange(prefix []byte) keyRange { return keyRange{prefix, engine.PrefixEnd(prefix)} }
 
 func (w *builder) drop(q *Queue) {
 	if q.dropped {
@@ -37,20 +39,20 @@ func (w *builder) drop(q *Queue) {
 	w.sealChunks()
 	q.dropped = true
 	if q.space == durable {
-		w.delete(queueKey(nil, prefixDefinition, q.id))
-		w.delete(queueKey(nil, prefixCounts, q.id))
+		w.delete(layout.QueueKey(nil, layout.PrefixDefinition, q.id))
+		w.delete(layout.QueueKey(nil, layout.PrefixCounts, q.id))
 	}
 	for sp := range q.space + 1 {
 		switch count, bytes := q.holds(sp); {
 		case count == 0 && !w.hasKeysWhenEmpty(q, sp):
 		case q.packRefs[sp] == 0 && q.isLarge():
 			// Its ids' entries in the index by time go when their time is over.
-			w.deletePrefix(queueKey(nil, sp.prefix(), q.id))
+			w.deletePrefix(layout.QueueKey(nil, sp.Prefix(), q.id))
 			w.cleanup.freed(sp, q.id, bytes+count*opWeight)
 		default:
 			w.cleanup.sweeps = append(w.cleanup.sweeps, sweep{q.id, sp, q.keyRanges(sp)})
 			if sp == durable {
-				w.set(queueKey(nil, prefixSweep, q.id), nil)
+				w.set(layout.QueueKey(nil, layout.PrefixSweep, q.id), nil)
 			}
 		}
 	}
@@ -82,19 +84,19 @@ func (q *Queue) keyRanges(sp space) (ranges []keyRange) {
 	for _, l := range q.lanes {
 		if l != nil && l.count[sp] > 0 {
 			ranges = append(ranges, keyRange{
-				chunkKey(nil, sp, q.id, l.number, l.floor, partState), chunkKey(nil, sp, q.id, l.number, l.next, partState),
+				layout.ChunkKey(nil, sp, q.id, l.number, l.floor, layout.PartState), layout.ChunkKey(nil, sp, q.id, l.number, l.next, layout.PartState),
 			})
 		}
 	}
 	// Chunks are the first kind.
-	return append(ranges, keyRange{kindKey(nil, sp, q.id, kindChunk+1), prefixEnd(queueKey(nil, sp.prefix(), q.id))})
+	return append(ranges, keyRange{layout.KindKey(nil, sp, q.id, layout.KindChunk+1), engine.PrefixEnd(layout.QueueKey(nil, sp.Prefix(), q.id))})
 }
 
 // recoverSweeps starts again those that the last run did not finish.
 func (w *builder) recoverSweeps() error {
-	return w.store.scanPrefix([]byte{prefixSweep}, func(key, _ []byte) error {
-		id := read64(key)
-		w.cleanup.sweeps = append(w.cleanup.sweeps, sweep{id, durable, []keyRange{prefixRange(queueKey(nil, durable.prefix(), id))}})
+	return w.store.db.ScanPrefix([]byte{layout.PrefixSweep}, func(key, _ []byte) error {
+		id := layout.Number(key)
+		w.cleanup.sweeps = append(w.cleanup.sweeps, sweep{id, durable, []keyRange{prefixRange(layout.QueueKey(nil, durable.Prefix(), id))}})
 		return nil
 	})
 }
@@ -119,7 +121,7 @@ func (w *builder) sweepSome() {
 		}
 		if next.ranges = next.ranges[1:]; len(next.ranges) == 0 {
 			if next.space == durable {
-				w.delete(queueKey(nil, prefixSweep, next.queue))
+				w.delete(layout.QueueKey(nil, layout.PrefixSweep, next.queue))
 			}
 			*next, c.sweeps = sweep{}, c.sweeps[1:]
 		}
@@ -142,7 +144,7 @@ func (s *sweeper) sweepRange(of *sweep, r *keyRange) (done bool) {
 		s.bytesLeft -= len(m.Head) + len(m.body) + opWeight
 		s.cleanup.freed(of.space, of.queue, int64(m.Size)+opWeight)
 		if m.Pack != 0 {
-			s.releasePack(packID{of.space, m.Pack})
+			s.releasePack(layout.PackID{Space: of.space, Serial: m.Pack})
 		}
 		return true
 	}
@@ -154,23 +156,23 @@ func (s *sweeper) sweepRange(of *sweep, r *keyRange) (done bool) {
 			return false
 		}
 		s.delete(key)
-		switch key[kindLen-1] {
-		case kindChunk:
-			if lane, last, part := parseChunkKey(key); part == partState {
-				s.delete(chunkKey(s.key[:0], of.space, of.queue, lane, last, partData))
+		switch layout.Kind(key) {
+		case layout.KindChunk:
+			if lane, last, part := layout.ParseChunkKey(key); part == layout.PartState {
+				s.delete(layout.ChunkKey(s.key[:0], of.space, of.queue, lane, last, layout.PartData))
 			}
 			s.cursor.visit(it, of.space, release)
 			continue
-		case kindShelf:
+		case layout.KindShelf:
 			r := codec.NewReader(v.value(it))
 			if parseRecord(&r, &s.cursor.message) {
 				release(&s.cursor.message)
 			}
 			v.check(r.Err())
-		case kindID:
+		case layout.KindID:
 			var until int64
-			v.check(parseUntil(&until)(v.value(it)))
-			s.delete(idTimeKey(s.key[:0], of.space, until, of.queue, string(key[kindLen:])))
+			v.check(layout.ParseInt(&until)(v.value(it)))
+			s.delete(layout.IDTimeKey(s.key[:0], of.space, until, of.queue, string(key[layout.KindLen:])))
 		}
 		it.Next()
 	}

@@ -4,14 +4,12 @@ import (
 	"fmt"
 	"testing"
 	"testing/synctest"
-
-	"github.com/cockroachdb/pebble/v2"
 )
 
 // wantRangeDeletions counts those among the newest writes. Each slows every read.
 func (r *rig) wantRangeDeletions(want int) {
 	r.t.Helper()
-	got, err := r.rangeDeletions()
+	got, err := r.db.RangeDeletions(r.t.Context())
 	if r.must(err); got != want {
 		r.t.Errorf("the store has %d range deletions, want %d", got, want)
 	}
@@ -124,12 +122,4 @@ func TestOnlyALargeQueueIsDroppedByARangeDeletion(t *testing.T) {
 	})
 	r.wantNoKeys("dG")
 	r.wantRangeDeletions(2)
-}
-
-func (r *rig) rangeDeletions() (n int, err error) {
-	err = r.db.ScanInternal(r.t.Context(), 0, []byte{0}, []byte{0xFF}, nil, func(_, _ []byte, _ pebble.SeqNum) error {
-		n++
-		return nil
-	}, nil, nil, nil)
-	return n, err
 }

@@ -3,20 +3,18 @@ package persist
 import (
 	"fmt"
 
-	"github.com/cockroachdb/pebble/v2"
-
 	"github.com/cairnmq/cairn/persist/codec"
 )
 
 // An entry is what a replicated log carries. Its first byte is its kind.
 const (
 	entryBarrier = iota // nothing; every leader starts with one
-	entryCommit         // a Pebble batch
+	entryCommit         // an encoded batch
 	entryReclaim        // where the leader's janitor has found garbage
 
 	// Since Format2.
 	entryFormat    // the Format of the entries after it
-	entryFirstPart // a Pebble batch's size, and its first bytes
+	entryFirstPart // an encoded batch's size, and its first bytes
 	entryNextPart  // more of them
 )
 
@@ -34,29 +32,29 @@ func Barrier() []byte { return []byte{entryBarrier} }
 
 // RaiseFormat is an entry that moves every copy to format f. A Cairn that does
 // not read f stops at it, with its copy as it was before.
-func RaiseFormat(f Format) []byte { return f.append([]byte{entryFormat}) }
+func RaiseFormat(f Format) []byte { return f.Append([]byte{entryFormat}) }
 
 // IsFirstPart says whether an entry begins a commit that goes on in later ones.
 func IsFirstPart(entry []byte) bool { return len(entry) > 0 && entry[0] == entryFirstPart }
 
-// replicate puts a Pebble batch in the log, and gives the channel of its last entry.
-func (s *Store) replicate(batch []byte) (applied <-chan struct{}, err error) {
+// replicate puts an encoded batch in the log, and gives the channel of its last entry.
+func (l *Leadership) replicate(batch []byte) (applied <-chan struct{}, err error) {
 	add := func(header, content []byte) <-chan struct{} {
-		return s.opts.Leadership.append(append(append(make([]byte, 0, len(header)+len(content)), header...), content...))
+		return l.append(append(append(make([]byte, 0, len(header)+len(content)), header...), content...))
 	}
 	if len(batch) <= maxEntryBytes {
 		return add([]byte{entryCommit}, batch), nil
 	}
-	if s.Format() < Format2 {
+	if l.format() < Format2 {
 		// It must go whole. While nothing follows it, the nodes have it in memory as
 		// their last entry, and Raft need not read it back from the disk.
 		applied = add([]byte{entryCommit}, batch)
-		return applied, s.Await(applied)
+		return applied, l.await(applied)
 	}
 	var inFlight []<-chan struct{}
 	for header := codec.Uint([]byte{entryFirstPart}, uint64(len(batch))); len(batch) > 0; header = []byte{entryNextPart} {
 		if len(inFlight) == partsInFlight {
-			if err := s.Await(inFlight[0]); err != nil {
+			if err := l.await(inFlight[0]); err != nil {
 				return nil, err
 			}
 			inFlight = inFlight[1:]
@@ -89,13 +87,4 @@ func (p *partial) add(entry []byte) (batch []byte, err error) {
 		batch, *p = p.batch, partial{}
 	}
 	return batch, nil
-}
-
-// joinBatch adds the changes of an encoded batch to another.
-func joinBatch(to *pebble.Batch, encoded []byte) error {
-	var from pebble.Batch
-	if err := from.SetRepr(encoded); err != nil {
-		return err
-	}
-	return to.Apply(&from, nil)
 }

@@ -32,7 +32,6 @@ type rig struct {
 	disk           *vfs.MemFS
 	hook           atomic.Pointer[func(errorfs.Op) error]
 	now            atomic.Int64
-	janitor        janitor
 	recovered      []Recovered
 	nextLeadership func() *Leadership // nil unless the store is replicated
 }
@@ -80,8 +79,6 @@ func (r *rig) tryOpen() (err error) {
 		return err
 	}
 	r.stopJanitor()
-	r.janitors.Wait()
-	r.janitor = janitor{Store: r.Store}
 	return nil
 }
 
@@ -190,7 +187,7 @@ func (r *rig) names(q *Queue) (names []string) {
 
 func (r *rig) tick() survey {
 	r.t.Helper()
-	found, err := r.janitor.tick(r.t.Context())
+	found, err := r.Store.tick(r.t.Context())
 	r.must(err)
 	return found
 }
@@ -214,7 +211,7 @@ func (r *rig) tidy() {
 func (r *rig) stored(prefixes string) (keys []string, size int) {
 	r.t.Helper()
 	for _, prefix := range []byte(prefixes) {
-		r.must(r.scanPrefix([]byte{prefix}, func(key, value []byte) error {
+		r.must(r.db.ScanPrefix([]byte{prefix}, func(key, value []byte) error {
 			keys, size = append(keys, string(prefix)+string(key)), size+len(value)
 			return nil
 		}))
@@ -242,3 +239,5 @@ func wantError(t *testing.T, err error, text string) {
 		t.Fatalf("got error %v, want one with %q", err, text)
 	}
 }
+
+func ignore([]byte) error { return nil }

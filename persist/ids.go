@@ -3,7 +3,8 @@ package persist
 import (
 	"math"
 
-	"github.com/cairnmq/cairn/persist/codec"
+	"github.com/cairnmq/cairn/persist/engine"
+	"github.com/cairnmq/cairn/persist/internal/layout"
 )
 
 // Remembered ids live only on disk. The committer checks and records an id in
@@ -20,35 +21,27 @@ type idState struct {
 	forgetAt [spaces]int64
 }
 
-func parseUntil(until *int64) func([]byte) error {
-	return func(value []byte) error {
-		r := codec.NewReader(value)
-		*until = r.Int()
-		return r.Err()
-	}
-}
-
 // remember records an id, and is false if it is known already.
 func (w *builder) remember(sp space, owner uint64, id string, now, until int64) bool {
-	key := idKey(nil, sp, owner, id)
+	key := layout.IDKey(nil, sp, owner, id)
 	old, known := w.ids.added[string(key)]
 	if !known {
-		known = w.get(key, parseUntil(&old))
+		known = w.get(key, layout.ParseInt(&old))
 	}
 	if known && old > now {
 		return false
 	}
 	if known && old != 0 {
-		w.delete(idTimeKey(w.key[:0], sp, old, owner, id))
+		w.delete(layout.IDTimeKey(w.key[:0], sp, old, owner, id))
 	}
 	w.ids.added[string(key)] = until
-	w.set(key, codec.Int(w.value[:0], until))
+	w.set(key, layout.AppendInt(w.value[:0], until))
 	if until != Never {
-		w.key = idTimeKey(w.key[:0], sp, until, owner, id)
+		w.key = layout.IDTimeKey(w.key[:0], sp, until, owner, id)
 		w.set(w.key, nil)
 	}
 	w.ids.forgetAt[sp] = min(w.ids.forgetAt[sp], until)
-	w.header.hasTransient = w.header.hasTransient || sp == transient
+	w.header.HasTransient = w.header.HasTransient || sp == transient
 	return true
 }
 
@@ -63,8 +56,8 @@ func (w *builder) rememberPut(p *Put) bool {
 // Remembers says whether a Put with this ID would be a duplicate now.
 func (s *Store) Remembers(q *Queue, id string, now int64) (bool, error) {
 	var until int64
-	_, err := s.get(idKey(nil, q.space, q.id, id), parseUntil(&until))
-	return until > now, s.failOn(err)
+	_, err := s.db.Get(layout.IDKey(nil, q.space, q.id, id), layout.ParseInt(&until))
+	return until > now, s.failure.FailOn(err)
 }
 
 // noQueue owns the ids that belong to the store as a whole.
@@ -89,7 +82,7 @@ func (w *builder) isFirstUse(k *IdempotencyKey) bool {
 func (b *Batch) Forget(ids []string) {
 	b.edit(len(ids)*opWeight, func(w *builder) {
 		for _, id := range ids {
-			key := idKey(nil, durable, noQueue, id)
+			key := layout.IDKey(nil, durable, noQueue, id)
 			w.ids.added[string(key)] = 0
 			w.delete(key)
 			w.cleanup.freed(durable, noQueue, int64(len(key)))
@@ -115,16 +108,16 @@ func (w *builder) forgetIDs(sp space, now int64) {
 	}
 	w.ids.forgetAt[sp] = Never
 	v := view{store: w.store}
-	it := v.iterate(idTimeKey(nil, sp, from, 0, ""), prefixEnd(kindKey(nil, sp, sharedOwner, kindIDTime)))
+	it := v.iterate(layout.IDTimeKey(nil, sp, from, 0, ""), engine.PrefixEnd(layout.KindKey(nil, sp, layout.SharedOwner, layout.KindIDTime)))
 	for n, ok := 0, it != nil && it.First(); ok; n, ok = n+1, it.Next() {
 		key := it.Key()
-		until, owner, id := int64(read64(key[kindLen:])), read64(key[kindLen+8:]), key[kindLen+16:]
+		until, owner, id := layout.ParseIDTimeKey(key)
 		if until > now || n == taskKeys {
 			w.ids.forgetAt[sp] = until
 			break
 		}
 		w.delete(key)
-		w.delete(idKey(w.key[:0], sp, owner, string(id)))
+		w.delete(layout.IDKey(w.key[:0], sp, owner, id))
 		w.cleanup.freed(sp, owner, int64(2*len(key)))
 		w.cleanup.garbage.shared[sp] = true
 	}

@@ -122,12 +122,12 @@ func TestSpaceIsReclaimed(t *testing.T) {
 				refs = append(refs, r.fill(q, reclaimBytes/4/size, size)...)
 			}
 			r.must(r.db.Flush())
-			full := r.liveBytes()
+			full := r.db.LiveBytes()
 			r.remove(q, refs...)
 			var found survey
-			r.inspect(func(w *builder) { found = w.survey(true) })
-			r.compactGarbage(t.Context(), found.garbage)
-			if left := r.liveBytes(); full < reclaimBytes || left > full/100 {
+			r.inspect(func(w *builder) { found = w.survey() })
+			newReclaimer(r.db).compact(found.garbage)
+			if left := r.db.LiveBytes(); full < reclaimBytes || left > full/100 {
 				t.Errorf("%d of %d bytes are left", left, full)
 			}
 		})

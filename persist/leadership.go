@@ -2,21 +2,20 @@ package persist
 
 import (
 	"errors"
-	"sync"
+
+	"github.com/cairnmq/cairn/persist/engine"
 )
 
 // ErrNotLeader is why a store fails when its node stops being the leader.
 var ErrNotLeader = errors.New("this node is no longer the cluster's leader")
 
 // Leadership is one node's time as the only writer of a replicated store. A Store
-// that is opened with it commits by appending to the log, and reads the Copy.
+// that is opened with it commits by appending to the log, and reads the Copy. It serves
+// one Store, as that store's backend.
 type Leadership struct {
-	copy   *Copy
-	append func(entry []byte) (applied <-chan struct{})
-
-	mu    sync.Mutex
-	store *Store
-	ended bool
+	copy    *Copy
+	append  func(entry []byte) (applied <-chan struct{})
+	failure *engine.Failure // its store's, which the copy outlives
 }
 
 // Lead begins a Leadership. The copy must have applied every entry that earlier
@@ -24,78 +23,43 @@ type Leadership struct {
 // gives a channel that is closed once the entry is on a majority and applied here, and
 // never if the leadership ends first.
 func (c *Copy) Lead(add func(entry []byte) (applied <-chan struct{})) *Leadership {
-	return &Leadership{copy: c, append: add}
+	return &Leadership{copy: c, append: add, failure: engine.NewFailure(c.db.Folder())}
 }
 
 // End fails the store with ErrNotLeader. It must be called before the copy applies
 // another leader's entry.
-func (l *Leadership) End() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.ended = true; l.store != nil {
-		l.store.stop(ErrNotLeader)
+func (l *Leadership) End() { l.failure.Stop(ErrNotLeader) }
+
+func (*Leadership) isReplicated() bool { return true }
+
+func (l *Leadership) format() Format { return l.copy.Format() }
+
+// write replicates a batch whether or not it asks for a sync, since that is how it
+// reaches the copy.
+func (l *Leadership) write(b *engine.Batch, _ bool) (pendingWrite, error) {
+	applied, err := l.replicate(b.Encoded())
+	return pendingWrite{applied: applied}, errors.Join(err, b.Close())
+}
+
+func (l *Leadership) wait(p pendingWrite) error { return l.await(p.applied) }
+
+func (l *Leadership) await(applied <-chan struct{}) error {
+	select {
+	case <-applied:
+		return nil
+	case <-l.failure.Failed():
+		return l.failure.Err()
 	}
 }
 
-func (l *Leadership) attach(s *Store) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.ended {
-		return ErrNotLeader
-	}
-	l.store, s.db, s.opts.Dir, s.opts.FS = s, l.copy.store.db, l.copy.store.opts.Dir, l.copy.store.opts.FS
-	return nil
-}
+// reclaim has every node compact its own copy.
+func (l *Leadership) reclaim(g garbage) { l.append(g.append([]byte{entryReclaim})) }
 
-// overlay lets the committer read its own writes. A leader's commit reaches the copy
-// only once a majority has it, and by then the next is being built, perhaps with an
-// ack in the same chunk. Only the kinds of record that a commit reads back are kept
-// here. The janitor's work reads others too, and so waits until no commit is in
-// flight.
-type overlay struct {
-	records map[string]overlaid
-	written []overlaidKey // oldest first
-}
+// The node looks after the copy's files, and its log knows which commits are durable,
+// so a leader has none of these to do.
 
-type overlaid struct {
-	commit  uint64
-	value   []byte
-	deleted bool
-}
-
-type overlaidKey struct {
-	commit uint64
-	key    string
-}
-
-func isReadBack(key []byte) bool {
-	if len(key) <= kindLen || key[0] != durable.prefix() && key[0] != transient.prefix() {
-		return false
-	}
-	kind := key[kindLen-1]
-	return kind == kindID || (kind == kindChunk || kind == kindPack) && key[len(key)-1] == partState
-}
-
-func (o *overlay) note(key []byte, record overlaid) {
-	if o != nil && isReadBack(key) {
-		name := string(key)
-		record.value = append([]byte(nil), record.value...)
-		o.records[name], o.written = record, append(o.written, overlaidKey{record.commit, name})
-	}
-}
-
-func (o *overlay) find(key []byte) (record overlaid, found bool) {
-	if o != nil {
-		record, found = o.records[string(key)]
-	}
-	return record, found
-}
-
-// forget drops what the commits up to applied wrote.
-func (o *overlay) forget(applied uint64) {
-	for ; o != nil && len(o.written) > 0 && o.written[0].commit <= applied; o.written = o.written[1:] {
-		if key := o.written[0].key; o.records[key].commit <= applied {
-			delete(o.records, key)
-		}
-	}
-}
+func (*Leadership) checkLastCommit(uint64) error { return nil }
+func (*Leadership) recovered()                   {}
+func (*Leadership) noteDurable(uint64)           {}
+func (*Leadership) closeCleanly(uint64) error    { return nil }
+func (*Leadership) close() error                 { return nil }

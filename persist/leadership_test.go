@@ -13,28 +13,28 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
-// laggard is a log that applies an entry as late as it can: only once every other
+// slowLog is a log that applies an entry as late as it can: only once every other
 // goroutine of its synctest bubble waits. The committer has by then built all
 // that it may on a copy that lacks the entry.
-type laggard struct {
+type slowLog struct {
 	copy       *Copy
 	leadership *Leadership
-	entries    chan lagging
+	entries    chan slowEntry
 	cutOff     atomic.Bool // it drops what is appended
 }
 
-type lagging struct {
+type slowEntry struct {
 	entry   []byte
 	applied chan struct{}
 }
 
 // newLeaderRig needs a synctest bubble.
-func newLeaderRig(t *testing.T) (*rig, *laggard) {
+func newLeaderRig(t *testing.T) (*rig, *slowLog) {
 	r := &rig{t: t, disk: vfs.NewMem()}
 	r.now.Store(1_000_000)
 	opts := Options{Dir: testDir, FS: r.disk}
 	r.must(Import(opts, nil, []byte("position")))
-	l := &laggard{entries: make(chan lagging, 2*maxCommitsInFlight)}
+	l := &slowLog{entries: make(chan slowEntry, 2*maxCommitsInFlight)}
 	var err error
 	l.copy, err = OpenCopy(opts)
 	r.must(err)
@@ -50,7 +50,7 @@ func newLeaderRig(t *testing.T) (*rig, *laggard) {
 	})
 	r.nextLeadership = func() *Leadership {
 		l.leadership = l.copy.Lead(func(entry []byte) <-chan struct{} {
-			e := lagging{entry, make(chan struct{})}
+			e := slowEntry{entry, make(chan struct{})}
 			if !l.cutOff.Load() {
 				l.entries <- e
 			}
@@ -71,7 +71,7 @@ func newLeaderRig(t *testing.T) (*rig, *laggard) {
 }
 
 // stepDown ends the leadership, and begins the next.
-func (l *laggard) stepDown(r *rig) {
+func (l *slowLog) stepDown(r *rig) {
 	r.t.Helper()
 	l.leadership.End()
 	if err := r.tryClose(); !errors.Is(err, ErrNotLeader) {

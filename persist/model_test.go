@@ -99,13 +99,13 @@ func (m *model) step() {
 // burst submits several batches at once, so that some share a commit.
 func (m *model) burst() {
 	var pending sync.WaitGroup
-	var settle []func()
+	var record []func()
 	for range 1 + m.random.IntN(6) {
 		b, outcomes := m.batch()
 		number := int64(len(m.history))
 		b.SetMeta([]byte("batch"), strconv.AppendInt(nil, number, 10))
 		m.history = append(m.history, cloneQueues(m.queues))
-		settle = append(settle, outcomes...)
+		record = append(record, outcomes...)
 		pending.Add(1)
 		m.Submit(b, func() {
 			if b.Sync {
@@ -119,7 +119,7 @@ func (m *model) burst() {
 	}
 	m.must(m.Commit(&Batch{}))
 	pending.Wait()
-	for _, f := range settle {
+	for _, f := range record {
 		f()
 	}
 }
@@ -232,7 +232,7 @@ func (m *model) consume(b *Batch, q *modelQueue, share float64) {
 		case e.Shelf == NoShelf:
 			b.Remove(handle, e.Ref)
 		default:
-			b.Unshelve(handle, e.Shelf, ShelfKey{e.Due, e.Ref.Seq}, e.Ref.Pack)
+			b.Unshelve(handle, e.Shelf, ShelfKey{Due: e.Due, Serial: e.Ref.Seq}, e.Ref.Pack)
 		}
 	}
 	q.entries = kept

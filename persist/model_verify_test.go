@@ -80,7 +80,7 @@ func (m *model) verifyShelf(q *modelQueue, shelf Shelf) {
 		return append(list, shelved{key, s})
 	}
 	for _, e := range q.shelf(shelf) {
-		want = add(want, ShelfKey{e.Due, e.Ref.Seq}, e.show())
+		want = add(want, ShelfKey{Due: e.Due, Serial: e.Ref.Seq}, e.show())
 	}
 	m.must(m.ScanShelf(m.handles[q.id], shelf, ShelfKey{}, func(key ShelfKey, s *Stored) bool {
 		got = add(got, key, show(s))

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/cairnmq/cairn/persist/codec"
+	"github.com/cairnmq/cairn/persist/internal/layout"
 )
 
 // A pack holds bodies apart from their chunks, and counts the messages that
@@ -13,24 +14,13 @@ import (
 // through a queue does not read it.
 const minSharedBody = 256
 
-type packID struct {
-	space  space
-	serial uint64
-}
-
-// A staged pack may be stored in several pieces. The bits of its serial above these
-// count the pieces after the first, so whoever has the id knows all its keys.
-const serialBits = 48
-
-func (id packID) pieces() int { return 1 + int(id.serial>>serialBits) }
-
 type packRoute struct {
 	space space
 	route uint64
 }
 
 type openPack struct {
-	id     packID
+	id     layout.PackID
 	bodies [][]byte
 	size   int
 }
@@ -39,7 +29,7 @@ type openPack struct {
 type placement struct {
 	first  *byte
 	size   int
-	id     packID
+	id     layout.PackID
 	offset uint32
 }
 
@@ -47,7 +37,7 @@ type placement struct {
 type packer struct {
 	open   map[packRoute]*openPack
 	latest [spaces]placement
-	refs   map[packID]int64
+	refs   map[layout.PackID]int64
 }
 
 func (w *builder) pack(p *Put, sp space, body []byte) {
@@ -55,7 +45,7 @@ func (w *builder) pack(p *Put, sp space, body []byte) {
 	if at.first != &body[0] || at.size != len(body) {
 		*at = w.place(packRoute{sp, p.Route}, body)
 	}
-	p.Ref.Pack, p.packOffset = at.id.serial, at.offset
+	p.Ref.Pack, p.packOffset = at.id.Serial, at.offset
 	p.Queue.packRefs[sp]++
 	w.packs.refs[at.id]++
 }
@@ -86,7 +76,7 @@ func (m *Stored) BodyRef() BodyRef {
 	if m.Pack == 0 {
 		return BodyRef{}
 	}
-	return BodyRef{m.Pack, uint32(m.packOffset), spaceOf(m.Durable)}
+	return BodyRef{m.Pack, uint32(m.packOffset), layout.SpaceOf(m.Durable)}
 }
 
 // reuseBody makes p one more user of the pack that its body was read from, and
@@ -95,12 +85,12 @@ func (w *builder) reuseBody(p *Put, sp space) bool {
 	if p.Body.pack == 0 || p.Body.space != sp {
 		return false
 	}
-	id := packID{sp, p.Body.pack}
+	id := layout.PackID{Space: sp, Serial: p.Body.pack}
 	refs := w.packRefs(id)
 	if refs <= 0 {
 		return false
 	}
-	p.Ref.Pack, p.packOffset = id.serial, p.Body.offset
+	p.Ref.Pack, p.packOffset = id.Serial, p.Body.offset
 	p.Queue.packRefs[sp]++
 	w.packs.refs[id] = refs + 1
 	return true
@@ -113,7 +103,7 @@ func (w *builder) place(route packRoute, body []byte) placement {
 		pack = nil
 	}
 	if pack == nil {
-		pack = &openPack{id: packID{route.space, w.nextSerial()}}
+		pack = &openPack{id: layout.PackID{Space: route.space, Serial: w.nextSerial()}}
 		w.packs.open[route] = pack
 	}
 	at := placement{&body[0], len(body), pack.id, uint32(pack.size)}
@@ -123,44 +113,34 @@ func (w *builder) place(route packRoute, body []byte) placement {
 }
 
 func (w *builder) writePack(pack *openPack) {
-	w.key = packKey(w.key[:0], pack.id, partData)
-	op := w.out.SetDeferred(len(w.key), pack.size)
-	copy(op.Key, w.key)
-	value := op.Value[:0]
-	for _, body := range pack.bodies {
-		value = append(value, body...)
-	}
-	w.check(op.Finish())
+	w.key = layout.PackKey(w.key[:0], pack.id, layout.PartData)
+	w.check(w.out.SetJoined(w.key, pack.bodies, pack.size))
 }
 
 // packRefs counts the messages that use a pack, with this commit's changes so far.
-func (w *builder) packRefs(id packID) int64 {
+func (w *builder) packRefs(id layout.PackID) int64 {
 	refs, known := w.packs.refs[id]
 	if !known {
-		w.key = packKey(w.key[:0], id, partState)
-		w.get(w.key, func(value []byte) error {
-			r := codec.NewReader(value)
-			refs = r.Int()
-			return r.Err()
-		})
+		w.key = layout.PackKey(w.key[:0], id, layout.PartState)
+		w.get(w.key, layout.ParseInt(&refs))
 	}
 	return refs
 }
 
-func (w *builder) releasePack(id packID) {
+func (w *builder) releasePack(id layout.PackID) {
 	refs := w.packRefs(id)
 	if refs <= 0 {
-		w.check(fmt.Errorf("pack %d is released more often than it is used: %w", id.serial, codec.ErrDamaged))
+		w.check(fmt.Errorf("pack %d is released more often than it is used: %w", id.Serial, codec.ErrDamaged))
 	}
 	w.packs.refs[id] = refs - 1
 }
 
-func (w *builder) deletePack(id packID) {
-	for n := range id.pieces() {
-		w.key = pieceKey(w.key[:0], id, n)
-		w.check(w.out.Delete(w.key, nil))
+func (w *builder) deletePack(id layout.PackID) {
+	for n := range id.Pieces() {
+		w.key = layout.PieceKey(w.key[:0], id, n)
+		w.check(w.out.Delete(w.key))
 	}
-	w.cleanup.garbage.shared[id.space] = true
+	w.cleanup.garbage.shared[id.Space] = true
 }
 
 func (w *builder) writePacks() {
@@ -171,9 +151,9 @@ func (w *builder) writePacks() {
 		w.writePack(pack)
 	}
 	for id, refs := range w.packs.refs {
-		w.key = packKey(w.key[:0], id, partState)
+		w.key = layout.PackKey(w.key[:0], id, layout.PartState)
 		if refs > 0 {
-			w.set(w.key, codec.Int(w.value[:0], refs))
+			w.set(w.key, layout.AppendInt(w.value[:0], refs))
 			continue
 		}
 		w.delete(w.key)

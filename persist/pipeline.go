@@ -11,9 +11,10 @@ const (
 	// groupBytes bounds what is joined into one commit. A single batch may
 	// be larger.
 	groupBytes = 2 << 20
-	// While a commit waits for the disk, small batches pile up into the next one.
-	// A pile of eagerBytes is worth a commit by itself, up to maxCommitsInFlight.
-	// Where a commit also crosses the network, any pile is worth a second one.
+	// While a commit waits for the disk, the batches that arrive are joined into the
+	// next one, which starts when that wait is over. It starts sooner if they weigh
+	// eagerBytes, up to maxCommitsInFlight. In a cluster, where a commit also crosses
+	// the network, a second one always starts at once.
 	replicatedInFlight = 2
 	eagerBytes         = 256 << 10
 	maxCommitsInFlight = 8
@@ -26,40 +27,41 @@ type submission struct {
 	batch  *Batch
 	done   func()
 	weight int
-	prompt bool
+	prompt bool // see commitDelay
 }
 
 // group is the submissions of one commit.
 type group struct {
-	submissions []submission
-	weight      int
-	turn, over  chan struct{} // closed when the group before has completed, and this one
+	submissions         []submission
+	weight              int
+	previous, completed chan struct{} // closed when the group before has completed, and this one
 }
 
+// pipeline is the batches between Submit and their completion. Mu guards it.
 type pipeline struct {
-	mu         sync.Mutex
-	work       sync.Cond // idle committers wait here
-	waiting    []submission
-	piled      int // the weight of waiting
-	inFlight   int
-	stopping   bool
-	building   bool // a committer has the builder
-	replicated bool
-	lastOver   chan struct{} // the latest group's
-	room       chan struct{} // closed when the backlog is below its bound again
+	mu            sync.Mutex
+	work          sync.Cond // idle committers wait here
+	waiting       []submission
+	waitingWeight int // the weight of waiting
+	inFlight      int
+	stopping      bool
+	building      bool // a committer has the builder
+	replicated    bool
+	lastCompleted chan struct{} // the latest group's
+	room          chan struct{} // closed when the backlog is below its bound again
 
 	staging chan struct{} // holds a token for each step of Stage that is under way
 
-	gathering gathering
-	alarm     *time.Timer // set while it may end the gathering
+	delay commitDelay
+	timer *time.Timer // set while it may end the delay
 
 	backlog atomic.Int64
 	running sync.WaitGroup
 }
 
 func (s *Store) startPipeline() {
-	s.work.L, s.replicated, s.lastOver = &s.mu, s.opts.Leadership != nil, make(chan struct{})
-	close(s.lastOver)
+	s.work.L, s.replicated, s.lastCompleted = &s.mu, s.backend.isReplicated(), make(chan struct{})
+	close(s.lastCompleted)
 	s.staging = make(chan struct{}, stagingSteps)
 	for range maxCommitsInFlight + 1 { // one may be completing
 		s.running.Go(s.runCommitter)
@@ -80,9 +82,9 @@ func (s *Store) stopPipeline() {
 func (s *Store) Submit(b *Batch, done func()) {
 	s.backlog.Add(int64(b.weight))
 	s.update(func() {
-		prompt := b.Caller != nil && s.gathering.arrive(b.Caller, time.Now())
+		prompt := b.Caller != nil && s.delay.arrive(b.Caller, time.Now())
 		s.waiting = append(s.waiting, submission{b, done, b.weight, prompt})
-		s.piled += b.weight
+		s.waitingWeight += b.weight
 	})
 }
 
@@ -98,8 +100,8 @@ func (s *Store) Await(done <-chan struct{}) error {
 	select {
 	case <-done:
 		return nil
-	case <-s.failed:
-		return s.err
+	case <-s.Failed():
+		return s.Err()
 	}
 }
 
@@ -130,8 +132,8 @@ func (p *pipeline) mayCommit() bool {
 	case p.replicated && p.waiting[0].batch.task != nil: // see overlay
 		return p.inFlight == 0
 	}
-	return p.inFlight == 0 && p.gathering.missing == 0 || p.replicated && p.inFlight < replicatedInFlight ||
-		p.piled >= eagerBytes && p.inFlight < maxCommitsInFlight
+	return p.inFlight == 0 && p.delay.missing == 0 || p.replicated && p.inFlight < replicatedInFlight ||
+		p.waitingWeight >= eagerBytes && p.inFlight < maxCommitsInFlight
 }
 
 // update changes the pipeline, and says whether that has woken a committer.
@@ -139,8 +141,8 @@ func (p *pipeline) update(change func()) bool {
 	p.mu.Lock()
 	change()
 	wake := p.mayCommit()
-	if !wake && p.gathering.missing > 0 && len(p.waiting) > 0 && p.alarm == nil {
-		p.alarm = time.AfterFunc(time.Until(p.gathering.deadline), p.onAlarm)
+	if !wake && p.delay.missing > 0 && len(p.waiting) > 0 && p.timer == nil {
+		p.timer = time.AfterFunc(time.Until(p.delay.deadline), p.onDeadline)
 	}
 	p.mu.Unlock()
 	if wake {
@@ -149,10 +151,10 @@ func (p *pipeline) update(change func()) bool {
 	return wake
 }
 
-func (p *pipeline) onAlarm() {
+func (p *pipeline) onDeadline() {
 	p.update(func() {
-		if p.alarm = nil; len(p.waiting) > 0 {
-			p.gathering.expire(time.Now())
+		if p.timer = nil; len(p.waiting) > 0 {
+			p.delay.expire(time.Now())
 		}
 	})
 }
@@ -174,27 +176,28 @@ func (p *pipeline) nextGroup() (group, bool) {
 		weight += p.waiting[n].weight
 		n++
 	}
-	g := group{submissions: p.waiting[:n:n], weight: weight, turn: p.lastOver, over: make(chan struct{})}
-	p.waiting, p.lastOver, p.building = p.waiting[n:], g.over, true
-	p.gathering.start()
-	p.piled -= weight
+	g := group{submissions: p.waiting[:n:n], weight: weight, previous: p.lastCompleted, completed: make(chan struct{})}
+	p.waiting, p.lastCompleted, p.building = p.waiting[n:], g.completed, true
+	p.delay.start()
+	p.waitingWeight -= weight
 	p.inFlight++
 	return g, true
 }
 
-// runCommitter sees one commit after another through from start to end. With a
-// goroutine for each stage instead, the disk would idle while they woke each
-// other, behind the writers of the connections that were just confirmed.
+// runCommitter builds a commit, waits for its sync and completes it, and then takes the
+// next. Several run at once, one for each commit in flight. With a goroutine for each
+// stage instead, each hand-over would queue for a CPU behind the writers of the
+// connections that were just confirmed, and the disk would idle meanwhile.
 func (s *Store) runCommitter() {
 	for g, ok := s.nextGroup(); ok && s.Err() == nil; g, ok = s.nextGroup() {
 		began := time.Now()
 		p := s.build(g.submissions)
 		s.update(func() { s.building = false })
-		syncs := p.written != nil || p.replicated != nil
-		if syncs && s.awaitDurable(&p) == nil {
+		syncs := p.mustWait()
+		if syncs && s.backend.wait(p.pendingWrite) == nil {
 			s.latency.add(time.Since(began))
 		}
-		if s.Await(g.turn) != nil || s.Err() != nil {
+		if s.Await(g.previous) != nil || s.Err() != nil {
 			return
 		}
 		if syncs {
@@ -206,22 +209,12 @@ func (s *Store) runCommitter() {
 
 // build gives nothing to wait for if it fails the store.
 func (s *Store) build(submissions []submission) pending {
-	defer s.failOnPanic()
+	defer s.failure.FailOnPanic()
 	p, err := s.builder.commit(submissions)
-	if s.failOn(err) != nil {
+	if s.failure.FailOn(err) != nil {
 		return pending{}
 	}
 	return p
-}
-
-func (s *Store) awaitDurable(p *pending) error {
-	if p.replicated != nil {
-		return s.Await(p.replicated)
-	}
-	if s.failOn(p.written.SyncWait()) == nil {
-		_ = s.failOn(p.written.Close())
-	}
-	return s.Err() // see logFile
 }
 
 func (s *Store) complete(g *group, began time.Time) {
@@ -229,7 +222,7 @@ func (s *Store) complete(g *group, began time.Time) {
 	backlog := s.backlog.Add(-int64(g.weight))
 	if s.update(func() {
 		s.inFlight--
-		s.gathering.answer(g.submissions, now, now.Sub(began))
+		s.delay.answer(g.submissions, now, now.Sub(began))
 		if s.room != nil && backlog <= backlogBytes {
 			close(s.room)
 			s.room = nil
@@ -243,5 +236,5 @@ func (s *Store) complete(g *group, began time.Time) {
 		}
 	}
 	clear(g.submissions)
-	close(g.over)
+	close(g.completed)
 }

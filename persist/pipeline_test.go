@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
+
+	"github.com/cairnmq/cairn/persist/engine"
 )
 
 func onePut(q *Queue, name string, size int, isSynced bool) *Batch {
@@ -77,7 +79,7 @@ func TestAnEmptySyncCoversEarlierBatches(t *testing.T) {
 
 func TestABatchLargerThanAMemtableSurvivesACut(t *testing.T) {
 	r := newRig(t)
-	r.must(r.Commit(onePut(r.durableQueue(), "large", memTableBytes/2+1, true)))
+	r.must(r.Commit(onePut(r.durableQueue(), "large", engine.MemTableBytes/2+1, true)))
 	r.cutPower()
 	wantEqual(t, "after the cut", r.names(r.recovered[0].Queue), []string{"large"})
 }
@@ -88,7 +90,7 @@ func TestAFailedSyncCompletesNothing(t *testing.T) {
 	r.must(r.Commit(onePut(q, "safe", 10, true)))
 	stalled, resume := r.stallSyncs()
 	never := func() { t.Error("a batch completed after a failed sync") }
-	r.Submit(onePut(q, "doomed", 10, true), never)
+	r.Submit(onePut(q, "refused", 10, true), never)
 	<-stalled
 	r.Submit(onePut(q, "unsynced", 10, false), never)
 	r.Submit(&Batch{weight: 2 * backlogBytes}, never)
@@ -121,7 +123,7 @@ func TestAFailedWriteFailsTheStore(t *testing.T) {
 		}
 		return nil
 	})
-	wantError(t, r.Commit(onePut(q, "doomed", 10, true)), "nothing more is confirmed")
+	wantError(t, r.Commit(onePut(q, "refused", 10, true)), "nothing more is confirmed")
 	wantError(t, r.tryClose(), "nothing more is confirmed")
 }
 
@@ -158,7 +160,7 @@ func TestWaitForRoomEndsWhenTheDiskCatchesUp(t *testing.T) {
 func TestAFailureWhileChangingLogsFailsOnlyTheStore(t *testing.T) {
 	for name, fails := range map[string]func(errorfs.Op) bool{
 		"ending the old one":   isLogSync,
-		"starting the new one": func(op errorfs.Op) bool { return op.Kind == errorfs.OpCreate && strings.HasSuffix(op.Path, logSuffix) },
+		"starting the new one": func(op errorfs.Op) bool { return op.Kind == errorfs.OpCreate && strings.HasSuffix(op.Path, ".log") },
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)

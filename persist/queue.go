@@ -1,6 +1,10 @@
 package persist
 
-import "sync/atomic"
+import (
+	"sync/atomic"
+
+	"github.com/cairnmq/cairn/persist/internal/layout"
+)
 
 // Queue is the store's side of one queue: numbered lanes of messages in
 // sequence, and shelves. Its id is never reused.
@@ -11,34 +15,37 @@ type Queue struct {
 
 	// The rest belongs to the committer.
 	lanes      []*lane
-	shelved    [shelves]int64
+	shelved    [layout.Shelves]int64
 	packRefs   [spaces]int64 // messages whose bodies are in packs
 	timed      [spaces]int64 // chunks in the expiry index
 	mayHaveIDs bool          // remembered ids outlast their messages
-	changed    bool
-	journalled bool
+	changed    bool          // this commit is to store its counts
+	journalled bool          // its latest counts are in the journal
 	dropped    bool
 }
 
+// lane is a queue's messages of one priority, numbered in the order of their puts.
 type lane struct {
 	queue  *Queue
 	number uint8
 
-	floor     uint64 // no message is below it; reads start here, past the tombstones
+	floor     uint64 // no message is below it; reads start here, and so skip the deleted chunks
 	next      uint64
 	seenBelow uint64 // messages below it were queued during a crash
 	count     [spaces]int64
 	bytes     [spaces]int64
 
-	stateBelow uint64 // no chunk that ends here or later has a state that is only on disk
-	filling    []*Put
-	floorStale bool
+	// A chunk that ends at or after stateBelow has its state in memory, or has none.
+	// So the first ack in a new chunk needs no read.
+	stateBelow uint64
+	filling    []*Put // this commit's, which are not in a chunk yet
+	floorStale bool   // the janitor is to look for a higher floor
 }
 
 // NewQueue makes an empty queue. A durable one lasts once a batch has defined
 // it.
 func (s *Store) NewQueue(isDurable bool) *Queue {
-	return &Queue{id: s.lastQueueID.Add(1), space: spaceOf(isDurable)}
+	return &Queue{id: s.lastQueueID.Add(1), space: layout.SpaceOf(isDurable)}
 }
 
 // ID names the queue for as long as the store lasts.
@@ -56,7 +63,7 @@ func (q *Queue) lane(number uint8) *lane {
 
 func (w *builder) define(q *Queue, definition []byte) {
 	if !q.dropped {
-		w.set(queueKey(nil, prefixDefinition, q.id), definition)
+		w.set(layout.QueueKey(nil, layout.PrefixDefinition, q.id), definition)
 	}
 }
 

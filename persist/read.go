@@ -2,12 +2,11 @@ package persist
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 
-	"github.com/cockroachdb/pebble/v2"
-
 	"github.com/cairnmq/cairn/persist/codec"
+	"github.com/cairnmq/cairn/persist/engine"
+	"github.com/cairnmq/cairn/persist/internal/layout"
 )
 
 // Stored is a message as a scan shows it. It and its bytes are valid only
@@ -28,7 +27,7 @@ func (m *Stored) Body() []byte {
 	if m.Pack == 0 {
 		return m.body
 	}
-	pack := m.view.pack(packID{spaceOf(m.Durable), m.Pack})
+	pack := m.view.pack(layout.PackID{Space: layout.SpaceOf(m.Durable), Serial: m.Pack})
 	if m.packOffset > uint64(len(pack)) || uint64(m.Size) > uint64(len(pack))-m.packOffset {
 		m.view.check(fmt.Errorf("the body of message %d is missing from pack %d: %w", m.Seq, m.Pack, codec.ErrDamaged))
 		return nil
@@ -40,23 +39,22 @@ func (m *Stored) Body() []byte {
 // short-lived, because it keeps deleted files on disk.
 type view struct {
 	store *Store
-	iters []*pebble.Iterator
+	iters []*engine.Iterator
 	err   error
 
-	packs     *pebble.Iterator
-	packID    packID
+	packs     *engine.Iterator
+	packID    layout.PackID
 	packValue []byte
 }
 
 // iterate gives nil after an error, which close reports.
-func (v *view) iterate(lower, upper []byte) *pebble.Iterator {
-	opts := &pebble.IterOptions{LowerBound: lower, UpperBound: upper}
-	var it *pebble.Iterator
+func (v *view) iterate(lower, upper []byte) *engine.Iterator {
+	var it *engine.Iterator
 	var err error
 	if len(v.iters) == 0 {
-		it, err = v.store.db.NewIter(opts)
+		it, err = v.store.db.Iterate(lower, upper)
 	} else {
-		it, err = v.iters[0].Clone(pebble.CloneOptions{IterOptions: opts})
+		it, err = v.iters[0].Clone(lower, upper)
 	}
 	if v.check(err); err != nil {
 		return nil
@@ -65,13 +63,13 @@ func (v *view) iterate(lower, upper []byte) *pebble.Iterator {
 	return it
 }
 
-func (v *view) value(it *pebble.Iterator) []byte {
-	value, err := it.ValueAndErr()
+func (v *view) value(it *engine.Iterator) []byte {
+	value, err := it.Value()
 	v.check(err)
 	return value
 }
 
-func (v *view) pack(id packID) []byte {
+func (v *view) pack(id layout.PackID) []byte {
 	if v.packID == id {
 		return v.packValue
 	}
@@ -81,13 +79,13 @@ func (v *view) pack(id packID) []byte {
 		}
 	}
 	v.packID, v.packValue = id, nil
-	if v.packs.SeekPrefixGE(packKey(nil, id, partData)) {
+	if v.packs.Find(layout.PackKey(nil, id, layout.PartData)) {
 		v.packValue = v.value(v.packs)
 	}
-	if pieces := id.pieces(); pieces > 1 && v.packValue != nil {
+	if pieces := id.Pieces(); pieces > 1 && v.packValue != nil {
 		v.packValue = append(make([]byte, 0, pieces*pieceBytes), v.packValue...)
 		// Without a piece the pack is too short for its body, which the caller reports.
-		for n := 1; n < pieces && v.packs.SeekPrefixGE(pieceKey(nil, id, n)); n++ {
+		for n := 1; n < pieces && v.packs.Find(layout.PieceKey(nil, id, n)); n++ {
 			v.packValue = append(v.packValue, v.value(v.packs)...)
 		}
 	}
@@ -106,50 +104,24 @@ func (v *view) close() error {
 	for _, it := range v.iters {
 		v.check(it.Close())
 	}
-	return v.store.failOn(v.err)
-}
-
-func (s *Store) get(key []byte, read func(value []byte) error) (bool, error) {
-	value, closer, err := s.db.Get(key)
-	if errors.Is(err, pebble.ErrNotFound) {
-		return false, nil
-	}
-	if err != nil {
-		return false, err
-	}
-	return true, errors.Join(read(value), closer.Close())
-}
-
-// scanPrefix shows the records whose keys start with prefix, without it.
-func (s *Store) scanPrefix(prefix []byte, visit func(key, value []byte) error) error {
-	it, err := s.db.NewIter(&pebble.IterOptions{LowerBound: prefix, UpperBound: prefixEnd(prefix)})
-	if err != nil {
-		return err
-	}
-	for ok := it.First(); ok && err == nil; ok = it.Next() {
-		var value []byte
-		if value, err = it.ValueAndErr(); err == nil {
-			err = visit(it.Key()[len(prefix):], value)
-		}
-	}
-	return errors.Join(err, it.Close())
+	return v.store.failure.FailOn(v.err)
 }
 
 // ScanMeta shows the caller's records whose keys start with prefix, without
 // it. The bytes are valid only during the visit.
 func (s *Store) ScanMeta(prefix []byte, visit func(key, value []byte) error) error {
-	return s.scanPrefix(append([]byte{prefixMeta}, prefix...), visit)
+	return s.db.ScanPrefix(layout.MetaKey(prefix), visit)
 }
 
 // Meta shows one of the caller's records to read, and says whether it exists.
 func (s *Store) Meta(key []byte, read func(value []byte) error) (bool, error) {
-	found, err := s.get(append([]byte{prefixMeta}, key...), read)
-	return found, s.failOn(err)
+	found, err := s.db.Get(layout.MetaKey(key), read)
+	return found, s.failure.FailOn(err)
 }
 
 // eachSpace gives a positioned iterator for each space in which a queue has
 // keys between the bounds.
-func (v *view) eachSpace(q *Queue, bounds func(space) (lower, upper []byte)) (iters [spaces]*pebble.Iterator) {
+func (v *view) eachSpace(q *Queue, bounds func(space) (lower, upper []byte)) (iters [spaces]*engine.Iterator) {
 	for sp := range q.space + 1 {
 		if sp == durable || q.hasTransient.Load() {
 			if it := v.iterate(bounds(sp)); it != nil && it.First() {
@@ -161,7 +133,7 @@ func (v *view) eachSpace(q *Queue, bounds func(space) (lower, upper []byte)) (it
 }
 
 // earliest picks the space whose iterator stands at the lower key.
-func earliest(iters [spaces]*pebble.Iterator) (space, bool) {
+func earliest(iters [spaces]*engine.Iterator) (space, bool) {
 	t, d := iters[transient], iters[durable]
 	hasT, hasD := t != nil && t.Valid(), d != nil && d.Valid()
 	if hasT && (!hasD || string(t.Key()[1:]) < string(d.Key()[1:])) {
@@ -170,10 +142,10 @@ func earliest(iters [spaces]*pebble.Iterator) (space, bool) {
 	return durable, hasD
 }
 
-func (v *view) chunks(q *Queue, lane uint8, from, to uint64) [spaces]*pebble.Iterator {
+func (v *view) chunks(q *Queue, lane uint8, from, to uint64) [spaces]*engine.Iterator {
 	return v.eachSpace(q, func(sp space) (lower, upper []byte) {
 		// A chunk is filed under its last sequence, which may lie past to.
-		return chunkKey(nil, sp, q.id, lane, from, partState), chunkKey(nil, sp, q.id, lane, to+chunkMessages, partState)
+		return layout.ChunkKey(nil, sp, q.id, lane, from, layout.PartState), layout.ChunkKey(nil, sp, q.id, lane, to+chunkMessages, layout.PartState)
 	})
 }
 
@@ -197,35 +169,35 @@ func (s *Store) Scan(q *Queue, lane uint8, from, to uint64, visit func(*Stored) 
 // chunkCursor reads chunks together with their states.
 type chunkCursor struct {
 	view    *view
-	state   chunkState
+	state   layout.ChunkState
 	message Stored
 }
 
 // visit shows the live messages of the chunk at it, and leaves it at the next
 // chunk.
-func (c *chunkCursor) visit(it *pebble.Iterator, sp space, visit func(*Stored) bool) bool {
-	lane, last, part := parseChunkKey(it.Key())
-	if part != partState {
-		c.state.removed, c.state.marks = c.state.removed[:0], c.state.marks[:0]
+func (c *chunkCursor) visit(it *engine.Iterator, sp space, visit func(*Stored) bool) bool {
+	lane, last, part := layout.ParseChunkKey(it.Key())
+	if part != layout.PartState {
+		c.state.Removed, c.state.Marks = c.state.Removed[:0], c.state.Marks[:0]
 	} else {
-		c.view.check(c.state.parse(c.view.value(it)))
+		c.view.check(c.state.Parse(c.view.value(it)))
 		if !it.Next() || !isChunk(it.Key(), lane, last) {
-			c.view.check(cmp.Or(it.Error(), fmt.Errorf("chunk %d is missing: %w", last, codec.ErrDamaged)))
+			c.view.check(cmp.Or(it.Err(), fmt.Errorf("chunk %d is missing: %w", last, codec.ErrDamaged)))
 			return false
 		}
 	}
-	count, r := openChunk(c.view.value(it))
+	count, r := layout.OpenChunk(c.view.value(it))
 	m := &c.message
 	m.view, m.Lane, m.Durable, m.Count = c.view, lane, sp == durable, uint16(count)
-	marks := c.state.marks
+	marks := c.state.Marks
 	for i := range count {
-		if !parseRecord(&r, m) || c.state.isRemoved(i) {
+		if !parseRecord(&r, m) || c.state.IsRemoved(i) {
 			continue
 		}
 		m.Index, m.Seq = uint16(i), last+1-uint64(count-i)
-		for ; len(marks) > 0 && marks[0].index <= m.Index; marks = marks[1:] {
-			if marks[0].index == m.Index {
-				m.Mark = marks[0].mark
+		for ; len(marks) > 0 && marks[0].Index <= m.Index; marks = marks[1:] {
+			if marks[0].Index == m.Index {
+				m.Mark = marks[0].Mark
 			}
 		}
 		if !visit(m) || c.view.err != nil {
@@ -238,16 +210,8 @@ func (c *chunkCursor) visit(it *pebble.Iterator, sp space, visit func(*Stored) b
 }
 
 func isChunk(key []byte, wantLane uint8, wantLast uint64) bool {
-	lane, last, part := parseChunkKey(key)
-	return lane == wantLane && last == wantLast && part == partData
-}
-
-// ExpiryKey is an entry of the expiry index: the chunk of Lane that ends at
-// sequence Last holds a message whose deadline is at most Due.
-type ExpiryKey struct {
-	Due  int64
-	Lane uint8
-	Last uint64
+	lane, last, part := layout.ParseChunkKey(key)
+	return lane == wantLane && last == wantLast && part == layout.PartData
 }
 
 // ScanExpiry shows a queue's expiry index in order, from a key on, until visit
@@ -255,9 +219,9 @@ type ExpiryKey struct {
 func (s *Store) ScanExpiry(q *Queue, from ExpiryKey, visit func(ExpiryKey) bool) error {
 	v := view{store: s}
 	iters := v.eachSpace(q, func(sp space) (lower, upper []byte) {
-		return expiryKey(nil, sp, q.id, from), kindKey(nil, sp, q.id, kindExpiry+1)
+		return layout.AppendExpiryKey(nil, sp, q.id, from), layout.KindKey(nil, sp, q.id, layout.KindExpiry+1)
 	})
-	for sp, ok := earliest(iters); ok && visit(parseExpiryKey(iters[sp].Key())); sp, ok = earliest(iters) {
+	for sp, ok := earliest(iters); ok && visit(layout.ParseExpiryKey(iters[sp].Key())); sp, ok = earliest(iters) {
 		iters[sp].Next()
 	}
 	return v.close()
@@ -268,7 +232,7 @@ func (s *Store) ScanExpiry(q *Queue, from ExpiryKey, visit func(ExpiryKey) bool)
 func (s *Store) ScanChunk(q *Queue, at ExpiryKey, visit func(*Stored) bool) error {
 	v := view{store: s}
 	iters := v.eachSpace(q, func(sp space) (lower, upper []byte) {
-		return chunkKey(nil, sp, q.id, at.Lane, at.Last, partState), chunkKey(nil, sp, q.id, at.Lane, at.Last+1, partState)
+		return layout.ChunkKey(nil, sp, q.id, at.Lane, at.Last, layout.PartState), layout.ChunkKey(nil, sp, q.id, at.Lane, at.Last+1, layout.PartState)
 	})
 	if sp, ok := earliest(iters); ok {
 		c := chunkCursor{view: &v}

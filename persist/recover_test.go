@@ -10,9 +10,11 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
+
+	"github.com/cairnmq/cairn/persist/engine"
+	"github.com/cairnmq/cairn/persist/internal/layout"
 )
 
 // flipBit damages the one file with that suffix that holds text, or its first
@@ -41,7 +43,7 @@ func (r *rig) flipBit(suffix, text string) {
 
 func TestANewerFormatIsRefused(t *testing.T) {
 	r := newRig(t)
-	r.inspect(func(w *builder) { w.set(formatKey, (NewestFormat + 1).append(nil)) })
+	r.inspect(func(w *builder) { w.set(layout.FormatKey, (NewestFormat + 1).Append(nil)) })
 	r.close()
 	for range 2 { // a refusal leaves the folder unlocked and its format alone
 		wantError(t, r.tryOpen(), "run the newer Cairn")
@@ -50,9 +52,9 @@ func TestANewerFormatIsRefused(t *testing.T) {
 
 func TestAnotherProgramsDatabaseIsRefused(t *testing.T) {
 	r := &rig{t: t, disk: vfs.NewMem()}
-	db, err := pebble.Open(testDir, &pebble.Options{FS: r.disk})
+	db, err := engine.Open(r.folder())
 	r.must(err)
-	r.must(errors.Join(db.Set([]byte("theirs"), nil, pebble.Sync), db.Close()))
+	r.must(errors.Join(db.Set([]byte("theirs"), nil), db.Sync(), db.Close()))
 	wantError(t, r.tryOpen(), "not Cairn's")
 }
 
@@ -74,7 +76,7 @@ func TestAStoreBehindItsWitnessIsRefused(t *testing.T) {
 		wantError(t, r.tryOpen(), "confirmed messages may be missing")
 	}
 
-	r.must(r.disk.Remove(path.Join(testDir, witnessName)))
+	r.must(r.disk.Remove(path.Join(testDir, engine.WitnessName)))
 	r.open()
 	wantEqual(t, "without the witness", r.names(r.recovered[0].Queue), []string{"kept"})
 }
@@ -82,7 +84,7 @@ func TestAStoreBehindItsWitnessIsRefused(t *testing.T) {
 func TestADamagedWitnessIsRefused(t *testing.T) {
 	r := newRig(t)
 	r.close()
-	r.flipBit(witnessName, "")
+	r.flipBit(engine.WitnessName, "")
 	wantError(t, r.tryOpen(), "WITNESS is damaged")
 }
 

@@ -10,8 +10,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/cairnmq/cairn/persist/engine"
+	"github.com/cairnmq/cairn/persist/internal/layout"
+	"github.com/cairnmq/cairn/persist/repair"
 )
 
 type testSchema struct{}
@@ -20,19 +23,19 @@ func (testSchema) CheckHead([]byte) error          { return nil }
 func (testSchema) Name(def []byte) (string, error) { return string(def), nil }
 func (testSchema) Invent(id uint64) []byte         { return fmt.Append(nil, "salvaged-", id) }
 
-func (r *rig) options() Options { return Options{Dir: testDir, FS: r.disk} }
+func (r *rig) folder() repair.Folder { return repair.Folder{Dir: testDir, FS: r.disk} }
 
-func (r *rig) check() Report {
+func (r *rig) check() repair.Report {
 	r.t.Helper()
-	report, err := Check(r.options(), testSchema{})
+	report, err := repair.Check(r.folder(), testSchema{})
 	r.must(err)
 	return report
 }
 
 // salvage goes on with the salvaged copy, which must be whole.
-func (r *rig) salvage() Report {
+func (r *rig) salvage() repair.Report {
 	r.t.Helper()
-	report, err := Salvage(r.options(), "/new", testSchema{})
+	report, err := repair.Salvage(r.folder(), "/new", testSchema{})
 	r.must(err)
 	copied := vfs.NewCrashableMem()
 	_, err = vfs.Clone(r.disk, copied, "/new", testDir, vfs.CloneSync)
@@ -51,7 +54,7 @@ func (r *rig) namedQueue(name string) *Queue {
 	return q
 }
 
-func wantProblem(t *testing.T, report Report, text string) {
+func wantProblem(t *testing.T, report repair.Report, text string) {
 	t.Helper()
 	if !strings.Contains(strings.Join(report.Problems, "\n"), text) {
 		t.Fatalf("problems %q, want one with %q", report.Problems, text)
@@ -115,8 +118,8 @@ func TestASalvageMendsRecordsThatDisagree(t *testing.T) {
 	r.fanOut(3, 1000, kept, nameless)
 	lost := r.fanOut(2, 1000, kept, nameless)[0].Pack
 	r.inspect(func(w *builder) {
-		w.delete(packKey(nil, packID{durable, lost}, partData))
-		w.delete(queueKey(nil, prefixDefinition, nameless.id))
+		w.delete(layout.PackKey(nil, layout.PackID{Space: durable, Serial: lost}, layout.PartData))
+		w.delete(layout.QueueKey(nil, layout.PrefixDefinition, nameless.id))
 	})
 	r.close()
 	wantProblem(t, r.check(), "its body is missing")
@@ -129,9 +132,9 @@ func TestASalvageMendsRecordsThatDisagree(t *testing.T) {
 
 func TestCheckRefusesARunningOrMissingStore(t *testing.T) {
 	r := newRig(t)
-	_, err := Check(r.options(), testSchema{})
+	_, err := repair.Check(r.folder(), testSchema{})
 	wantError(t, err, "stop the broker")
-	_, err = Check(Options{Dir: "/elsewhere", FS: r.disk}, testSchema{})
+	_, err = repair.Check(repair.Folder{Dir: "/elsewhere", FS: r.disk}, testSchema{})
 	wantError(t, err, "no store")
 }
 
@@ -163,7 +166,7 @@ func TestABackupIsOfOneMoment(t *testing.T) {
 	}}
 	r.must(r.Backup(file))
 	r.switchTo(vfs.NewCrashableMem())
-	r.must(Restore(r.options(), file))
+	r.must(repair.Restore(r.folder(), file))
 	r.disk = r.syncedImage()
 	r.open()
 	wantEqual(t, "messages", r.names(r.recovered[0].Queue), want)
@@ -182,7 +185,7 @@ func TestADamagedBackupIsRefusedAndLeavesNothing(t *testing.T) {
 	}
 	for i, file := range files {
 		disk := vfs.NewMem()
-		wantError(t, Restore(Options{Dir: testDir, FS: disk}, bytes.NewReader(file)), "backup")
+		wantError(t, repair.Restore(repair.Folder{Dir: testDir, FS: disk}, bytes.NewReader(file)), "backup")
 		if names, _ := disk.List(testDir); len(names) > 0 {
 			t.Fatalf("file %d left %v", i, names)
 		}
@@ -194,7 +197,7 @@ func TestRestoreNeverOverwrites(t *testing.T) {
 	file := r.backup()
 	r.fill(r.durableQueue(), 1, 10)
 	r.close()
-	wantError(t, Restore(r.options(), bytes.NewReader(file)), "never overwritten")
+	wantError(t, repair.Restore(r.folder(), bytes.NewReader(file)), "never overwritten")
 	if r.open(); len(r.recovered) != 1 {
 		t.Fatalf("the store has %d queues, want its own 1", len(r.recovered))
 	}
@@ -203,8 +206,8 @@ func TestRestoreNeverOverwrites(t *testing.T) {
 func TestAnInterruptedRestoreIsRefused(t *testing.T) {
 	r := &rig{t: t, disk: vfs.NewCrashableMem()}
 	var image *vfs.MemFS
-	r.must(create(r.options(), func(s *Store) error {
-		err := s.db.Set(formatKey, NewestFormat.append(nil), pebble.Sync)
+	r.must(repair.Create(r.folder(), func(db *engine.DB) error {
+		err := errors.Join(db.Set(layout.FormatKey, NewestFormat.Append(nil)), db.Sync())
 		image = r.syncedImage()
 		return err
 	}))
@@ -228,7 +231,7 @@ func TestAStartOnAFullDiskSpendsTheBallastUntilThereIsRoom(t *testing.T) {
 	expect := func(s *Store, spent bool) {
 		t.Helper()
 		got := s.BallastSpent()
-		if _, err := disk.Stat(path.Join(testDir, ballastName)); got != spent || (err != nil) != spent {
+		if _, err := disk.Stat(path.Join(testDir, "BALLAST")); got != spent || (err != nil) != spent {
 			t.Fatalf("with %d bytes free: spent %t, ballast %v", free, got, err)
 		}
 	}
@@ -244,6 +247,6 @@ func TestAStartOnAFullDiskSpendsTheBallastUntilThereIsRoom(t *testing.T) {
 	}
 	defer s.Close()
 	expect(s, true)
-	free = 2 * maxBallastBytes
+	free = 2 * 5 * engine.MemTableBytes
 	expect(s, false)
 }

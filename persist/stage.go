@@ -1,5 +1,7 @@
 package persist
 
+import "github.com/cairnmq/cairn/persist/internal/layout"
+
 // In a cluster all commits pass through one log, in order, so a commit of 100 MiB
 // would hold up every other client's confirm until all nodes had stored it. Its
 // bodies are therefore staged: written ahead as packs, in small commits that take
@@ -47,7 +49,7 @@ func (s *Store) submitStep(step *Batch) {
 	select {
 	case s.staging <- struct{}{}:
 		s.Submit(step, func() { <-s.staging })
-	case <-s.failed: // no later batch is stored either
+	case <-s.Failed(): // no later batch is stored either
 	}
 }
 
@@ -78,7 +80,7 @@ func planPacks(puts []Put) (packs []*openPack) {
 		}
 		pack := open[to]
 		if pack == nil || pack.size+len(body) > chunkBytes {
-			pack = &openPack{id: packID{space: sp}}
+			pack = &openPack{id: layout.PackID{Space: sp}}
 			open[to], packs = pack, append(packs, pack)
 		}
 		p.staged, p.packOffset, latest[sp] = pack, uint32(pack.size), p
@@ -91,11 +93,11 @@ func planPacks(puts []Put) (packs []*openPack) {
 func (w *builder) writePiece(pack *openPack, n int) {
 	pieces := piecesOf(pack.size)
 	if n == 0 {
-		pack.id.serial = w.nextSerial() | uint64(pieces-1)<<serialBits
-		if pack.id.space == durable {
-			w.set(stagedKey(w.key[:0], pack.id), nil)
+		pack.id.Serial = w.nextSerial() | uint64(pieces-1)<<layout.SerialBits
+		if pack.id.Space == durable {
+			w.set(layout.StagedKey(w.key[:0], pack.id), nil)
 		} else {
-			w.header.hasTransient = true
+			w.header.HasTransient = true
 		}
 	}
 	if pieces == 1 {
@@ -103,14 +105,14 @@ func (w *builder) writePiece(pack *openPack, n int) {
 		return
 	}
 	rest := pack.bodies[0][n*pieceBytes:] // a pack this large has one body
-	w.check(w.out.Set(pieceKey(w.key[:0], pack.id, n), rest[:min(len(rest), pieceBytes)], nil))
+	w.check(w.out.Set(layout.PieceKey(w.key[:0], pack.id, n), rest[:min(len(rest), pieceBytes)]))
 }
 
 // useStaged makes p one more user of the pack that was staged for it.
 func (w *builder) useStaged(p *Put) {
 	id := p.staged.id
-	p.Ref.Pack = id.serial
-	p.Queue.packRefs[id.space]++
+	p.Ref.Pack = id.Serial
+	p.Queue.packRefs[id.Space]++
 	w.packs.refs[id]++
 }
 
@@ -118,24 +120,24 @@ func (w *builder) useStaged(p *Put) {
 // message was a duplicate or its queue has been deleted.
 func (w *builder) endStaging(packs []*openPack) {
 	for _, pack := range packs {
-		if pack.id.space == durable {
-			w.delete(stagedKey(w.key[:0], pack.id))
+		if pack.id.Space == durable {
+			w.delete(layout.StagedKey(w.key[:0], pack.id))
 		}
 		if w.packs.refs[pack.id] == 0 {
 			w.packs.refs[pack.id] = 0 // which has writePacks delete it
-			w.cleanup.freed(pack.id.space, sharedOwner, int64(pack.size))
+			w.cleanup.freed(pack.id.Space, layout.SharedOwner, int64(pack.size))
 		}
 	}
 }
 
 // dropStaged deletes the packs whose commit never came.
 func (w *builder) dropStaged() {
-	w.check(w.store.scanPrefix([]byte{prefixStaged}, func(serial, _ []byte) error {
-		id := packID{durable, read64(serial)}
-		w.delete(stagedKey(nil, id))
+	w.check(w.store.db.ScanPrefix([]byte{layout.PrefixStaged}, func(serial, _ []byte) error {
+		id := layout.PackID{Space: durable, Serial: layout.Number(serial)}
+		w.delete(layout.StagedKey(nil, id))
 		if w.packRefs(id) == 0 { // a salvage can bring back the marker of a pack in use
 			w.deletePack(id)
-			w.cleanup.freed(durable, sharedOwner, int64(id.pieces())*chunkBytes)
+			w.cleanup.freed(durable, layout.SharedOwner, int64(id.Pieces())*chunkBytes)
 		}
 		return nil
 	}))

@@ -8,12 +8,15 @@ import (
 	"testing/synctest"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/cairnmq/cairn/persist/internal/layout"
+	"github.com/cairnmq/cairn/persist/repair"
 )
 
 const largeBody = 9*pieceBytes + 17
 
 // newStagingRig needs a synctest bubble.
-func newStagingRig(t *testing.T) (*rig, *laggard) {
+func newStagingRig(t *testing.T) (*rig, *slowLog) {
 	r, log := newLeaderRig(t)
 	<-log.leadership.append(RaiseFormat(Format2))
 	return r, log
@@ -38,8 +41,8 @@ func (r *rig) restored() *rig {
 	r.t.Helper()
 	var backup bytes.Buffer
 	single := &rig{t: r.t, disk: vfs.NewMem()}
-	r.must(errors.Join(r.Backup(&backup), Restore(single.options(), &backup)))
-	report, err := Check(single.options(), testSchema{})
+	r.must(errors.Join(r.Backup(&backup), repair.Restore(single.folder(), &backup)))
+	report, err := repair.Check(single.folder(), testSchema{})
 	if r.must(err); len(report.Problems) > 0 {
 		r.t.Fatal(report.Problems)
 	}
@@ -49,9 +52,9 @@ func (r *rig) restored() *rig {
 
 func (r *rig) wantNoPacks() {
 	r.t.Helper()
-	r.wantNoKeys(string(prefixStaged))
+	r.wantNoKeys(string(layout.PrefixStaged))
 	for sp := range spaces {
-		r.must(r.scanPrefix(kindKey(nil, sp, sharedOwner, kindPack), func(key, _ []byte) error { return fmt.Errorf("pack %x is left", key) }))
+		r.must(r.db.ScanPrefix(layout.KindKey(nil, sp, layout.SharedOwner, layout.KindPack), func(key, _ []byte) error { return fmt.Errorf("pack %x is left", key) }))
 	}
 }
 
@@ -104,12 +107,12 @@ func TestASmallCommitPassesABodyThatIsBeingStaged(t *testing.T) {
 }
 
 func TestStagedBodiesThatNoMessageUsesAreDeleted(t *testing.T) {
-	for name, end := range map[string]func(r *rig, log *laggard, q *Queue, b *Batch){
-		"the queue is deleted meanwhile": func(r *rig, _ *laggard, q *Queue, b *Batch) {
+	for name, end := range map[string]func(r *rig, log *slowLog, q *Queue, b *Batch){
+		"the queue is deleted meanwhile": func(r *rig, _ *slowLog, q *Queue, b *Batch) {
 			r.commit(func(b *Batch) { b.Drop(q) })
 			r.must(r.Commit(b))
 		},
-		"the leader is replaced": func(r *rig, log *laggard, _ *Queue, _ *Batch) {
+		"the leader is replaced": func(r *rig, log *slowLog, _ *Queue, _ *Batch) {
 			r.commit(func(*Batch) {})
 			single := r.restored()
 			single.wantNoPacks()

@@ -1,11 +1,9 @@
 package persist
 
 import (
-	"cmp"
-	"math/bits"
 	"slices"
 
-	"github.com/cairnmq/cairn/persist/codec"
+	"github.com/cairnmq/cairn/persist/internal/layout"
 )
 
 const (
@@ -19,17 +17,9 @@ type chunkID struct {
 	last uint64
 }
 
-type indexedMark struct {
-	index uint16
-	mark  Mark
-}
-
-// chunkState is the small, changing record beside an immutable chunk.
+// chunkState is a chunk's state as the committer has it in memory.
 type chunkState struct {
-	removed []byte        // a bit for each message
-	marks   []indexedMark // by index
-	dues    []int64       // the chunk's entries in the expiry index
-
+	layout.ChunkState
 	chunkID
 	space       space
 	count, live int
@@ -51,41 +41,6 @@ type stateCache struct {
 	sparse []sparseChunk // to rewrite; past maxSparse, further ones stay as they are
 }
 
-func (st *chunkState) isRemoved(i int) bool {
-	return i/8 < len(st.removed) && st.removed[i/8]&(1<<(i%8)) != 0
-}
-
-func (st *chunkState) findMark(index uint16) (int, bool) {
-	return slices.BinarySearchFunc(st.marks, index, func(m indexedMark, i uint16) int { return cmp.Compare(m.index, i) })
-}
-
-func (st *chunkState) append(b []byte) []byte {
-	b = codec.Uint(codec.Bytes(b, st.removed), uint64(len(st.marks)))
-	for _, m := range st.marks {
-		b = codec.Uint(codec.Uint(b, uint64(m.index)), uint64(m.mark.Failures))
-		b = codec.Bool(codec.Int(b, m.mark.NotBefore), m.mark.Seen)
-	}
-	b = codec.Uint(b, uint64(len(st.dues)))
-	for _, due := range st.dues {
-		b = codec.Int(b, due)
-	}
-	return b
-}
-
-func (st *chunkState) parse(value []byte) error {
-	r := codec.NewReader(value)
-	st.removed = append(st.removed[:0], r.Bytes()...)
-	st.marks, st.dues = st.marks[:0], st.dues[:0]
-	for range r.Count() {
-		index := uint16(r.Uint())
-		st.marks = append(st.marks, indexedMark{index, Mark{Failures: uint32(r.Uint()), NotBefore: r.Int(), Seen: r.Bool()}})
-	}
-	for range r.Count() {
-		st.dues = append(st.dues, r.Int())
-	}
-	return r.Err()
-}
-
 // state gives the state of ref's chunk, to be changed in this commit.
 func (w *builder) state(l *lane, ref Ref) *chunkState {
 	c, id := &w.states, chunkID{l, ref.last()}
@@ -105,15 +60,13 @@ func (w *builder) state(l *lane, ref Ref) *chunkState {
 }
 
 func (w *builder) loadState(id chunkID, ref Ref) *chunkState {
-	st := &chunkState{chunkID: id, space: spaceOf(ref.Durable), count: int(ref.Count), live: int(ref.Count)}
+	st := &chunkState{chunkID: id, space: layout.SpaceOf(ref.Durable), count: int(ref.Count), live: int(ref.Count)}
 	if l := id.lane; id.last < l.stateBelow {
-		w.key = chunkKey(w.key[:0], st.space, l.queue.id, l.number, id.last, partState)
-		st.onDisk = w.get(w.key, st.parse)
+		w.key = layout.ChunkKey(w.key[:0], st.space, l.queue.id, l.number, id.last, layout.PartState)
+		st.onDisk = w.get(w.key, st.Parse)
 	}
-	for _, b := range st.removed {
-		st.live -= bits.OnesCount8(b)
-	}
-	st.removed = append(st.removed, make([]byte, max(0, (st.count+7)/8-len(st.removed)))...)
+	st.live -= st.CountRemoved()
+	st.Grow(st.count)
 	return st
 }
 
@@ -122,10 +75,10 @@ func (w *builder) mark(m *marking) {
 		return
 	}
 	st := w.state(m.queue.lane(m.ref.Lane), m.ref)
-	if i, found := st.findMark(m.ref.Index); found {
-		st.marks[i].mark = m.mark
+	if i, found := st.FindMark(m.ref.Index); found {
+		st.Marks[i].Mark = m.mark
 	} else {
-		st.marks = slices.Insert(st.marks, i, indexedMark{m.ref.Index, m.mark})
+		st.Marks = slices.Insert(st.Marks, i, layout.IndexedMark{Index: m.ref.Index, Mark: m.mark})
 	}
 }
 
@@ -136,14 +89,14 @@ func (w *builder) remove(r *removal) {
 	}
 	l := q.lane(ref.Lane)
 	st := w.state(l, ref)
-	if st.isRemoved(int(ref.Index)) {
+	if st.IsRemoved(int(ref.Index)) {
 		return
 	}
-	st.removed[ref.Index/8] |= 1 << (ref.Index % 8)
+	st.Remove(int(ref.Index))
 	st.live--
-	if len(st.marks) > 0 {
-		if i, found := st.findMark(ref.Index); found {
-			st.marks = slices.Delete(st.marks, i, i+1)
+	if len(st.Marks) > 0 {
+		if i, found := st.FindMark(ref.Index); found {
+			st.Marks = slices.Delete(st.Marks, i, i+1)
 		}
 	}
 	l.count[st.space]--
@@ -151,7 +104,7 @@ func (w *builder) remove(r *removal) {
 	w.touch(q)
 	if ref.Pack != 0 {
 		q.packRefs[st.space]--
-		w.releasePack(packID{st.space, ref.Pack})
+		w.releasePack(layout.PackID{Space: st.space, Serial: ref.Pack})
 	}
 	w.cleanup.freed(st.space, q.id, int64(ref.Size)+opWeight)
 }
@@ -169,8 +122,8 @@ func (w *builder) writeStates() {
 			w.deleteChunk(st)
 			w.raiseFloor(st)
 		default:
-			w.key = chunkKey(w.key[:0], st.space, l.queue.id, l.number, st.last, partState)
-			w.value = st.append(w.value[:0])
+			w.key = layout.ChunkKey(w.key[:0], st.space, l.queue.id, l.number, st.last, layout.PartState)
+			w.value = st.Append(w.value[:0])
 			w.set(w.key, w.value)
 			st.onDisk = true
 		}
@@ -186,17 +139,17 @@ func (w *builder) writeStates() {
 
 func (w *builder) deleteChunk(st *chunkState) {
 	l := st.lane
-	w.key = chunkKey(w.key[:0], st.space, l.queue.id, l.number, st.last, partData)
+	w.key = layout.ChunkKey(w.key[:0], st.space, l.queue.id, l.number, st.last, layout.PartData)
 	w.delete(w.key)
 	if st.onDisk {
-		w.key[len(w.key)-1] = partState
+		w.key[len(w.key)-1] = layout.PartState
 		w.delete(w.key)
 	}
-	for _, due := range st.dues {
-		w.key = expiryKey(w.key[:0], st.space, l.queue.id, ExpiryKey{due, l.number, st.last})
+	for _, due := range st.Dues {
+		w.key = layout.AppendExpiryKey(w.key[:0], st.space, l.queue.id, ExpiryKey{Due: due, Lane: l.number, Last: st.last})
 		w.delete(w.key)
 	}
-	if len(st.dues) > 0 {
+	if len(st.Dues) > 0 {
 		l.queue.timed[st.space]--
 	}
 	w.states.forget(st)

@@ -1,10 +1,10 @@
-// Package persist keeps queues' messages and the broker's definitions in
-// Pebble. It knows no routing, and is not offered as Go API.
+// Package persist keeps queues' messages and the broker's definitions on disk. It
+// knows no routing, and is not offered as Go API.
 //
 // Every write is a Batch of logical operations handed to Submit. One committer
 // at a time owns all derived state (sequences, chunks, ack records, floors and
-// counts) and turns whatever has arrived into one atomic Pebble batch. It then
-// waits for the fsync, and completes the batches in the order in which they
+// counts) and turns whatever has arrived into one atomic write. It then
+// waits until that is durable, and completes the batches in the order in which they
 // were submitted. Any goroutine may read.
 //
 // Readable is not durable: a read can show a batch that has not completed.
@@ -12,25 +12,34 @@
 //
 // After an I/O error or damage the store fails for good: Failed is closed and
 // no further batch completes.
+//
+// A data folder is used in one of four ways:
+//
+//   - A Store serves it. Its backend is the local disk, or a cluster's log.
+//   - A Copy is a cluster node's, and only applies the entries of that log.
+//   - Package repair reads a stopped one, to check, salvage or back it up.
+//   - repair.Create fills a new one, from a backup or a salvage.
+//
+// All four stand on package engine, the database, and on internal/layout, which says
+// how records are encoded. docs/architecture.md explains lanes, chunks, packs and
+// shelves.
 package persist
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
-)
 
-// failedWait bounds Open and Close on a failed store, whose goroutines may be
-// parked inside Pebble.
-const failedWait = 2 * time.Second
+	"github.com/cairnmq/cairn/persist/engine"
+	"github.com/cairnmq/cairn/persist/repair"
+)
 
 // Options says where a store lives.
 type Options struct {
@@ -43,173 +52,129 @@ type Options struct {
 	Leadership *Leadership
 }
 
-// Store is an open data folder.
+func (o Options) folder() engine.Folder {
+	return engine.Folder{Dir: o.Dir, FS: o.FS, Log: o.Log}.WithDefaults()
+}
+
+// Exists says whether a folder holds a store, whole or not.
+func Exists(opts Options) bool { return opts.folder().HasDatabase() }
+
+// Remove deletes the stopped store in a folder, and nothing else there.
+func Remove(opts Options) error { return opts.folder().RemoveDatabase() }
+
+// IsDamage says whether an error means that a store's files are not as they
+// were written, or do not make a store.
+func IsDamage(err error) bool { return engine.IsDamage(err) }
+
+// Store is a data folder that serves.
 type Store struct {
-	opts     Options
-	disk     *guardedDisk
-	readOnly bool
-	logless  bool // it is a Copy's
-	ballast  ballast
-	db       *pebble.DB
-	lock     *pebble.Lock
+	db      *engine.DB // for reads; writes go through backend
+	backend backend
+	failure *engine.Failure
+	clock   func() int64
 
 	pipeline
 	builder *builder // belongs to the committer once it runs
 
-	lastQueueID      atomic.Uint64
-	synced           atomic.Uint64 // the last commit known to be on disk
-	commits          atomic.Uint64
-	backgroundErrors atomic.Int64 // since the last flush
-	latency          latencyCounter
+	lastQueueID atomic.Uint64
+	synced      atomic.Uint64 // the last commit known to be on disk
+	commits     atomic.Uint64
+	latency     latencyCounter
 
 	activity    chan struct{} // wakes the janitor
-	stopJanitor context.CancelFunc
-	janitors    sync.WaitGroup
-
-	failOnce sync.Once
-	failed   chan struct{}
-	err      error
-}
-
-func newStore(opts Options) *Store {
-	if opts.FS == nil {
-		opts.FS = vfs.Default
-	}
-	if opts.Log == nil {
-		opts.Log = slog.New(slog.DiscardHandler)
-	}
-	if opts.Now == nil {
-		opts.Now = func() int64 { return time.Now().UnixMilli() }
-	}
-	s := &Store{opts: opts, failed: make(chan struct{}), activity: make(chan struct{}, 1)}
-	s.ballast = ballast{disk: opts.FS, dir: opts.Dir, log: opts.Log}
-	s.disk = &guardedDisk{FS: opts.FS, store: s}
-	return s
+	stopJanitor func()        // and waits for it
 }
 
 // Open opens or creates a store, and gives back its durable queues. It reads
 // a few small records for each queue and no message.
 func Open(opts Options) (*Store, []Recovered, error) {
-	s := newStore(opts)
+	s, err := newStore(opts)
+	if err != nil {
+		return nil, nil, err
+	}
 	var queues []Recovered
-	err := s.unlessFailed(func() (err error) {
-		if err := s.openPebble(); err != nil {
-			return err
-		}
+	err = s.failure.Run(func() (err error) {
 		if queues, err = s.recover(); err != nil {
-			return errors.Join(fmt.Errorf("data folder %s: %w", opts.Dir, err), s.closePebble())
+			return errors.Join(fmt.Errorf("data folder %s: %w", s.db.Folder().Dir, err), s.backend.close())
 		}
 		return nil
 	})
 	if err != nil {
 		return nil, nil, err
 	}
-	if opts.Leadership == nil {
-		s.disk.trust()
-		s.ballast.ensure()
-	}
+	s.backend.recovered()
 	s.startPipeline()
 	ctx, cancel := context.WithCancel(context.Background())
-	s.stopJanitor = cancel
-	s.janitors.Go(func() { s.runJanitor(ctx) })
+	var janitor sync.WaitGroup
+	janitor.Go(func() { s.runJanitor(ctx) })
+	s.stopJanitor = func() {
+		cancel()
+		janitor.Wait()
+	}
 	return s, queues, nil
+}
+
+func newStore(opts Options) (*Store, error) {
+	s := &Store{clock: opts.Now, activity: make(chan struct{}, 1)}
+	if s.clock == nil {
+		s.clock = func() int64 { return time.Now().UnixMilli() }
+	}
+	if l := opts.Leadership; l != nil {
+		s.db, s.backend, s.failure = l.copy.db, l, l.failure
+		return s, s.Err()
+	}
+	local, err := openLocal(opts.folder())
+	if err != nil {
+		return nil, err
+	}
+	s.db, s.backend, s.failure = local.db, local, local.db.Failure
+	return s, nil
 }
 
 // Close completes what was submitted, records a clean stop and closes the
 // folder. Nothing may be submitted or read during or after it.
-func (s *Store) Close() error { return s.unlessFailed(s.shutDown) }
-
-// unlessFailed runs work that Pebble may park or panic in, and gives up on it
-// soon after the store has failed.
-func (s *Store) unlessFailed(work func() error) error {
-	done := make(chan error, 1)
-	go func() {
-		defer close(done)
-		defer s.failOnPanic()
-		done <- work()
-	}()
-	select {
-	case err := <-done:
-		return cmp.Or(s.Err(), err)
-	case <-s.failed:
-	}
-	patience := time.After(failedWait)
-	if errors.Is(s.err, ErrNotLeader) {
-		patience = nil // nothing is parked, and the copy outlives this store
-	}
-	select {
-	case <-done:
-	case <-patience:
-	}
-	return s.err
-}
-
-func (s *Store) shutDown() error {
-	s.stopJanitor()
-	s.janitors.Wait()
-	err := s.Commit(&Batch{Sync: true, task: (*builder).markClean})
-	s.stopPipeline()
-	if err == nil && s.opts.Leadership == nil {
-		// With the log flushed, a damaged log cannot cost a stopped store anything.
-		err = errors.Join(s.db.Flush(), s.writeWitness(s.synced.Load()))
-	}
-	return errors.Join(err, s.closePebble())
+func (s *Store) Close() error {
+	return s.failure.Run(func() error {
+		s.stopJanitor()
+		err := s.Commit(&Batch{Sync: true, task: (*builder).markClean})
+		s.stopPipeline()
+		if err != nil {
+			return errors.Join(err, s.backend.close())
+		}
+		return s.backend.closeCleanly(s.synced.Load())
+	})
 }
 
 // Failed is closed when the store has failed. Err then says why.
-func (s *Store) Failed() <-chan struct{} { return s.failed }
+func (s *Store) Failed() <-chan struct{} { return s.failure.Failed() }
 
 // Err is nil until the store has failed.
-func (s *Store) Err() error {
-	select {
-	case <-s.failed:
-		return s.err
-	default:
-		return nil
-	}
-}
+func (s *Store) Err() error { return s.failure.Err() }
 
 // Fail stops the store, for damage that only the caller can recognise.
-func (s *Store) Fail(cause error) {
-	cause = withRemedy(cause)
-	if s.stop(fmt.Errorf("the store in %s failed, and nothing more is confirmed: %w", s.opts.Dir, cause)) {
-		s.opts.Log.Error("store failed", "dir", s.opts.Dir, "error", cause)
-	}
-}
+func (s *Store) Fail(cause error) { s.failure.Fail(cause) }
 
-// stop says whether err is the first reason.
-func (s *Store) stop(err error) (first bool) {
-	s.failOnce.Do(func() {
-		s.err, first = err, true
-		close(s.failed)
-	})
-	return first
-}
+// Format gives the version that may be written. It only ever rises, and a batch
+// that is submitted after it has risen is stored after the new number. A single
+// broker's is NewestFormat. A cluster's rises once every node reads a newer one.
+func (s *Store) Format() Format { return s.backend.format() }
 
-// failOn fails the store if err is set, and passes err on.
-func (s *Store) failOn(err error) error {
-	if err != nil {
-		s.Fail(err)
-	}
-	return err
-}
-
-// failOnPanic is deferred around calls into Pebble, which panics when it
-// cannot write its log.
-func (s *Store) failOnPanic() {
-	if p := recover(); p != nil {
-		s.Fail(fmt.Errorf("storage engine: %v", p))
-	}
+// Backup writes all that is durable, as of one moment between two commits,
+// while the store goes on. It must return before the store is closed.
+func (s *Store) Backup(w io.Writer) error {
+	snapshot := s.db.NewSnapshot()
+	return errors.Join(repair.BackUp(snapshot, w, s.failure), snapshot.Close())
 }
 
 // Commits counts the atomic writes since Open.
 func (s *Store) Commits() uint64 { return s.commits.Load() }
 
 // DiskBytes is the space that the store takes.
-func (s *Store) DiskBytes() int64 { return int64(s.db.Metrics().DiskSpaceUsage()) }
+func (s *Store) DiskBytes() int64 { return s.db.DiskBytes() }
 
 // FreeBytes is the space left on the store's filesystem, if that is known.
-func (s *Store) FreeBytes() (int64, bool) {
-	usage, err := s.opts.FS.GetDiskUsage(s.opts.Dir)
-	return int64(usage.AvailBytes), err == nil
-}
+func (s *Store) FreeBytes() (int64, bool) { return s.db.FreeBytes() }
+
+// BallastSpent says that the store started on a full disk by deleting its reserve,
+// and should take no new messages until there is room to make it again.
+func (s *Store) BallastSpent() bool { return s.db.BallastSpent() }

@@ -12,13 +12,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/cairnmq/cairn"
 	"github.com/cairnmq/cairn/conformance/crash/internal/workload"
 	"github.com/cairnmq/cairn/conformance/internal/client"
 	"github.com/cairnmq/cairn/core"
+	"github.com/cairnmq/cairn/persist/engine"
 )
 
 // The fixture is a data folder as a power cut left it, with tables, a blob file
@@ -230,15 +230,11 @@ func (v visit) wantMessages() {
 	}
 }
 
-type quiet struct{ pebble.Logger }
-
-func (quiet) Infof(string, ...any) {}
-
-// wantEveryKind names records by their keys, which persist/keys.go describes.
+// wantEveryKind names records by their keys, which persist/internal/layout describes.
 func (t trial) wantEveryKind() {
-	db, err := pebble.Open(dataDir, &pebble.Options{FS: t.copyOfFixture(), ReadOnly: true, Logger: quiet{}})
+	db, err := engine.OpenReadOnly(engine.Folder{Dir: dataDir, FS: t.copyOfFixture()})
 	t.must(err)
-	it, err := db.NewIter(nil)
+	it, err := db.Iterate(nil, nil)
 	t.must(err)
 	found := map[string]bool{}
 	for it.First(); it.Valid(); it.Next() {

@@ -17,6 +17,7 @@ import (
 	"github.com/cairnmq/cairn/persist"
 	"github.com/cairnmq/cairn/persist/codec"
 	"github.com/cairnmq/cairn/persist/internal/files"
+	"github.com/cairnmq/cairn/persist/repair"
 )
 
 // formatVersion is that of the node file and of the log's records, whatever the
@@ -239,7 +240,7 @@ func Recover(dir, to string, disk vfs.FS) (end LogEnd, err error) {
 			return end, err
 		}
 	}
-	return LogEnd(at.place), export(state, func(r io.Reader, _ []byte) error { return persist.Restore(persist.Options{Dir: to, FS: f.disk}, r) })
+	return LogEnd(at.place), export(state, func(r io.Reader, _ []byte) error { return repair.Restore(repair.Folder{Dir: to, FS: f.disk}, r) })
 }
 
 func (f folder) cloneState(from, to string, l *diskLog) (at position, err error) {

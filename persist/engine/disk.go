@@ -1,9 +1,6 @@
-package persist
+package engine
 
 import (
-	"errors"
-	"regexp"
-	"slices"
 	"strings"
 	"sync"
 
@@ -19,7 +16,8 @@ import (
 // nothing is deleted until the store has been found whole.
 type guardedDisk struct {
 	vfs.FS
-	store *Store
+	dir     string
+	failure *Failure
 
 	mu       sync.Mutex
 	trusted  bool
@@ -67,9 +65,9 @@ func (d *guardedDisk) Create(name string, category vfs.DiskWriteCategory) (vfs.F
 	f, err := d.FS.Create(name, category)
 	switch {
 	case d.opening() && strings.HasSuffix(name, ".dbtmp"):
-		return vitalFile{f, d}, d.vital(err)
+		return criticalFile{f, d}, d.failHard(err)
 	case err == nil && strings.HasSuffix(name, ".blob"):
-		return vitalFile{f, d}, nil
+		return criticalFile{f, d}, nil
 	}
 	return f, err
 }
@@ -80,7 +78,7 @@ func (d *guardedDisk) ReuseForWrite(from, to string, category vfs.DiskWriteCateg
 }
 
 // Open shows Pebble an empty options file. That file has no checksum and says
-// nothing that pebbleOptions does not, so damage to it must not stop a start.
+// nothing that DB.options does not, so damage to it must not stop a start.
 func (d *guardedDisk) Open(name string, opts ...vfs.OpenOption) (vfs.File, error) {
 	if strings.HasPrefix(d.PathBase(name), "OPTIONS-") {
 		return vfs.NewMemFile(nil), nil
@@ -88,67 +86,47 @@ func (d *guardedDisk) Open(name string, opts ...vfs.OpenOption) (vfs.File, error
 	return d.FS.Open(name, opts...)
 }
 
-// OpenDir guards the syncs of the data folder. See vital.
+// OpenDir guards the syncs of the data folder. See failHard.
 func (d *guardedDisk) OpenDir(name string) (vfs.File, error) {
 	dir, err := d.FS.OpenDir(name)
-	if err != nil || name != d.store.opts.Dir {
+	if err != nil || name != d.dir {
 		return dir, err
 	}
-	return vitalFile{dir, d}, nil
+	return criticalFile{dir, d}, nil
 }
 
-// Rename is used by Pebble only for its options file. See vital.
-func (d *guardedDisk) Rename(from, to string) error { return d.vital(d.FS.Rename(from, to)) }
+// Rename is used by Pebble only for its options file. See failHard.
+func (d *guardedDisk) Rename(from, to string) error { return d.failHard(d.FS.Rename(from, to)) }
 
-// vital fails the store and parks the caller, for an error that Pebble does not
-// survive. It panics on a goroutine of its own if it cannot sync the folder or
-// finish a blob file. If the last steps of its Open fail, which make an options
-// file, it frees what its goroutines still use. Any of these would end
-// the whole process.
-func (d *guardedDisk) vital(err error) error {
+// failHard fails the database and parks the caller if err is set. It is for the errors
+// that would end the whole process if Pebble saw them: Pebble panics on a goroutine
+// of its own if it cannot sync the folder or finish a blob file, and if the last steps
+// of its Open fail, which write the options file, it frees memory that is still in use.
+func (d *guardedDisk) failHard(err error) error {
 	if err != nil {
-		engineLog{d.store}.Fatalf("%v", err)
+		d.failure.failAndPark(err)
 	}
 	return nil
 }
 
-type vitalFile struct {
+// criticalFile is one whose errors Pebble must not see. See failHard.
+type criticalFile struct {
 	vfs.File
 	disk *guardedDisk
 }
 
-func (f vitalFile) Write(p []byte) (int, error) {
+func (f criticalFile) Write(p []byte) (int, error) {
 	n, err := f.File.Write(p)
-	return n, f.disk.vital(err)
+	return n, f.disk.failHard(err)
 }
 
-func (f vitalFile) SyncTo(length int64) (bool, error) {
+func (f criticalFile) SyncTo(length int64) (bool, error) {
 	full, err := f.File.SyncTo(length)
-	return full, f.disk.vital(err)
+	return full, f.disk.failHard(err)
 }
 
-func (f vitalFile) SyncData() error { return f.disk.vital(f.File.SyncData()) }
-func (f vitalFile) Sync() error     { return f.disk.vital(f.File.Sync()) }
-func (f vitalFile) Close() error    { return f.disk.vital(f.File.Close()) }
+func (f criticalFile) SyncData() error { return f.disk.failHard(f.File.SyncData()) }
+func (f criticalFile) Sync() error     { return f.disk.failHard(f.File.Sync()) }
+func (f criticalFile) Close() error    { return f.disk.failHard(f.File.Close()) }
 
 func (d *guardedDisk) Unwrap() vfs.FS { return d.FS }
-
-// storeFiles lists the files of the store in a folder, apart from its lock.
-func storeFiles(opts Options) []string {
-	names, _ := opts.FS.List(opts.Dir) // a folder that cannot be listed cannot be opened either
-	return slices.DeleteFunc(names, func(name string) bool { return !storeFile.MatchString(name) })
-}
-
-var storeFile = regexp.MustCompile(`^(\d+\.(log|sst|blob)|(MANIFEST|OPTIONS)-\d+|marker\..*|` + witnessName + `|` + ballastName + `)$`)
-
-// Exists says whether a folder holds a store, whole or not.
-func Exists(opts Options) bool { return len(storeFiles(newStore(opts).opts)) > 0 }
-
-// Remove deletes the stopped store in a folder, and nothing else there.
-func Remove(opts Options) (err error) {
-	opts = newStore(opts).opts
-	for _, name := range storeFiles(opts) {
-		err = errors.Join(err, opts.FS.Remove(opts.FS.PathJoin(opts.Dir, name)))
-	}
-	return err
-}

@@ -1,4 +1,4 @@
-package persist
+package engine
 
 import (
 	"context"
@@ -8,21 +8,21 @@ import (
 	"github.com/cockroachdb/pebble/v2/sstable"
 )
 
-// checkTables verifies every block of every table. Reading the records does not:
-// it never touches a filter, and a broker that does stops on a damaged one.
-func (a *audit) checkTables(s *Store) error {
-	levels, err := s.db.SSTables()
+// CheckTables verifies every block of every table. Reading the records does not: it
+// never touches a filter, and a broker that does stops on a damaged one.
+func (db *DB) CheckTables(damaged func(file string, cause error)) error {
+	levels, err := db.pebble.SSTables()
 	for _, table := range slices.Concat(levels...) {
 		name := table.BackingSSTNum.String() + ".sst"
-		if err := s.checkTable(name); err != nil {
-			a.problem("%s is damaged: %v", name, err)
+		if err := db.checkTable(name); err != nil {
+			damaged(name, err)
 		}
 	}
 	return err
 }
 
-func (s *Store) checkTable(name string) error {
-	f, err := s.opts.FS.Open(s.opts.FS.PathJoin(s.opts.Dir, name))
+func (db *DB) checkTable(name string) error {
+	f, err := db.folder.FS.Open(db.folder.Path(name))
 	if err != nil {
 		return err
 	}
@@ -30,7 +30,7 @@ func (s *Store) checkTable(name string) error {
 	if err != nil {
 		return errors.Join(err, f.Close())
 	}
-	options := s.pebbleOptions()
+	options := db.options()
 	options.EnsureDefaults()
 	r, err := sstable.NewReader(context.Background(), readable, options.MakeReaderOptions())
 	if err != nil {

@@ -1,4 +1,4 @@
-package persist
+package engine
 
 import (
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -14,25 +14,26 @@ import (
 // From then on nothing reaches any log, which leaves them as a power cut would.
 type logFile struct {
 	vfs.File
-	store *Store
+	failure *Failure
 }
 
+// startLog gives a file in memory after a failure, since Pebble must be given one.
 func (d *guardedDisk) startLog(create func() (vfs.File, error)) (f vfs.File, err error) {
-	if d.store.Err() == nil {
+	if d.failure.Err() == nil {
 		if f, err = create(); err == nil {
 			f, err = files.NewAppender(f)
 		}
-		if d.store.failOn(err) == nil {
-			return logFile{f, d.store}, nil
+		if d.failure.FailOn(err) == nil {
+			return logFile{f, d.failure}, nil
 		}
 	}
 	f, err = vfs.NewMem().Create("void", vfs.WriteCategoryUnspecified)
-	return logFile{f, d.store}, err
+	return logFile{f, d.failure}, err
 }
 
 func (f logFile) do(op func() error) error {
-	if f.store.Err() == nil {
-		_ = f.store.failOn(op())
+	if f.failure.Err() == nil {
+		_ = f.failure.FailOn(op())
 	}
 	return nil
 }
@@ -48,6 +49,6 @@ func (f logFile) Sync() error     { return f.do(f.File.Sync) }
 func (f logFile) SyncData() error { return f.do(f.File.SyncData) }
 
 func (f logFile) Close() error {
-	_ = f.store.failOn(f.File.Close())
+	_ = f.failure.FailOn(f.File.Close())
 	return nil
 }

@@ -1,9 +1,8 @@
-package persist
+package engine
 
 import (
 	"crypto/rand"
 	"errors"
-	"log/slog"
 	"sync"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -13,7 +12,7 @@ import (
 
 const (
 	ballastName     = "BALLAST"
-	maxBallastBytes = 5 * memTableBytes
+	maxBallastBytes = 5 * MemTableBytes
 )
 
 // ballast is a file that reserves disk space. A start needs space, to turn the log
@@ -24,9 +23,7 @@ const (
 // when the folder is copied, and zeros take no room on a filesystem that
 // compresses.
 type ballast struct {
-	disk vfs.FS
-	dir  string
-	log  *slog.Logger
+	Folder
 
 	mu      sync.Mutex
 	spent   bool // it was deleted to start, and has not been made again
@@ -34,19 +31,17 @@ type ballast struct {
 	filling sync.WaitGroup
 }
 
-func (b *ballast) path() string { return b.disk.PathJoin(b.dir, ballastName) }
-
 // measure gives the ballast's size on this disk, and the free space.
 func (b *ballast) measure() (size, free int64, known bool) {
-	usage, err := b.disk.GetDiskUsage(b.dir)
+	usage, err := b.FS.GetDiskUsage(b.Dir)
 	size = int64(min(maxBallastBytes, usage.TotalBytes/4))
 	return size, int64(usage.AvailBytes), err == nil && size > 0
 }
 
 // spendIfFull deletes the ballast if a start might not have room otherwise.
 func (b *ballast) spendIfFull() {
-	if size, free, known := b.measure(); known && free < size && b.disk.Remove(b.path()) == nil {
-		b.log.Warn("the disk is nearly full, so its reserve is used to start: drain queues or add space", "free", free)
+	if size, free, known := b.measure(); known && free < size && b.FS.Remove(b.Path(ballastName)) == nil {
+		b.Log.Warn("the disk is nearly full, so its reserve is used to start: drain queues or add space", "free", free)
 		b.spent = true
 	}
 }
@@ -56,7 +51,7 @@ func (b *ballast) ensure() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.tryToMake(); b.waiting && !b.spent {
-		b.log.Warn("the disk has no room for its reserve, so the broker may not start once it is full: add space")
+		b.Log.Warn("the disk has no room for its reserve, so the broker may not start once it is full: add space")
 	}
 }
 
@@ -78,7 +73,7 @@ func (b *ballast) tryToMake() {
 		return
 	}
 	var length, allocated int64
-	if info, err := b.disk.Stat(b.path()); err == nil {
+	if info, err := b.FS.Stat(b.Path(ballastName)); err == nil {
 		length, allocated = info.Size(), files.Allocated(info)
 	}
 	whole := min(length, allocated) >= size
@@ -88,7 +83,7 @@ func (b *ballast) tryToMake() {
 	if b.spent = false; whole {
 		return
 	}
-	f, err := b.disk.OpenReadWrite(b.path(), vfs.WriteCategoryUnspecified)
+	f, err := b.FS.OpenReadWrite(b.Path(ballastName), vfs.WriteCategoryUnspecified)
 	if err != nil {
 		b.warn(err)
 		return
@@ -99,7 +94,7 @@ func (b *ballast) tryToMake() {
 
 func (b *ballast) warn(err error) {
 	if err != nil {
-		b.log.Warn("cannot reserve disk space for a start on a full disk", "error", err)
+		b.Log.Warn("cannot reserve disk space for a start on a full disk", "error", err)
 	}
 }
 
@@ -121,11 +116,9 @@ func fillRandomly(f vfs.File, size int64) error {
 // close waits until the file is filled, so that a stopped store can be copied.
 func (b *ballast) close() { b.filling.Wait() }
 
-// BallastSpent says that the store started on a full disk by deleting its reserve,
-// and should take no new messages until there is room to make it again.
-func (s *Store) BallastSpent() bool {
-	if s.opts.Leadership != nil {
-		s = s.opts.Leadership.copy.store
-	}
-	return s.ballast.isSpent()
-}
+// KeepBallast makes the reserve whole, for a database that is to serve.
+func (db *DB) KeepBallast() { db.ballast.ensure() }
+
+// BallastSpent says that the database was opened on a full disk by deleting its
+// reserve, and that there has been no room yet to make it again.
+func (db *DB) BallastSpent() bool { return db.ballast.isSpent() }

@@ -7,9 +7,9 @@ import (
 
 const commitTakes = 300 * time.Microsecond
 
-// crowd drives a gathering by a clock of its own.
+// crowd drives a commitDelay by a clock of its own.
 type crowd struct {
-	gathering
+	commitDelay
 	now     time.Time
 	waiting []submission
 }
@@ -96,7 +96,7 @@ func TestCallersThatLeaveHoldUpNoCommit(t *testing.T) {
 	r := newRig(t)
 	q := r.durableQueue()
 	var stays Caller
-	r.update(func() { r.gathering.missing, r.gathering.deadline = 5, time.Now().Add(promptWithin) })
+	r.update(func() { r.delay.missing, r.delay.deadline = 5, time.Now().Add(promptWithin) })
 	r.must(r.Commit(onePut(q, "nobody's", 10, true)))
 	for range 3 {
 		b := onePut(q, "a caller's", 10, true)

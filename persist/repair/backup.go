@@ -1,4 +1,4 @@
-package persist
+package repair
 
 import (
 	"bytes"
@@ -8,38 +8,44 @@ import (
 	"hash/crc32"
 	"io"
 
-	"github.com/cockroachdb/pebble/v2"
-
 	"github.com/cairnmq/cairn/persist/codec"
+	"github.com/cairnmq/cairn/persist/engine"
+	"github.com/cairnmq/cairn/persist/internal/layout"
 )
 
 // A backup is backupMagic and then blocks: four bytes of length, that many
 // bytes of keys and values, and a checksum that goes on from the last block's.
 // An empty block ends it. The storage format is among the keys.
 const (
-	backupMagic      = "CAIRN BACKUP 1\n"
-	backupBlockBytes = 1 << 20
+	backupMagic = "CAIRN BACKUP 1\n"
+	blockBytes  = 1 << 20
 )
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-// durableEnd is the first key that a restart does not keep.
-var durableEnd = []byte{transient.prefix()}
-
-// Backup writes all that is durable, as of one moment between two commits,
-// while the store goes on. It must return before the store is closed.
-func (s *Store) Backup(w io.Writer) error {
-	snapshot := s.db.NewSnapshot()
-	return errors.Join(s.export(w, snapshot), snapshot.Close())
+// BackUpStopped writes a backup of a store that is not running.
+func BackUpStopped(f Folder, w io.Writer) error {
+	return inspect(f, engine.OpenReadOnly, func(db *engine.DB) error {
+		var h layout.Header
+		_, headerErr := db.Get(layout.HeaderKey, h.Parse)
+		_, formatErr := layout.CheckFormat(db)
+		if err := errors.Join(headerErr, formatErr, db.CheckWitness(h.Commit)); err != nil {
+			return fmt.Errorf("data folder %s: %w", f.Dir, err)
+		}
+		snapshot := db.NewSnapshot()
+		return errors.Join(BackUp(snapshot, w, db.Failure), snapshot.Close())
+	})
 }
 
-func (s *Store) export(w io.Writer, snapshot *pebble.Snapshot) (err error) {
+// BackUp writes all that is durable in a snapshot. A record that cannot be read is a
+// failure of the store, and an error of w is not.
+func BackUp(snapshot engine.Snapshot, w io.Writer, failure *engine.Failure) (err error) {
 	if _, err := io.WriteString(w, backupMagic); err != nil {
 		return err
 	}
 	var block, from []byte
 	for sum, last := uint32(0), false; !last; {
-		if block, from, err = appendRecords(append(block[:0], 0, 0, 0, 0), snapshot, from); s.failOn(err) != nil {
+		if block, from, err = appendRecords(append(block[:0], 0, 0, 0, 0), snapshot, from); failure.FailOn(err) != nil {
 			return err
 		}
 		last = len(block) == 4
@@ -49,25 +55,25 @@ func (s *Store) export(w io.Writer, snapshot *pebble.Snapshot) (err error) {
 			return err
 		}
 	}
-	return s.Err()
+	return failure.Err()
 }
 
 // appendRecords adds a block's worth of records, and gives the key to go on
 // from. It keeps no iterator open while a slow reader takes the block.
-func appendRecords(block []byte, snapshot *pebble.Snapshot, from []byte) (_, next []byte, err error) {
-	it, err := snapshot.NewIter(&pebble.IterOptions{LowerBound: from, UpperBound: durableEnd})
+func appendRecords(block []byte, snapshot engine.Snapshot, from []byte) (_, next []byte, err error) {
+	it, err := snapshot.Iterate(from, layout.DurableEnd)
 	if err != nil {
 		return nil, nil, err
 	}
-	next = durableEnd
+	next = layout.DurableEnd
 	for ok := it.First(); ok && err == nil; ok = it.Next() {
-		if len(block) >= backupBlockBytes {
+		if len(block) >= blockBytes {
 			next = bytes.Clone(it.Key())
 			break
 		}
 		var value []byte
-		value, err = it.ValueAndErr()
-		if !bytes.Equal(it.Key(), positionKey) {
+		value, err = it.Value()
+		if !bytes.Equal(it.Key(), layout.PositionKey) {
 			block = codec.Bytes(codec.Bytes(block, it.Key()), value)
 		}
 	}
@@ -76,9 +82,9 @@ func appendRecords(block []byte, snapshot *pebble.Snapshot, from []byte) (_, nex
 
 // Restore makes a new store from a backup. It refuses a folder that holds
 // anything, and leaves nothing behind if the backup is not whole.
-func Restore(opts Options, r io.Reader) error {
-	return create(opts, func(s *Store) error {
-		if err := s.load(r); err != nil {
+func Restore(f Folder, r io.Reader) error {
+	return Create(f, func(db *engine.DB) error {
+		if err := Load(db, r); err != nil {
 			return err
 		}
 		return expectEnd(r)
@@ -87,17 +93,18 @@ func Restore(opts Options, r io.Reader) error {
 
 // VerifyBackup reads a backup to its end, and fails unless it is whole.
 func VerifyBackup(r io.Reader) error {
-	if err := readBackup(r, ignore); err != nil {
+	if err := readBackup(r, func([]byte) error { return nil }); err != nil {
 		return err
 	}
 	return expectEnd(r)
 }
 
-func (s *Store) load(r io.Reader) error {
-	if err := readBackup(r, s.writeRecords); err != nil {
+// Load writes a backup's records to a store that is being created. More may follow in r.
+func Load(db *engine.DB, r io.Reader) error {
+	if err := readBackup(r, func(records []byte) error { return writeRecords(db, records) }); err != nil {
 		return err
 	}
-	_, err := s.get(formatKey, parseFormat)
+	_, err := layout.ReadFormat(db)
 	return err
 }
 
@@ -147,51 +154,15 @@ func readBlock(r io.Reader, block *bytes.Buffer, sum *uint32) ([]byte, error) {
 	return content[4:], nil
 }
 
-func (s *Store) writeRecords(records []byte) error {
-	batch := s.db.NewBatch()
+func writeRecords(db *engine.DB, records []byte) error {
+	batch := db.NewBatch()
 	r := codec.NewReader(records)
 	var err error
 	for len(r.Rest()) > 0 && err == nil {
-		err = batch.Set(r.Bytes(), r.Bytes(), nil)
+		err = batch.Set(r.Bytes(), r.Bytes())
 	}
-	if err = errors.Join(err, r.Err()); err == nil {
-		err = batch.Commit(pebble.NoSync)
+	if err = errors.Join(err, r.Err()); err != nil {
+		return errors.Join(err, batch.Close())
 	}
-	return errors.Join(err, batch.Close())
-}
-
-// create makes a store in an empty folder, and has fill write its records. Open
-// refuses one that a crash has left unfinished.
-func create(opts Options, fill func(*Store) error) error {
-	s := newStore(opts)
-	disk, dir := s.opts.FS, s.opts.Dir
-	names, _ := disk.List(dir) // if it is not just missing, making it fails
-	for _, name := range names {
-		if name != "lost+found" {
-			return fmt.Errorf("%s is not empty, and data is never overwritten: name a new folder", dir)
-		}
-	}
-	opened := false
-	err := s.unlessFailed(func() error {
-		if err := s.openPebble(); err != nil {
-			return err
-		}
-		opened = true
-		s.disk.trust()
-		err := s.db.Set(unfinishedKey, nil, pebble.Sync)
-		if err == nil {
-			err = fill(s)
-		}
-		if err == nil {
-			err = errors.Join(s.db.Delete(unfinishedKey, pebble.Sync), s.db.Flush())
-		}
-		return errors.Join(err, s.closePebble())
-	})
-	if err != nil && opened {
-		names, _ = disk.List(dir)
-		for _, name := range names {
-			_ = disk.Remove(disk.PathJoin(dir, name)) // what is left is still refused
-		}
-	}
-	return err
+	return batch.Commit()
 }
