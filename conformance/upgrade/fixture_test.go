@@ -16,6 +16,7 @@ import (
 	"github.com/cairnmq/cairn/conformance/peers"
 	"github.com/cairnmq/cairn/internal/localcluster"
 	"github.com/cairnmq/cairn/persist"
+	"github.com/cairnmq/cairn/persist/repair"
 	"github.com/cairnmq/cairn/persist/replica"
 )
 
@@ -93,7 +94,7 @@ func TestTheReleasesBackupIsRestoredWhole(t *testing.T) {
 	check(t, err)
 	defer backup.Close()
 	disk := vfs.NewMem()
-	check(t, persist.Restore(persist.Options{Dir: dataDir, FS: disk}, backup))
+	check(t, repair.Restore(repair.Folder{Dir: dataDir, FS: disk}, backup))
 	wantContentsOn(t, disk, dataDir)
 }
 
