@@ -23,10 +23,20 @@ linters:
       require-explanation: true
       require-specific: true
     # Imports run one way:
-    # cmd -> cairn -> amqp/v091, stomp, protocol/admin -> protocol -> core -> persist
+    # cmd -> cairn -> internal/assembly -> amqp/v091, stomp, protocol/admin -> protocol -> core -> persist
     # Tests may start a whole broker. "$" ends an exact package path.
     depguard:
       rules:
+        root:
+          files: ["${config-path}/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/cairnmq/cairn/core/auth
+            - github.com/cairnmq/cairn/internal/assembly
+            - github.com/cairnmq/cairn/internal/config$
+          deny:
+            - pkg: github.com/cairnmq/cairn
+              desc: the root package is only the offered API, and internal/assembly puts the parts together
         pebble:
           files: ["$all", "!${config-path}/persist/engine/*.go"]
           list-mode: lax

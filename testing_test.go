@@ -1,6 +1,8 @@
 package cairn_test
 
 import (
+	"bufio"
+	"io"
 	"net"
 	"os"
 	"testing"
@@ -11,6 +13,13 @@ import (
 	"github.com/cairnmq/cairn"
 )
 
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
 func TestATestsBrokerServesOnFreePortsAndLeavesNothingBehind(t *testing.T) {
 	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
 	t.Chdir(t.TempDir())
@@ -18,10 +27,16 @@ func TestATestsBrokerServesOnFreePortsAndLeavesNothingBehind(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			b := cairn.StartTest(t, cairn.Config{DataDir: dir, Queues: []cairn.Queue{{Name: "q"}}})
 			other := cairn.StartTest(t, cairn.Config{HTTPAddr: "off"})
-			if !publish(must(openChannel(t, "amqp://"+b.AMQPAddr())), "", "q", amqp.Publishing{}) {
+			conn := must(amqp.Dial("amqp://" + b.AMQPAddr()))
+			defer conn.Close()
+			ch := must(conn.Channel())
+			if ch.Confirm(false) != nil || !must(ch.PublishWithDeferredConfirm("", "q", false, false, amqp.Publishing{DeliveryMode: amqp.Persistent})).Wait() {
 				t.Error("a message was not confirmed")
 			}
-			if got := stompLogin(must(net.Dial("tcp", other.STOMPAddr())), "", ""); got != "CONNECTED" {
+			stomp := must(net.Dial("tcp", other.STOMPAddr()))
+			defer stomp.Close()
+			must(io.WriteString(stomp, "CONNECT\naccept-version:1.2\nhost:/\n\n\x00"))
+			if got := must(bufio.NewReader(stomp).ReadString('\n')); got != "CONNECTED\n" {
 				t.Errorf("STOMP answered %q", got)
 			}
 			if b.HTTPAddr() == "" || other.HTTPAddr() != "" {

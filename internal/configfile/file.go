@@ -1,5 +1,5 @@
 // Package configfile reads a TOML file into a struct, and ties every complaint
-// to a line of it. The root package owns the keys; this package owns how values
+// to a line of it. Package config owns the keys; this package owns how values
 // are spelled. It is not offered as Go API.
 package configfile
 

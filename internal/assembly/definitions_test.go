@@ -1,4 +1,4 @@
-package cairn_test
+package assembly_test
 
 import (
 	"net/http"

@@ -1,4 +1,4 @@
-package cairn
+package config
 
 import (
 	"maps"
@@ -9,11 +9,6 @@ import (
 	"github.com/cairnmq/cairn/core/settings"
 	"github.com/cairnmq/cairn/internal/configfile"
 )
-
-// Settings are queue settings, named without their "x-" and written as text:
-//
-//	cairn.Settings{"max-deliveries": "3", "redelivery-delay": "15s"}
-type Settings map[string]string
 
 // Keys lists the settings that a queue takes.
 func (Settings) Keys() []string { return configfile.QueueKeys() }
@@ -45,10 +40,6 @@ func (s Settings) table(at configfile.Path, known []string, validate func(props.
 	}
 	return table, nil
 }
-
-// Arguments are the AMQP arguments of an exchange or binding, under their full
-// names. A value is a string, bool, int, int64 or float64.
-type Arguments map[string]any
 
 func (a Arguments) table(at configfile.Path) (props.Table, error) {
 	var table props.Table

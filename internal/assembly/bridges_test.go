@@ -1,4 +1,4 @@
-package cairn_test
+package assembly_test
 
 import (
 	"net/http"
@@ -9,22 +9,7 @@ import (
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
-
-	"github.com/cairnmq/cairn"
 )
-
-func TestABadBridgeIsBlamedOnItsLine(t *testing.T) {
-	const good = "[[bridge]]\nname = 'b'\nsource = { destination = 'a' }\ntarget = { destination = 'b' }\n"
-	for more, want := range map[string]string{
-		"qos = 'twice'":          ":5: bridge[1].qos: unknown qos",
-		"batch-size = 1000000":   ":5: bridge[1].batch-size",
-		"deployment-order = 'x'": ":5: bridge[1].deployment-order",
-		good:                     ":6: bridge[2].name: another bridge",
-	} {
-		_, err := cairn.LoadConfig(writeFile(t, t.TempDir(), "cairn.toml", good+more))
-		wantError(t, err, want)
-	}
-}
 
 func TestBridgesUseTLSAndCheckTheCertificate(t *testing.T) {
 	ca, dir := issue("authority", nil), t.TempDir()

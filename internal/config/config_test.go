@@ -1,4 +1,4 @@
-package cairn_test
+package config_test
 
 import (
 	"encoding/binary"
@@ -138,12 +138,25 @@ func TestAMistakeIsReportedWithItsLine(t *testing.T) {
 func TestTheDocumentedConfigurationsLoad(t *testing.T) {
 	blocks := regexp.MustCompile("(?s)```toml\n(.*?)```")
 	for _, page := range []string{"docs/configuration.md", "docs/security.md"} {
-		found := blocks.FindAllStringSubmatch(string(must(os.ReadFile(page))), -1)
+		found := blocks.FindAllStringSubmatch(string(must(os.ReadFile(filepath.Join("..", "..", page)))), -1)
 		if len(found) == 0 {
 			t.Errorf("%s has no example", page)
 		}
 		for _, block := range found {
 			load(t, block[1])
 		}
+	}
+}
+
+func TestABadBridgeIsBlamedOnItsLine(t *testing.T) {
+	const good = "[[bridge]]\nname = 'b'\nsource = { destination = 'a' }\ntarget = { destination = 'b' }\n"
+	for more, want := range map[string]string{
+		"qos = 'twice'":          ":5: bridge[1].qos: unknown qos",
+		"batch-size = 1000000":   ":5: bridge[1].batch-size",
+		"deployment-order = 'x'": ":5: bridge[1].deployment-order",
+		good:                     ":6: bridge[2].name: another bridge",
+	} {
+		_, err := cairn.LoadConfig(writeFile(t, t.TempDir(), "cairn.toml", good+more))
+		wantError(t, err, want)
 	}
 }

@@ -1,4 +1,4 @@
-package cairn
+package config
 
 import (
 	"cmp"
@@ -13,26 +13,25 @@ import (
 	"github.com/cairnmq/cairn/internal/configfile"
 )
 
-// Check finds the mistakes in c that would stop Start. It reads the
-// certificates, and touches neither the data folder nor the network.
+// Check is Compile, with a trial of the topology and a read of the certificates.
 func (c *Config) Check() error {
 	if err := c.rehearse(); err != nil {
 		return err
 	}
-	_, err := c.TLS.load()
+	_, err := c.TLS.Load()
 	return err
 }
 
 // rehearse compiles c and declares its topology in memory, so that core's rules
 // need not be repeated to blame an entry of the file.
 func (c *Config) rehearse() error {
-	p, err := c.compile()
+	p, err := c.Compile()
 	if err != nil || len(c.Queues)+len(c.Exchanges)+len(c.Bindings) == 0 {
 		return err
 	}
-	trial := p.core
+	trial := p.Core
 	trial.Dir, trial.FS, trial.Log, trial.DiskFreeLimit = "data", vfs.NewMem(), slog.New(slog.DiscardHandler), 0
-	broker, _, err := catalog.Open(trial, p.users)
+	broker, _, err := catalog.Open(trial, p.Users)
 	if e, ok := errors.AsType[*core.DefinitionError](err); ok {
 		return configfile.Path(e.Kind).Index(e.Index).At(errors.Unwrap(e.Err))
 	} else if err != nil {
@@ -50,16 +49,4 @@ func (c Config) asAnyNode() *Config {
 	first, _, _ := strings.Cut(c.Peers, "=")
 	c.Node = cmp.Or(c.Node, strings.TrimSpace(first))
 	return &c
-}
-
-// warnOfUnusedSettings logs what is valid, and cannot have its effect here.
-func (b *Broker) warnOfUnusedSettings() {
-	c := &b.config
-	if c.Cluster.Secret != "" && b.plan.peers == nil {
-		b.log.Warn("a cluster secret is set, but this is a single broker: a cluster's node needs --node and --peers")
-	}
-	if clients, _ := b.serverOptions(); clients.MaxConnections < c.Limits.MaxConnections {
-		b.log.Warn("limits.max-connections is lowered to fit the limit on open files: raise `ulimit -n`",
-			"configured", c.Limits.MaxConnections, "effective", clients.MaxConnections)
-	}
 }

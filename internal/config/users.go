@@ -1,4 +1,4 @@
-package cairn
+package config
 
 import (
 	"cmp"
@@ -7,43 +7,6 @@ import (
 	"github.com/cairnmq/cairn/core/auth"
 	"github.com/cairnmq/cairn/internal/configfile"
 )
-
-// User is someone who may log in. One with neither Password nor PasswordHash
-// logs in only with a client certificate whose subject or common name is Name.
-type User struct {
-	Name         string `toml:"name"`
-	Password     string `toml:"password"`
-	PasswordHash string `toml:"password-hash"` // from HashPassword
-	// Tags are RabbitMQ's. An "administrator" who has no Permissions may do
-	// everything in every vhost.
-	Tags         []string     `toml:"tags"`
-	Permissions  []Permission `toml:"permissions"`
-	LoopbackOnly bool         `toml:"loopback-only"`
-
-	TopicPermissions []TopicPermission `toml:"topic-permissions"`
-}
-
-// Permission lets a user into a vhost. Each right is a regular expression that
-// is searched for in the names of queues and exchanges; an empty one allows nothing.
-type Permission struct {
-	Vhost     string `toml:"vhost"` // empty means "/"
-	Configure string `toml:"configure"`
-	Write     string `toml:"write"`
-	Read      string `toml:"read"`
-}
-
-// TopicPermission limits the routing keys that a user may publish with (Write) and
-// bind with (Read) on a topic exchange. Each is a regular expression, in which
-// {username} and {vhost} stand for those names; an empty one allows only the empty key.
-type TopicPermission struct {
-	Vhost    string `toml:"vhost"`    // empty means "/"
-	Exchange string `toml:"exchange"` // empty means "amq.topic"
-	Write    string `toml:"write"`
-	Read     string `toml:"read"`
-}
-
-// HashPassword gives a value for User.PasswordHash.
-func HashPassword(password string) string { return auth.HashPassword(password) }
 
 const administrator = auth.Administrator
 

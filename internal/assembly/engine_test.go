@@ -1,4 +1,4 @@
-package cairn
+package assembly
 
 import "testing"
 

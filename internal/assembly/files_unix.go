@@ -1,6 +1,6 @@
 //go:build unix
 
-package cairn
+package assembly
 
 import (
 	"math"

@@ -1,23 +1,27 @@
-package cairn
+package assembly
 
 import (
 	"cmp"
 	"context"
 	"errors"
+	"log/slog"
 	"net"
 
+	amqplink "github.com/cairnmq/cairn/amqp/link"
 	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/core/bridge"
 	"github.com/cairnmq/cairn/core/catalog"
+	"github.com/cairnmq/cairn/internal/config"
 	"github.com/cairnmq/cairn/persist"
 	"github.com/cairnmq/cairn/protocol"
 	"github.com/cairnmq/cairn/protocol/admin"
+	stomplink "github.com/cairnmq/cairn/stomp/link"
 )
 
 // servers take connections.
 type servers struct {
 	server   *protocol.Server
-	handlers map[service]protocol.Handler
+	handlers map[config.Service]protocol.Handler
 	web      *admin.Server
 }
 
@@ -26,7 +30,7 @@ func (b *Broker) serverOptions() (clients, web protocol.Options) {
 	clients = protocol.Options{LoginTimeout: b.config.Limits.LoginTimeout, Log: b.log}
 	web = clients
 	files := openFileLimit()
-	if b.plan.peers != nil {
+	if b.plan.Peers != nil {
 		files /= 2 // a relayed client takes two
 	}
 	clients.MaxConnections, web.MaxConnections = connectionLimits(b.config.Limits.MaxConnections, files)
@@ -63,20 +67,20 @@ func (b *Broker) startEngine(leadership *persist.Leadership, cluster admin.Clust
 	defer b.reloading.Unlock()
 	e = &engine{compare: b.compareConfigurations}
 	p, c := b.plan, &b.config
-	options := p.core
+	options := p.Core
 	options.Leadership = leadership
-	if e.core, e.catalog, err = catalog.Open(options, p.users); err != nil {
+	if e.core, e.catalog, err = catalog.Open(options, p.Users); err != nil {
 		return nil, err
 	}
-	if e.bridges, err = openBridges(e.core, b.log, p.bridges); err != nil {
+	if e.bridges, err = openBridges(e.core, b.log, p.Bridges); err != nil {
 		return nil, errors.Join(err, e.core.Close())
 	}
-	e.handlers = map[service]protocol.Handler{amqpService: p.port(e.core, amqpService), stompService: p.port(e.core, stompService)}
-	webSocket := p.port(e.core, httpService)
+	e.handlers = map[config.Service]protocol.Handler{config.AMQPService: b.newPort(e.core, config.AMQPService), config.STOMPService: b.newPort(e.core, config.STOMPService)}
+	webSocket := b.newPort(e.core, config.HTTPService)
 	clients, web := b.serverOptions()
 	e.server = protocol.NewServer(clients)
 	e.web = admin.NewServer(admin.NewHandler(e.core, admin.Options{
-		Version:         Version,
+		Version:         b.version,
 		Node:            c.Node,
 		Cluster:         cluster,
 		Bridges:         e.bridges,
@@ -112,14 +116,22 @@ func (e *engine) serveRelayed(lifetime context.Context, node net.Conn) {
 	switch {
 	case err != nil || client.Service == "":
 		_ = node.Close()
-	case service(client.Service) == httpService:
+	case config.Service(client.Service) == config.HTTPService:
 		e.web.ServeConn(client)
-	case service(client.Service) == compareService:
+	case config.Service(client.Service) == compareService:
 		e.compare(node)
 	default:
-		if h := e.handlers[service(client.Service)]; h != nil {
+		if h := e.handlers[config.Service(client.Service)]; h != nil {
 			e.server.ServeConn(client, client.Peer, h)
 		}
 		_ = node.Close()
 	}
+}
+
+// openBridges loads the bridges, which do not connect yet.
+func openBridges(broker *core.Broker, log *slog.Logger, configured []bridge.Spec) (*bridge.Manager, error) {
+	return bridge.Open(bridge.Options{
+		Broker: broker, Log: log, Parse: config.ParseBridge,
+		Connectors: map[bridge.Protocol]bridge.Connector{bridge.AMQP: amqplink.Connector{}, bridge.STOMP: stomplink.Connector{}},
+	}, configured)
 }

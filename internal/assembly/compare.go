@@ -1,4 +1,4 @@
-package cairn
+package assembly
 
 import (
 	"context"
@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cairnmq/cairn/internal/config"
 	"github.com/cairnmq/cairn/internal/configfile"
 	"github.com/cairnmq/cairn/protocol"
 )
@@ -22,8 +23,8 @@ import (
 // The follower asks as it would hand over a client. A leader of a release that lacks
 // this service closes the connection, and nothing is compared.
 const (
-	compareService service = "compare-configuration"
-	compareTimeout         = 10 * time.Second
+	compareService config.Service = "compare-configuration"
+	compareTimeout                = 10 * time.Second
 )
 
 // configSummary is what one node tells another about its configuration.
@@ -32,11 +33,11 @@ type configSummary struct {
 	Digests configfile.Flat // keyed with the cluster's secret, since values hold passwords
 }
 
-// summary leaves out what may rightly differ from machine to machine.
-func (c Config) summary() *configSummary {
+// summarize leaves out what may rightly differ from machine to machine.
+func summarize(c config.Config) *configSummary {
 	s, secret := &configSummary{Node: c.Node}, []byte(c.Cluster.Secret)
 	c.DataDir, c.AMQPAddr, c.STOMPAddr, c.HTTPAddr, c.Node, c.Peers = "", "", "", "", "", ""
-	c.Cluster, c.TLS, c.Log, c.MemoryBudget, c.DiskFreeLimit = ClusterConfig{}, TLSConfig{}, LogConfig{}, 0, 0
+	c.Cluster, c.TLS, c.Log, c.MemoryBudget, c.DiskFreeLimit = config.ClusterConfig{}, config.TLSConfig{}, config.LogConfig{}, 0, 0
 	s.Digests = configfile.Flatten(c)
 	for name, value := range s.Digests {
 		mac := hmac.New(sha256.New, secret)
@@ -54,8 +55,8 @@ type comparison struct {
 }
 
 // use takes the configuration that is in effect.
-func (c *comparison) use(config Config) {
-	own := config.summary()
+func (c *comparison) use(inEffect config.Config) {
+	own := summarize(inEffect)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.own = own; c.logged == nil {

@@ -1,10 +1,11 @@
-package cairn
+package assembly
 
 import (
 	"slices"
 
 	"github.com/cairnmq/cairn/amqp/v091"
 	"github.com/cairnmq/cairn/core"
+	"github.com/cairnmq/cairn/internal/config"
 	"github.com/cairnmq/cairn/protocol"
 	"github.com/cairnmq/cairn/stomp"
 )
@@ -13,25 +14,25 @@ import (
 // means over WebSocket.
 type wireProtocol struct {
 	protocol.Protocol
-	services []service
+	services []config.Service
 }
 
 // protocols has a row for each wire protocol. A port tells its protocols apart by
 // a client's first bytes, and gives its first row the clients that match no other.
-func (p *plan) protocols() []wireProtocol {
+func (b *Broker) protocols() []wireProtocol {
 	return []wireProtocol{
-		{v091.Protocol(v091.Options{Version: Version}), []service{amqpService}},
-		{stomp.Protocol(stomp.Options{Version: Version, Dialect: p.dialect}), []service{stompService, httpService}},
+		{v091.Protocol(v091.Options{Version: b.version}), []config.Service{config.AMQPService}},
+		{stomp.Protocol(stomp.Options{Version: b.version, Dialect: b.plan.Dialect}), []config.Service{config.STOMPService, config.HTTPService}},
 	}
 }
 
-// port serves from b the protocols that s takes.
-func (p *plan) port(b *core.Broker, s service) *protocol.Port {
+// newPort serves from queues the protocols that s takes.
+func (b *Broker) newPort(queues *core.Broker, s config.Service) *protocol.Port {
 	var taken []protocol.Protocol
-	for _, row := range p.protocols() {
+	for _, row := range b.protocols() {
 		if slices.Contains(row.services, s) {
 			taken = append(taken, row.Protocol)
 		}
 	}
-	return protocol.NewPort(b, taken...)
+	return protocol.NewPort(queues, taken...)
 }

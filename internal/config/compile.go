@@ -1,7 +1,8 @@
-package cairn
+package config
 
 import (
 	"cmp"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"math"
@@ -18,49 +19,49 @@ import (
 	"github.com/cairnmq/cairn/stomp"
 )
 
-// plan is a Config that has been checked and put in the terms of the parts.
-type plan struct {
-	core    core.Options // all but Auth
-	users   []auth.UserSpec
-	dialect stomp.Dialect
-	bridges []bridge.Spec
-	peers   map[string]string // nil for a single broker
+// Plan is a Config that has been checked and put in the terms of the parts.
+type Plan struct {
+	Core    core.Options // all but Auth
+	Users   []auth.UserSpec
+	Dialect stomp.Dialect
+	Bridges []bridge.Spec
+	Peers   map[string]string // nil for a single broker
 }
 
-// compile checks c without touching a disk or the network. Its errors name the
-// key at fault, which LoadConfig turns into a line.
-func (c *Config) compile() (*plan, error) {
+// Compile checks c without touching a disk or the network. Its errors name the
+// key at fault, which Load turns into a line.
+func (c *Config) Compile() (*Plan, error) {
 	if err := cmp.Or(c.checkNumbers(), c.checkListeners(), c.checkTLS()); err != nil {
 		return nil, err
 	}
 	if c.DataDir == "" {
 		return nil, configfile.Path("data").Errorf("no data folder is given: name one")
 	}
-	p := &plan{core: core.Options{
+	p := &Plan{Core: core.Options{
 		Dir: c.DataDir, FS: c.FS, Log: c.Logger, Limits: c.Limits.forCore(),
 		MemoryBudget: c.MemoryBudget, DiskFreeLimit: c.DiskFreeLimit,
 	}}
 	var err error
-	if p.core.Log == nil {
-		if p.core.Log, err = c.Log.NewLogger(os.Stderr); err != nil {
+	if p.Core.Log == nil {
+		if p.Core.Log, err = c.Log.NewLogger(os.Stderr); err != nil {
 			return nil, err
 		}
 	}
 	if c.STOMP.Dialect != "" {
-		if p.dialect, err = stomp.ParseDialect(c.STOMP.Dialect); err != nil {
+		if p.Dialect, err = stomp.ParseDialect(c.STOMP.Dialect); err != nil {
 			return nil, configfile.Path("stomp.dialect").At(err)
 		}
 	}
-	if p.core.Definitions, err = c.definitions(); err != nil {
+	if p.Core.Definitions, err = c.definitions(); err != nil {
 		return nil, err
 	}
-	if p.users, err = c.userSpecs(); err != nil {
+	if p.Users, err = c.userSpecs(); err != nil {
 		return nil, err
 	}
-	if p.peers, err = c.clusterPeers(); err != nil {
+	if p.Peers, err = c.clusterPeers(); err != nil {
 		return nil, err
 	}
-	if p.bridges, err = c.bridgeSpecs(); err != nil {
+	if p.Bridges, err = c.bridgeSpecs(); err != nil {
 		return nil, err
 	}
 	return p, nil
@@ -113,15 +114,15 @@ func (c *Config) checkNumbers() error {
 
 func (c *Config) checkListeners() error {
 	takenBy := map[string]configfile.Path{}
-	for _, e := range c.endpoints() {
-		_, port, err := net.SplitHostPort(e.addr)
+	for _, e := range c.Endpoints() {
+		_, port, err := net.SplitHostPort(e.Addr)
 		if _, notPort := strconv.ParseUint(port, 10, 16); err != nil || notPort != nil {
-			return e.key.Errorf(`%q is not an address: write host:port, such as "127.0.0.1:%d", or "off"`, e.addr, e.usualPort)
+			return e.key.Errorf(`%q is not an address: write host:port, such as "127.0.0.1:%d", or "off"`, e.Addr, e.usualPort)
 		}
-		if other := takenBy[e.addr]; other != "" && port != "0" {
-			return e.key.Errorf("%s has the address %s too: give each a port of its own", other, e.addr)
+		if other := takenBy[e.Addr]; other != "" && port != "0" {
+			return e.key.Errorf("%s has the address %s too: give each a port of its own", other, e.Addr)
 		}
-		takenBy[e.addr] = e.key
+		takenBy[e.Addr] = e.key
 	}
 	if _, _, err := net.SplitHostPort(c.Cluster.Listen); c.Cluster.Listen != "" && err != nil {
 		return configfile.Path("cluster.listen").Errorf(`%q is not an address: write host:port, such as "0.0.0.0:7672"`, c.Cluster.Listen)
@@ -151,4 +152,12 @@ func (t TLSConfig) enabled() bool { return isOn(t.AMQPAddr) || isOn(t.STOMPAddr)
 
 func (t TLSConfig) files() protocol.TLSFiles {
 	return protocol.TLSFiles{Cert: t.CertFile, Key: t.KeyFile, ClientCA: t.ClientCAFile, RequireClientCert: t.RequireClientCert}
+}
+
+// Load gives nil if no port uses TLS.
+func (t TLSConfig) Load() (*tls.Config, error) {
+	if !t.enabled() {
+		return nil, nil
+	}
+	return t.files().Load()
 }

@@ -1,92 +1,23 @@
-package cairn
+package config
 
 import (
 	"cmp"
 	"errors"
-	"log/slog"
 	"slices"
 	"strings"
 	"time"
 	"unicode"
 	"unicode/utf8"
 
-	amqplink "github.com/cairnmq/cairn/amqp/link"
 	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/core/bridge"
 	"github.com/cairnmq/cairn/core/selector"
 	"github.com/cairnmq/cairn/internal/configfile"
 	"github.com/cairnmq/cairn/protocol/jms"
-	stomplink "github.com/cairnmq/cairn/stomp/link"
 )
 
-// Bridge moves messages from a queue or topic to another, in this broker or
-// others. A zero field has its default; docs/bridges.md describes them.
-type Bridge struct {
-	Name   string       `toml:"name"`
-	Source BridgeSource `toml:"source"`
-	Target BridgeTarget `toml:"target"`
-
-	// QoS is "exactly-once", the default, "duplicate-okay" or "at-most-once".
-	QoS string `toml:"qos"`
-	// QoSDegradationAllowed runs the bridge at the best level that its ends can
-	// give, where it would otherwise fail.
-	QoSDegradationAllowed bool   `toml:"qos-degradation-allowed"`
-	Selector              string `toml:"selector"`
-	// NonDurable ends the subscription to a topic source with its connection.
-	NonDurable bool `toml:"durable,not"`
-	// Synchronous finishes each batch before it fetches the next.
-	Synchronous bool `toml:"async,not"`
-
-	BatchSize          int           `toml:"batch-size,positive"`
-	BatchInterval      time.Duration `toml:"batch-interval"`
-	TransactionTimeout time.Duration `toml:"transaction-timeout,positive"`
-	IdleTimeMaximum    time.Duration `toml:"idle-time-maximum,positive"`
-
-	ReconnectDelayMinimum  time.Duration  `toml:"reconnect-delay-minimum,positive"`
-	ReconnectDelayIncrease *time.Duration `toml:"reconnect-delay-increase"`
-	ReconnectDelayMaximum  time.Duration  `toml:"reconnect-delay-maximum,positive"`
-
-	Stopped         bool   `toml:"started,not"`
-	DeploymentOrder *int   `toml:"deployment-order"`
-	Notes           string `toml:"notes"`
-}
-
-// BridgeSource is where a bridge takes messages from.
-type BridgeSource struct {
-	// URL is amqp://, amqps://, stomp:// or stomps://. Empty means this broker.
-	URL string `toml:"url"`
-	// Vhost is for this broker; a URL names its own.
-	Vhost string `toml:"vhost"`
-	// Destination is spelled as in STOMP, such as /queue/orders or /topic/news.
-	Destination string `toml:"destination"`
-	// UniqueIDs vouches that each message in a RabbitMQ has its own message-id.
-	UniqueIDs bool `toml:"unique-ids"`
-	// TextAndBytesOnly vouches that an ActiveMQ holds no Map, Object or Stream
-	// message, so that one which arrives without a body is an empty one.
-	TextAndBytesOnly bool `toml:"text-and-bytes-only"`
-}
-
-// BridgeTarget is where a bridge takes messages to. URL, Vhost and Destination
-// are as in BridgeSource.
-type BridgeTarget struct {
-	URL         string `toml:"url"`
-	Vhost       string `toml:"vhost"`
-	Destination string `toml:"destination"`
-	// KeepKey publishes to an exchange or topic with each message's own routing
-	// key, in place of the destination's.
-	KeepKey bool `toml:"keep-key"`
-}
-
-// openBridges loads the bridges, which do not connect yet.
-func openBridges(broker *core.Broker, log *slog.Logger, configured []bridge.Spec) (*bridge.Manager, error) {
-	return bridge.Open(bridge.Options{
-		Broker: broker, Log: log, Parse: parseBridge,
-		Connectors: map[bridge.Protocol]bridge.Connector{bridge.AMQP: amqplink.Connector{}, bridge.STOMP: stomplink.Connector{}},
-	}, configured)
-}
-
-// parseBridge reads the body of PUT /api/bridges/NAME.
-func parseBridge(name string, definition []byte) (bridge.Spec, error) {
+// ParseBridge reads the body of PUT /api/bridges/NAME.
+func ParseBridge(name string, definition []byte) (bridge.Spec, error) {
 	b := Bridge{Name: name}
 	if err := configfile.DecodeJSON(definition, &b); err != nil {
 		return bridge.Spec{}, err

@@ -1,4 +1,4 @@
-package cairn
+package config
 
 import (
 	"cmp"
@@ -11,61 +11,6 @@ import (
 	"github.com/cairnmq/cairn/core/selector"
 	"github.com/cairnmq/cairn/internal/configfile"
 )
-
-// Vhost is a separate set of queues and exchanges. The vhost "/" always exists,
-// and is the one meant wherever a Vhost field is empty.
-type Vhost struct {
-	Name string `toml:"name"`
-	// DefaultQueueType is classic or quorum: the type of a new durable queue that
-	// names none. Left empty, it is classic until the HTTP API sets it.
-	DefaultQueueType string `toml:"default-queue-type"`
-}
-
-// Exchange is declared when the broker starts.
-type Exchange struct {
-	Name  string `toml:"name"`
-	Vhost string `toml:"vhost"`
-	// Type is direct, the default, or fanout, topic, headers or x-delayed-message.
-	Type       string    `toml:"type"`
-	Transient  bool      `toml:"durable,not"`
-	AutoDelete bool      `toml:"auto-delete"`
-	Internal   bool      `toml:"internal"`
-	Arguments  Arguments `toml:"arguments"`
-}
-
-// Queue is declared when the broker starts.
-type Queue struct {
-	Name       string   `toml:"name"`
-	Vhost      string   `toml:"vhost"`
-	Transient  bool     `toml:"durable,not"`
-	AutoDelete bool     `toml:"auto-delete"`
-	Settings   Settings `toml:",rest"`
-}
-
-// Binding routes from the exchange Source to a queue or another exchange. Both
-// ends must be in the Config, or be built-in exchanges.
-type Binding struct {
-	Source      string `toml:"source"`
-	Destination string `toml:"destination"`
-	// DestinationType is queue, the default, or exchange.
-	DestinationType string    `toml:"destination-type"`
-	Vhost           string    `toml:"vhost"`
-	RoutingKey      string    `toml:"routing-key"`
-	Selector        string    `toml:"selector"`
-	Arguments       Arguments `toml:"arguments"`
-}
-
-// Policy gives settings to the queues and exchanges whose names match Pattern,
-// a regular expression. Of several policies, the highest Priority applies.
-type Policy struct {
-	Name    string `toml:"name"`
-	Vhost   string `toml:"vhost"`
-	Pattern string `toml:"pattern"`
-	// ApplyTo is all, the default, or queues, classic_queues, quorum_queues or exchanges.
-	ApplyTo    string   `toml:"apply-to"`
-	Priority   int      `toml:"priority"`
-	Definition Settings `toml:"definition"`
-}
 
 var builtInExchanges = []string{"amq.direct", "amq.fanout", "amq.topic", "amq.headers", "amq.match"}
 

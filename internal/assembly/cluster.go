@@ -1,16 +1,15 @@
-package cairn
+package assembly
 
 import (
 	"cmp"
 	"context"
 	"errors"
 	"net"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/cairnmq/cairn/core/fault"
-	"github.com/cairnmq/cairn/internal/configfile"
+	"github.com/cairnmq/cairn/internal/config"
 	"github.com/cairnmq/cairn/persist"
 	"github.com/cairnmq/cairn/persist/replica"
 	"github.com/cairnmq/cairn/protocol"
@@ -18,55 +17,11 @@ import (
 	"github.com/cairnmq/cairn/protocol/admin/api"
 )
 
-// ClusterConfig configures a cluster's node, beside Config.Node and Config.Peers.
-type ClusterConfig struct {
-	// Secret is the same on every node. Whoever has it can act as any user.
-	Secret string `toml:"secret"`
-	// Listen is where to listen for other nodes, if not at this one's address in
-	// Peers.
-	Listen string `toml:"listen"`
-	// ElectionTimeout is the least silence after which the leader is replaced.
-	// Zero means one second.
-	ElectionTimeout time.Duration `toml:"election-timeout,positive"`
-}
-
 const (
-	shortSecret      = 16
-	shortestElection = 100 * time.Millisecond
+	shortSecret = 16
 	// leaderPoll is how often a client that waits for a leader is tried again.
 	leaderPoll = 20 * time.Millisecond
 )
-
-// clusterPeers gives nil for a single broker.
-func (c *Config) clusterPeers() (map[string]string, error) {
-	at := configfile.Path("peers")
-	switch {
-	case c.Node == "" && c.Peers == "" && c.Cluster.Listen == "" && c.Cluster.ElectionTimeout == 0:
-		return nil, nil
-	case c.Node == "":
-		return nil, configfile.Path("node").Errorf("a cluster's node needs its name: give it with --node")
-	case c.Peers == "":
-		return nil, at.Errorf("a cluster's node needs the list of nodes: give --peers %s=HOST:PORT,NAME=HOST:PORT,...", c.Node)
-	case c.Cluster.ElectionTimeout != 0 && c.Cluster.ElectionTimeout < shortestElection:
-		return nil, configfile.Path("cluster.election-timeout").Errorf("must be at least %v", shortestElection)
-	}
-	peers := map[string]string{}
-	for item := range strings.SplitSeq(c.Peers, ",") {
-		name, addr, _ := strings.Cut(item, "=")
-		name, addr = strings.TrimSpace(name), strings.TrimSpace(addr)
-		if err := replica.CheckNode(name, addr); err != nil {
-			return nil, at.At(err)
-		}
-		if peers[name] != "" {
-			return nil, at.Errorf("node %s is listed twice", name)
-		}
-		peers[name] = addr
-	}
-	if peers[c.Node] == "" {
-		return nil, at.Errorf("this node, %q, is not in the list: add it with its address", c.Node)
-	}
-	return peers, nil
-}
 
 // Leads says whether the queues are served here. For a single broker that is so
 // until it stops.
@@ -92,7 +47,7 @@ func (b *Broker) startNode(ctx context.Context) (err error) {
 	}
 	n := &node{broker: b, started: make(chan struct{}), patience: 5 * cmp.Or(c.Cluster.ElectionTimeout, replica.DefaultElectionTimeout)}
 	n.replica, err = replica.Start(replica.Config{
-		Name: c.Node, Release: Version, Peers: b.plan.peers, Listen: c.Cluster.Listen, Secret: c.Cluster.Secret, ElectionTimeout: c.Cluster.ElectionTimeout,
+		Name: c.Node, Release: b.version, Peers: b.plan.Peers, Listen: c.Cluster.Listen, Secret: c.Cluster.Secret, ElectionTimeout: c.Cluster.ElectionTimeout,
 		Dir: c.DataDir, FS: c.FS, Log: b.log, Lead: n.lead, Relay: n.takeRelayed,
 	})
 	if err != nil {
@@ -102,7 +57,7 @@ func (b *Broker) startNode(ctx context.Context) (err error) {
 	options, web := b.serverOptions()
 	options.PassesOn = true
 	n.server = protocol.NewServer(options)
-	n.handlers = map[service]protocol.Handler{amqpService: front{n, amqpService}, stompService: front{n, stompService}}
+	n.handlers = map[config.Service]protocol.Handler{config.AMQPService: front{n, config.AMQPService}, config.STOMPService: front{n, config.STOMPService}}
 	n.web = admin.NewServer(admin.NewFront(n.dialHTTP, n.checkReady, b.log), web)
 	var comparing sync.WaitGroup
 	comparing.Go(func() { n.compareWithLeaders(n.patience) })
@@ -195,7 +150,7 @@ func (n *node) checkReady() error {
 // front serves one protocol's port.
 type front struct {
 	*node
-	service service
+	service config.Service
 }
 
 // Serve holds a client for a moment if no node leads, and then lets it go.
@@ -217,7 +172,7 @@ func (f front) Serve(ctx context.Context, c *protocol.Conn) {
 func (n *node) dialHTTP(ctx context.Context, h protocol.Handoff, patient bool) (leader net.Conn, err error) {
 	ctx, cancel := context.WithTimeout(ctx, n.patience)
 	defer cancel()
-	h.Service = string(httpService)
+	h.Service = string(config.HTTPService)
 	n.retry(ctx, func() bool {
 		if e := n.broker.engine.Load(); e != nil {
 			var own net.Conn
