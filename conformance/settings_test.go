@@ -57,6 +57,7 @@ func TestABadSettingIsRefusedWithItsNameAndTheReasonAndCreatesNothing(t *testing
 		"x-redelivery-delay": "soon", "x-redelivery-multiplier": 0, "x-redelivery-max-delay": -1, "x-redelivery-jitter": 7,
 		"x-transacted": "perhaps", "x-reject-on-discard": "perhaps", "x-dedup-window": -1, "x-default-priority": -1,
 		"x-default-ttl": "long", "x-default-persistent": "perhaps", "x-consumer-timeout": -1,
+		"x-group-rebalance": "perhaps",
 	}
 	reason := regexp.MustCompile(`use |limit is|value_negative|value_zero|expected integer|no_dlx`)
 	suite.Each.Run(t, func(w *world) {

@@ -3,14 +3,10 @@ package core
 import (
 	"cmp"
 
-	"github.com/cairnmq/cairn/core/props"
+	"github.com/cairnmq/cairn/core/message"
+	"github.com/cairnmq/cairn/core/queue"
 	"github.com/cairnmq/cairn/core/settings"
 	"github.com/cairnmq/cairn/persist"
-)
-
-const (
-	modeTransient  = 1
-	modePersistent = 2
 )
 
 // minReusedBody is the size from which a body that moves to another queue stays
@@ -24,7 +20,7 @@ type placement struct {
 	due      int64 // on the shelf
 	id       string
 	idWindow int64 // how long id is remembered; 0 is the queue's x-dedup-window
-	gate     *persist.IdempotencyKey
+	key      *persist.IdempotencyKey
 	failures uint32
 	reserved bool // the queue has set room aside for it
 	again    bool // it was in this queue before: it has been counted, and given the defaults
@@ -34,206 +30,126 @@ type placement struct {
 type arrival struct {
 	msg      *Message
 	at       int64
-	put      int32 // its index in the batch, or -1 if it is loose
+	put      int32 // its index in the batch, or -1 if it is memory-only
 	lane     uint8
 	reserved bool
 	again    bool
 }
 
 // enqueue adds a message to a queue when u completes.
-func (u *unit) enqueue(q *queue, m *Message, now int64, how *placement) {
+func (u *unit) enqueue(q *queueHost, m *Message, now int64, how *placement) {
 	s := q.settings()
 	if !how.again && (s.Quorum || s.HasDefaultPersistent || s.DefaultTTL != settings.None || s.DefaultPriority != settings.None) {
-		m = withDefaults(m, s, now)
+		m = m.WithDefaults(defaultsOf(s, now))
 	}
-	a := arrival{msg: m, at: now, put: -1, lane: laneNumber(s, m), reserved: how.reserved, again: how.again}
+	a := arrival{msg: m, at: now, put: -1, lane: queue.LaneFor(s, m), reserved: how.reserved, again: how.again}
 	durable := m.Persistent && q.stored
 	// Only the store has an index of deadlines, shelves and ids.
-	simple := m.Expires == 0 && how.shelf == persist.NoShelf && how.id == "" && how.gate == nil && how.failures == 0
-	if !durable && simple && u.loose+m.cost() <= q.looseRoom.Load() {
-		u.loose += m.cost()
+	simple := m.Expires == 0 && how.shelf == persist.NoShelf && how.id == "" && how.key == nil && how.failures == 0
+	if cost := m.Size() + queue.MessageCost; !durable && simple && u.memoryOnly+cost <= q.roomInMemory.Load() {
+		u.memoryOnly += cost
 	} else {
 		put := persist.Put{
-			Queue: q.store, Message: m, At: now, Expires: m.Expires, Route: how.route, Key: how.gate,
+			Queue: q.store, Message: u.broker.storable(m), At: now, Expires: m.Expires, Route: how.route, Key: how.key,
 			Shelf: how.shelf, Due: how.due, Failures: how.failures, Lane: a.lane, Durable: durable,
 		}
 		if window := cmp.Or(how.idWindow, s.DedupWindow); how.id != "" && window > 0 {
 			put.ID, put.IDUntil = how.id, now+window
 		}
 		if how.again || len(m.Body) >= minReusedBody {
-			put.Body = m.bodyRef
+			put.Body = m.BodyRef()
 		}
 		if how.shelf == persist.Delayed && m.Expires != 0 {
 			put.Due = min(put.Due, m.Expires+1)
 		}
-		a.put = int32(u.batch.Put(&put, int(m.size())))
-		u.batch.Sync = u.batch.Sync || durable || put.Key != nil || q.stored && (put.ID != "" || put.Shelf != persist.NoShelf)
+		a.put = int32(u.batch.Put(&put, int(m.Size())))
 	}
 	t := u.target(q)
 	t.arrivals = append(t.arrivals, a)
 }
 
-// withDefaults gives a copy of m with what the queue supplies where the sender
-// said nothing.
-func withDefaults(m *Message, s *settings.Queue, now int64) *Message {
-	c := *m
-	if !c.HasPriority && s.DefaultPriority != settings.None {
-		c.Priority, c.HasPriority = uint8(s.DefaultPriority), true
+func defaultsOf(s *settings.Queue, now int64) message.Defaults {
+	d := message.Defaults{Priority: s.DefaultPriority, HasMode: s.HasDefaultPersistent, Persistent: s.DefaultPersistent, AlwaysPersistent: s.Quorum}
+	if s.DefaultTTL != settings.None {
+		d.Expires = now + s.DefaultTTL
 	}
-	if c.Expires == 0 && !c.neverExpires && s.DefaultTTL != settings.None {
-		c.Expires = now + s.DefaultTTL
-	}
-	if !c.hasMode && s.HasDefaultPersistent {
-		c.Persistent, c.hasMode = s.DefaultPersistent, true
-		// A mode in the properties is then only the adapter's default.
-		if v := c.view(); v.Has(props.HasDeliveryMode) && c.Text && c.Persistent != m.Persistent {
-			v.DeliveryMode = modeTransient
-			if c.Persistent {
-				v.DeliveryMode = modePersistent
-			}
-			c.Props = v.AppendTo(nil)
-		}
-	}
-	c.Persistent = c.Persistent || s.Quorum
-	return &c
+	return d
 }
 
-// arrive makes a completed unit's messages visible.
-func (q *queue) arrive(arrivals []arrival, puts []persist.Put) {
-	q.lock()
-	defer q.unlock()
+// storable gives a message in a form that every node of the cluster can read.
+func (b *Broker) storable(m *Message) *Message {
+	if b.Format() < persist.Format2 {
+		return m.InFormat1()
+	}
+	return m
+}
+
+// arrive makes a completed unit's messages visible. The queue is locked.
+func (q *queueHost) arrive(arrivals []arrival, puts []persist.Put) {
 	if q.deleted.Load() {
-		q.countDrop(DropQueueDeleted, int64(len(arrivals)))
+		q.state.CountDrop(queue.DropQueueDeleted, int64(len(arrivals)))
 		return
 	}
-	var fresh []*entry
-	room, ttl := q.allowance(), q.settings().MessageTTL
 	for i := range arrivals {
 		a := &arrivals[i]
 		if a.reserved {
 			q.unreserve(a.msg)
 		}
-		var e *entry
 		switch {
 		case a.put < 0:
-			e = q.arriveLoose(a)
+			q.state.Arrive(a.msg, a.lane, a.at, nil)
 		case puts[a.put].Duplicate:
-			q.countDrop(DropDuplicate, 1)
+			q.state.CountDrop(queue.DropDuplicate, 1)
 			continue
 		case puts[a.put].Shelf != persist.NoShelf:
-			q.arriveOnShelf(&puts[a.put])
+			q.shelves.add(&puts[a.put], q.now)
 		default:
-			e = q.arriveStored(a, &puts[a.put], room)
+			q.state.Arrive(a.msg, a.lane, a.at, &puts[a.put])
 		}
 		if !a.again {
-			q.counts.Published++
-		}
-		if e != nil && (ttl == 0 || e.expires == e.at) {
-			e.fresh = true
-			fresh = append(fresh, e)
-		}
-	}
-	if fresh != nil {
-		q.dispatch()
-		for _, e := range fresh {
-			e.fresh = false
+			q.state.CountPublished(1)
 		}
 	}
 }
 
-func (q *queue) arriveLoose(a *arrival) *entry {
-	l := q.lane(a.lane)
-	l.lastTie++
-	e := &entry{ref: persist.Ref{Seq: l.end, Size: uint32(len(a.msg.Body)), Lane: a.lane}, tie: l.lastTie}
-	q.countReady(l, 1, int64(e.ref.Size))
-	q.appendEntry(l, e, a)
-	return e
-}
-
-// arriveStored gives nil if the message stays only in the store.
-func (q *queue) arriveStored(a *arrival, p *persist.Put, room int64) *entry {
-	l := q.lane(a.lane)
-	awaited := l.ready == 0 && q.hungry.first != nil
-	q.countReady(l, 1, int64(p.Ref.Size))
-	l.end = p.Ref.Seq + 1
-	if p.Expires != 0 {
-		if due := persist.ExpiryDue(p.Expires); due <= q.expiry.Due {
-			q.expiry = persist.ExpiryKey{Due: due}
-		}
-	}
-	if l.onDisk > 0 || !awaited && q.usage.messages+a.msg.cost() > room {
-		l.onDisk++
-		q.onDisk++
-		return nil
-	}
-	l.frontier = l.end
-	e := &entry{ref: p.Ref, tie: storedTie, failures: p.Failures, seen: p.Failures > 0}
-	q.appendEntry(l, e, a)
-	return e
-}
-
-func (q *queue) appendEntry(l *lane, e *entry, a *arrival) {
-	e.at, e.expires, e.group, e.preserve = a.at, a.msg.Expires, a.msg.group, a.msg.preserve
-	e.headSize = uint32(len(a.msg.Props))
-	l.entries = append(l.entries, e)
-	q.usage.entries++
-	q.load(e, a.msg)
+func hasLengthLimit(s *settings.Queue) bool {
+	return s.MaxLength != settings.None || s.MaxLengthBytes != settings.None
 }
 
 // refusesWhenFull says whether a message needs a reservation to enter.
 func refusesWhenFull(s *settings.Queue) bool {
-	return s.Overflow != settings.DropHead && (s.MaxLength != settings.None || s.MaxLengthBytes != settings.None)
+	return s.Overflow != settings.DropHead && hasLengthLimit(s)
 }
 
-// reserve sets room aside for m, and is false if there is none. Delayed and
-// waiting messages count, because they cannot be refused once they are due.
-// Up to passing of the messages ahead of m will go straight to consumers.
-func (q *queue) reserve(m *Message, passing int64) bool {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	size := int64(len(m.Body))
-	count, bytes := q.ready+q.reserved+q.waitingCount+q.delayed.count+1, q.readyBytes+q.reservedBytes+q.waitingBytes+q.delayed.bytes+size
-	if passing = min(passing, q.reserved); exceeds(q.settings(), count-passing, bytes-passing*q.reservedBytes/max(1, q.reserved)) {
-		return false
-	}
-	q.reserved++
-	q.reservedBytes += size
-	return true
+// reserve sets room aside for m, and is false if there is none. Up to passing of
+// the messages ahead of m will go straight to consumers.
+func (q *queueHost) reserve(m *Message, passing int64) (reserved bool) {
+	q.locked(func() { reserved = q.state.Reserve(int64(len(m.Body)), q.shelves.delayed.Amount, passing) })
+	return reserved
 }
 
-func (q *queue) unreserve(m *Message) {
-	q.reserved--
-	q.reservedBytes -= int64(len(m.Body))
+// unreserve needs the lock.
+func (q *queueHost) unreserve(m *Message) {
+	q.state.AddReserved(queue.Amount{Count: -1, Bytes: -int64(len(m.Body))})
 }
 
-// freeSlots is how many messages the consumers of an empty queue would take now.
-func (q *queue) freeSlots() (slots int64) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	shared := map[*Session]int64{} // what is left of each session's prefetch
-	for k := q.hungry.first; k != nil && q.ready == 0; k = k.next {
-		if k.selector != nil || !k.hasRoom() {
-			continue
-		}
-		room := int64(k.prefetch)
-		if s := k.session; k.shares() {
-			room = max(0, min(int64(k.prefetch-k.unacked+k.slotsFreed), s.maxUnacked()-s.inFlight.Load()-shared[s]))
-			shared[s] += room
-		}
-		slots += room
-	}
-	return slots
+// freeCredit is how many messages the consumers of an empty queue would take now.
+func (q *queueHost) freeCredit() (sum int64) {
+	taken := map[*Session]int64{} // of each session's shared prefetch
+	q.locked(func() {
+		q.state.FreeCredit(func(state *queue.Consumer, credit int64) {
+			k := consumerOf(state)
+			if s := k.session; k.shares() {
+				credit = max(0, min(credit, s.maxUnacked()-s.inFlight.Load()-taken[s]))
+				taken[s] += credit
+			}
+			sum += min(credit, int64(q.broker.limits.MaxPrefetch))
+		})
+	})
+	return sum
 }
 
-// mayDrain says whether a full queue could have room once the messages on
-// their way to it have been offered to its consumers.
-func (q *queue) mayDrain() bool {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	return q.reserved > 0 && len(q.consumers) > 0
-}
-
-func exceeds(s *settings.Queue, count, bytes int64) bool {
-	return s.MaxLength != settings.None && count > s.MaxLength ||
-		s.MaxLengthBytes != settings.None && bytes > s.MaxLengthBytes
+func (q *queueHost) mayGetRoom() (may bool) {
+	q.locked(func() { may = q.state.MayGetRoom() })
+	return may
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/cairnmq/cairn/core/auth"
 	"github.com/cairnmq/cairn/core/fault"
 	"github.com/cairnmq/cairn/core/internal/route"
+	"github.com/cairnmq/cairn/core/message"
 	"github.com/cairnmq/cairn/core/props"
 	"github.com/cairnmq/cairn/core/selector"
 	"github.com/cairnmq/cairn/persist"
@@ -24,7 +25,7 @@ type BindingSpec struct {
 // binding has a queue or an exchange as its destination. vhost.mu guards it.
 type binding struct {
 	source   *exchange
-	queue    *queue
+	queue    *queueHost
 	exchange *exchange
 	key      string
 	args     props.Table // canonical
@@ -35,7 +36,7 @@ type binding struct {
 
 // bindingKey tells the bindings of one exchange apart.
 type bindingKey struct {
-	queue     *queue
+	queue     *queueHost
 	exchange  *exchange
 	key, args string
 	implied   bool
@@ -122,7 +123,6 @@ func (v *vhost) unbind(batch *persist.Batch, b *binding) {
 	v.bindings--
 	if b.stored() {
 		batch.DeleteMeta(bindingRecord(b))
-		batch.Sync = true
 	}
 	if x.spec.AutoDelete && len(x.bindings) == 0 {
 		v.removeExchange(batch, x)
@@ -139,8 +139,8 @@ func (c *Client) editBinding(spec BindingSpec, joins bool, edit func(*persist.Ba
 	if spec.Source == ControlExchange || spec.ToExchange && spec.Destination == ControlExchange {
 		return fault.New(fault.AccessRefused, "exchange '%s' takes control verbs, and has no bindings", ControlExchange)
 	}
-	if len(spec.Key) > maxName {
-		return fault.New(fault.Precondition, "a binding key or topic has at most %d bytes, and this one has %d", maxName, len(spec.Key))
+	if len(spec.Key) > message.MaxName {
+		return fault.New(fault.Precondition, "a binding key or topic has at most %d bytes, and this one has %d", message.MaxName, len(spec.Key))
 	}
 	mayWrite := c.checkQueue(auth.Write, spec.Destination)
 	if spec.ToExchange {
@@ -149,7 +149,7 @@ func (c *Client) editBinding(spec BindingSpec, joins bool, edit func(*persist.Ba
 	if mayWrite != nil && !joins {
 		return mayWrite
 	}
-	if err := cmp.Or(c.checkExchange(auth.Read, spec.Source), c.checkArguments(spec.Args), c.settle()); err != nil {
+	if err := cmp.Or(c.checkExchange(auth.Read, spec.Source), c.checkArguments(spec.Args), c.Wait()); err != nil {
 		return err
 	}
 	defer c.awaitDefinitions()
@@ -229,7 +229,6 @@ func (v *vhost) createBinding(batch *persist.Batch, b *binding, sent props.Table
 	v.addBinding(b)
 	if b.stored() {
 		batch.SetMeta(bindingRecord(b), nil)
-		batch.Sync = true
 	}
 	return nil
 }

@@ -10,11 +10,12 @@ import (
 
 	"github.com/cairnmq/cairn/core/auth"
 	"github.com/cairnmq/cairn/core/fault"
+	"github.com/cairnmq/cairn/core/message"
 	"github.com/cairnmq/cairn/persist/codec"
 )
 
 // The target's side of an exactly-once bridge. A session names its bridge with
-// the verb bridge.open. From then on the id in a message's BridgeMessageID header
+// the verb bridge.open. From then on the id in a message's message.BridgeMessageID header
 // is stored in the same batch as the message, and a repeat is dropped. No clock
 // ends that: only the verb bridge.forget does, which the bridge sends once its
 // source's ack is durable.
@@ -22,15 +23,9 @@ const (
 	// BridgeHeader names the bridge in bridge.open, and in the arguments of a
 	// bridge's consumer.
 	BridgeHeader = "x-bridge"
-	// BridgeMessageID holds a message's identity at the bridge's source. The
-	// target does not deliver it.
-	BridgeMessageID = "x-bridge-message-id"
 	// BridgeMandatory, in bridge.open, makes all the session's messages
 	// mandatory, which STOMP cannot say otherwise.
 	BridgeMandatory = "x-bridge-mandatory"
-	// BridgeLowestPriority gives a message priority 0, for a bridge whose AMQP
-	// library cannot tell that from none. The target does not deliver it.
-	BridgeLowestPriority = "x-bridge-priority-zero"
 	// BridgeOrigins is a property that the broker gives a client as it connects,
 	// and a header of bridge.open. With the value "true" in both, the session's
 	// messages may have the next two headers. In any other session those are
@@ -77,8 +72,8 @@ type bridgeTargets struct {
 	byName map[string]*bridgeTarget
 }
 
-func (s *Session) openBridge(a *accepted) error {
-	name, err := a.nameHeader(BridgeHeader)
+func (s *Session) openBridge(a *message.Accepted) error {
+	name, err := nameHeader(a, BridgeHeader)
 	if err != nil {
 		return err
 	}
@@ -99,10 +94,10 @@ func (s *Session) openBridge(a *accepted) error {
 
 	s.bridge.mu.Lock()
 	defer s.bridge.mu.Unlock()
-	mandatory, _ := a.headers.Get(BridgeMandatory)
-	s.bridge.owner, s.bridge.mandatory = s, isTrue(mandatory)
-	origins, _ := a.headers.Get(BridgeOrigins)
-	s.keepsOrigins = isTrue(origins)
+	mandatory, _ := a.Headers.Get(BridgeMandatory)
+	s.bridge.owner, s.bridge.mandatory = s, mandatory.IsTrue()
+	origins, _ := a.Headers.Get(BridgeOrigins)
+	s.keepsOrigins = origins.IsTrue()
 	return nil
 }
 
@@ -110,12 +105,12 @@ func (s *Session) openBridge(a *accepted) error {
 // at the bridge's source. The key decides where the message goes if it becomes a
 // dead letter, so the client needs the right to publish with both. The exchange
 // need not exist.
-func (c *Client) restoreOrigin(a *accepted) error {
-	m := a.msg
-	m.bridged = true
-	exchangeValue, hasExchange := a.headers.Get(BridgeExchange)
-	keyValue, hasKey := a.headers.Get(BridgeRoutingKey)
+func (c *Client) restoreOrigin(a *message.Accepted) error {
+	m := a.Message
+	exchangeValue, hasExchange := a.Headers.Get(BridgeExchange)
+	keyValue, hasKey := a.Headers.Get(BridgeRoutingKey)
 	if !hasExchange && !hasKey {
+		a.Message = m.Bridged()
 		return nil
 	}
 	exchange, _ := exchangeValue.Str()
@@ -123,17 +118,16 @@ func (c *Client) restoreOrigin(a *accepted) error {
 	switch {
 	case m.Exchange != "":
 		return fault.New(fault.Precondition, "the header '%s' works only on a message that is sent straight to a queue", BridgeExchange)
-	case exchange == "" || exchange == ControlExchange || !keyIsText || max(len(exchange), len(key)) > maxName:
+	case exchange == "" || exchange == ControlExchange || !keyIsText || max(len(exchange), len(key)) > message.MaxName:
 		return fault.New(fault.Precondition, "the headers '%s' and '%s' go together, and hold the name of an exchange and a key of at most %d bytes each",
-			BridgeExchange, BridgeRoutingKey, maxName)
+			BridgeExchange, BridgeRoutingKey, message.MaxName)
 	}
+	m = m.Bridged(BridgeExchange, BridgeRoutingKey)
 	m.Exchange, m.RoutingKey = exchange, key
 	if err := c.checkOrigin(m); err != nil {
 		return fault.New(fault.AccessRefused, "a bridged message cannot keep the exchange and routing key that it was published with: %v", err)
 	}
-	v := m.view()
-	v.Headers = v.Headers.Without(BridgeExchange, BridgeRoutingKey)
-	m.Props = v.AppendTo(make([]byte, 0, len(m.Props)))
+	a.Message = m
 	return nil
 }
 
@@ -201,10 +195,10 @@ func (b *bridgeTarget) check(t *Tx) error {
 		had := len(send.queues)
 		send.queues = t.session.client.vhost.current(send.queues)
 		if send.returned || len(send.queues) == 0 && (had > 0 || b.mandatory) {
-			return errCommit(fault.NotFound, fmt.Errorf("no queue takes messages for %s", send.msg.AppendDestination(nil)))
+			return errCommit(fault.NotFound, fmt.Errorf("no queue takes messages for %s", send.Message.AppendDestination(nil)))
 		}
-		if send.gate != nil && strings.Contains(send.gate.ID[len(b.prefix):], "\n") {
-			return errCommit(fault.Precondition, fmt.Errorf("a '%s' has a line break, and could never be forgotten", BridgeMessageID))
+		if send.key != nil && strings.Contains(send.key.ID[len(b.prefix):], "\n") {
+			return errCommit(fault.Precondition, fmt.Errorf("a '%s' has a line break, and could never be forgotten", message.BridgeMessageID))
 		}
 	}
 	return nil
@@ -214,15 +208,15 @@ func (b *bridgeTarget) check(t *Tx) error {
 // may have taken. All other repeats are found as they are stored.
 func (t *Tx) dropKnownRepeats() {
 	c := t.session.client
-	bounded := func(q *queue) bool { return refusesWhenFull(q.settings()) }
+	bounded := func(q *queueHost) bool { return refusesWhenFull(q.settings()) }
 	t.sends = slices.DeleteFunc(t.sends, func(send txSend) bool {
-		if send.gate == nil || !slices.ContainsFunc(send.queues, bounded) {
+		if send.key == nil || !slices.ContainsFunc(send.queues, bounded) {
 			return false
 		}
-		known, _ := c.broker.store.Knows(send.gate.ID, 0) // an error has failed the store
+		known, _ := c.broker.store.Knows(send.key.ID, 0) // an error has failed the store
 		if known {
 			for _, q := range send.queues {
-				c.work().place(q, send.msg, 0, placement{}, refusedAsDuplicate)
+				c.work().place(q, send.Message, 0, placement{}, refusedAsDuplicate)
 			}
 		}
 		return known
@@ -230,16 +224,16 @@ func (t *Tx) dropKnownRepeats() {
 }
 
 // forgetBridged takes the ids from the verb's body, one to a line.
-func (s *Session) forgetBridged(a *accepted) error {
+func (s *Session) forgetBridged(a *message.Accepted) error {
 	if s.bridge == nil {
 		return fault.New(fault.Precondition, "bridge.forget works only after the verb bridge.open")
 	}
 	const maxForgetBytes = 4 << 20
-	if len(a.msg.Body) > maxForgetBytes {
+	if len(a.Message.Body) > maxForgetBytes {
 		return fault.New(fault.Precondition, "bridge.forget takes at most %d bytes of ids at once", maxForgetBytes)
 	}
 	var ids []string
-	for id := range strings.SplitSeq(string(a.msg.Body), "\n") {
+	for id := range strings.SplitSeq(string(a.Message.Body), "\n") {
 		if id == "" {
 			continue
 		}

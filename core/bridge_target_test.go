@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/cairnmq/cairn/core/fault"
+	"github.com/cairnmq/cairn/core/message"
 	"github.com/cairnmq/cairn/core/props"
 )
 
@@ -28,7 +29,7 @@ func (r *rig) carry(s *Session, queueName string, ids ...string) error {
 	r.must(err)
 	defer tx.End()
 	for _, id := range ids {
-		p := persistent(queueName, id, props.Table(nil).Append(BridgeMessageID, props.String(id)))
+		p := persistent(queueName, id, props.Table(nil).Append(message.BridgeMessageID, props.String(id)))
 		p.Mandatory = true
 		if _, err := s.Publish(p, tx); err != nil {
 			return err
@@ -47,8 +48,8 @@ func (r *rig) wantCarried(want ...string) {
 		r.t.Errorf("got %q; want %q", bodies(got), want)
 	}
 	for _, d := range got {
-		if _, kept := d.Message.view().Headers.Get(BridgeMessageID); kept {
-			r.t.Errorf("%s was delivered", BridgeMessageID)
+		if _, kept := d.Message.View().Headers.Get(message.BridgeMessageID); kept {
+			r.t.Errorf("%s was delivered", message.BridgeMessageID)
 		}
 	}
 }
@@ -91,7 +92,7 @@ func TestBridgeTargetFencesOlderSessionsAndBatchesBehindAFailedOne(t *testing.T)
 func TestBridgeTargetRefusesIDsThatCouldNotWork(t *testing.T) {
 	r := newRig(t, Options{})
 	r.declare("q", nil)
-	_, untransacted := r.bridgeSession("b").Publish(persistent("q", "", props.Table(nil).Append(BridgeMessageID, props.String("1"))), nil)
+	_, untransacted := r.bridgeSession("b").Publish(persistent("q", "", props.Table(nil).Append(message.BridgeMessageID, props.String("1"))), nil)
 	_, unopened := r.client.NewSession().Publish(bridgeVerb("bridge.forget", "1", nil), nil)
 	for i, err := range []error{untransacted, unopened, r.carry(r.client.NewSession(), "q", "1"), r.carry(r.bridgeSession("b"), "q", "a\nb")} {
 		if fault.KindOf(err) != fault.Precondition {
@@ -134,7 +135,7 @@ func TestBridgedMessageKeepsItsOriginOnlyInASessionThatAskedForThat(t *testing.T
 		r.restart()
 		var got []string
 		for _, d := range r.drain("q", "asked", "older bridge", "client") {
-			header, _ := d.Message.view().Headers.Get(BridgeExchange)
+			header, _ := d.Message.View().Headers.Get(BridgeExchange)
 			exchange, _ := header.Str()
 			got = append(got, d.Message.Exchange+"|"+d.Message.RoutingKey+"|"+exchange)
 		}
@@ -170,7 +171,7 @@ func TestBridgedDeathHistoryGoesOnUnlessItCouldPassForACycle(t *testing.T) {
 		r.restart()
 		r.pass(2000)
 		for i, d := range r.drain("work", "rejected there", "expired there", "a client's") {
-			deaths, _ := d.Message.view().Headers.Get("x-death")
+			deaths, _ := d.Message.View().Headers.Get("x-death")
 			r.count("the deaths of "+string(d.Message.Body), int64(len(slices.Collect(deaths.Items()))), []int64{2, 1, 1}[i])
 		}
 	})

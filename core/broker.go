@@ -7,17 +7,22 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/cairnmq/cairn/core/auth"
+	"github.com/cairnmq/cairn/core/queue"
 	"github.com/cairnmq/cairn/persist"
 )
 
 // DefaultVhost always exists.
 const DefaultVhost = "/"
+
+// DefaultMemoryBudget is what queues keep in memory unless told otherwise.
+const DefaultMemoryBudget = 64 << 20
 
 // maxWorkers is how many queues may use the store in the background at once.
 const maxWorkers = 32
@@ -51,7 +56,9 @@ type Broker struct {
 	auth          *auth.Registry
 	limits        Limits
 	clock         Clock
-	memory        memory
+	queues        queue.Shared
+	bodies        bodyCache
+	shedAt        atomic.Int64 // the earliest time for the next shedSoon
 	alarm         alarm
 	diskFreeLimit int64
 	totals        totals
@@ -97,21 +104,32 @@ func (t *tasks) enter() bool {
 
 func (t *tasks) leave() { t.running.Done() }
 
-// spawn runs f in a new goroutine, unless the broker is closing.
-func (t *tasks) spawn(f func()) {
-	if t.enter() {
-		go func() {
-			defer t.leave()
-			f()
-		}()
-	}
-}
-
 func (t *tasks) close() {
 	t.mu.Lock()
 	t.closed.Store(true)
 	t.mu.Unlock()
 	t.running.Wait()
+}
+
+// spawn runs f in a new goroutine, unless the broker is closing.
+func (b *Broker) spawn(f func()) {
+	if b.tasks.enter() {
+		go func() {
+			defer b.tasks.leave()
+			defer b.stopOnPanic()
+			f()
+		}()
+	}
+}
+
+// stopOnPanic is deferred wherever core changes what connections share. After a
+// panic that state cannot be trusted, so the broker confirms nothing more and stops,
+// as it does when its disk fails. What it has confirmed is in the store.
+func (b *Broker) stopOnPanic() {
+	if p := recover(); p != nil {
+		b.log.Error("a fault in the broker", "panic", p, "stack", string(debug.Stack()))
+		b.store.Fail(fmt.Errorf("a fault in the broker: %v", p))
+	}
 }
 
 // Open recovers a broker from its data folder and applies its definitions.
@@ -139,8 +157,7 @@ func Open(opts Options) (*Broker, error) {
 	}
 	b.started.Store(true)
 	for _, q := range b.allQueues() {
-		q.lock()
-		q.unlock()
+		q.update(func() {})
 	}
 	b.watchDisk()
 	return b, nil
@@ -164,7 +181,7 @@ func openStore(opts Options) (*Broker, []persist.Recovered, error) {
 		b.clock = systemClock{}
 	}
 	b.alarm.now.Store(&alarmState{changed: make(chan struct{})})
-	b.memory.budget = cmp.Or(opts.MemoryBudget, DefaultMemoryBudget)
+	b.queues.Budget = cmp.Or(opts.MemoryBudget, DefaultMemoryBudget)
 	b.epoch = binary.BigEndian.Uint64(randomBytes(8))
 
 	b.replicated = opts.Leadership != nil
@@ -194,9 +211,7 @@ func (b *Broker) Close() error {
 	b.alarm.close()
 	b.tasks.close()
 	for _, q := range b.allQueues() {
-		q.mu.Lock()
-		q.timer.clear()
-		q.mu.Unlock()
+		q.locked(q.timer.clear)
 	}
 	return b.store.Close()
 }

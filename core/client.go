@@ -42,8 +42,8 @@ type Client struct {
 	inFlightBytes atomic.Int64
 	progress      chan struct{} // a unit has completed, or the writer has written
 
-	sessions  map[*Session]struct{} // changed under outbox.mu
-	owned     map[*queue]struct{}   // exclusive queues; vhost.mu guards it
+	sessions  map[*Session]struct{}   // changed under outbox.mu
+	owned     map[*queueHost]struct{} // exclusive queues; vhost.mu guards it
 	consumers int
 	txBytes   int64
 	router    router
@@ -109,7 +109,7 @@ func (c *Client) nextID() MessageID {
 		c.nextSerial = c.serialsEnd - serialsAtOnce
 	}
 	c.nextSerial++
-	return MessageID{c.broker.epoch, c.nextSerial - 1}
+	return MessageID{Epoch: c.broker.epoch, Serial: c.nextSerial - 1}
 }
 
 // Reply sends a copy of frame once all the client's earlier work is durable
@@ -195,12 +195,8 @@ func (c *Client) waitUntil(done func() bool) error {
 	return nil
 }
 
-// Wait returns once all the client's work so far is durable and visible. It is
-// for callers that have no frame to Reply with.
-func (c *Client) Wait() error { return c.settle() }
-
-// settle waits until all the client's work so far is durable and visible.
-func (c *Client) settle() error {
+// Wait returns once all the client's work so far is durable and visible.
+func (c *Client) Wait() error {
 	c.submit()
 	return c.waitUntil(func() bool { return c.inFlight.Load() == 0 })
 }
@@ -246,7 +242,7 @@ func (c *Client) Close() {
 	}
 	c.closed = true
 	c.Release()
-	_ = c.settle() // if the store has failed, the replies must not be sent
+	_ = c.Wait() // if the store has failed, the replies must not be sent
 	c.outbox.close()
 	c.broker.roster.remove(c)
 }

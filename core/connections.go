@@ -129,7 +129,7 @@ func (c *Client) channels() []ChannelInfo {
 	defer c.outbox.mu.Unlock()
 	list := make([]ChannelInfo, 0, len(c.sessions))
 	for s := range c.sessions {
-		list = append(list, ChannelInfo{s.channel, int(s.prefetch.Load()), len(s.held.items) - s.held.settled, len(s.consumers)})
+		list = append(list, ChannelInfo{s.channel, int(s.prefetch.Load()), s.unsettled.size(), len(s.consumers)})
 	}
 	slices.SortFunc(list, func(a, b ChannelInfo) int { return cmp.Compare(a.Number, b.Number) })
 	return list
@@ -139,16 +139,16 @@ func (c *Client) channels() []ChannelInfo {
 // Prefetch is the one in effect.
 func (b *Broker) Consumers(vhostName, name string) (list []ConsumerInfo) {
 	for _, q := range b.queuesNamed(vhostName, name) {
-		q.mu.Lock()
-		for _, k := range q.consumers {
-			c := k.session.client
-			c.outbox.mu.Lock()
-			info := ConsumerInfo{k.spec, vhostName, c.user, c.name(), k.session.channel.Number, k.unacked, q.active == nil || q.active == k}
-			c.outbox.mu.Unlock()
-			info.Queue, info.Prefetch, info.Sink = q.name, k.prefetch, nil
-			list = append(list, info)
-		}
-		q.mu.Unlock()
+		q.locked(func() {
+			for state := range q.state.Consumers() {
+				k := consumerOf(state)
+				c := k.session.client
+				info := ConsumerInfo{k.spec, vhostName, c.user, c.name(), 0, state.Unsettled(), q.state.IsActive(state)}
+				c.outbox.locked(func() { info.Channel = k.session.channel.Number })
+				info.Queue, info.Prefetch, info.Sink = q.name, b.limits.capPrefetch(k.spec.Prefetch), nil
+				list = append(list, info)
+			}
+		})
 	}
 	return list
 }
@@ -174,7 +174,7 @@ func (c *Client) stillAllowed() error {
 	c.outbox.mu.Lock()
 	defer c.outbox.mu.Unlock()
 	for s := range c.sessions {
-		for _, k := range s.consumers {
+		for k := range s.consumers {
 			if err := c.checkQueue(auth.Read, k.queue.name); err != nil && !k.queue.reply {
 				return err
 			}

@@ -48,7 +48,7 @@ type pendingWork struct {
 
 func (l *ledger) message() *Publishing {
 	l.serial++
-	headers := tableOf("n", l.serial, "k", l.serial%4, headerGroup, pick(l.random, "", "", "a", "b"), "x-delay", pick(l.random, 0, 0, 0, 1500))
+	headers := tableOf("n", l.serial, "k", l.serial%4, "JMSXGroupID", pick(l.random, "", "", "a", "b"), "x-delay", pick(l.random, 0, 0, 0, 1500))
 	p := persistent("q", strconv.Itoa(l.serial), headers)
 	p.Expires = pick(l.random, 0, 0, 0, l.clock.Now()+3000)
 	return p
@@ -76,11 +76,11 @@ func (l *ledger) work() {
 	for _, d := range got {
 		switch choice := l.random.IntN(4); choice {
 		case 0:
-			l.must(s.Ack(d.Tag, false, tx))
+			l.must(s.Settle(One(d.Tag), Accepted, "", tx))
 			done.acked = append(done.acked, string(d.Message.Body))
 		case 1, 2:
 			// What is rejected from the error queue has nowhere to go.
-			l.must(s.Nack(d.Tag, false, choice == 1 || from == "errors", "", tx))
+			l.must(s.Settle(One(d.Tag), FailedOrRejected(choice == 1 || from == "errors"), "", tx))
 		}
 	}
 	l.publishIn(tx, result)

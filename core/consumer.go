@@ -1,13 +1,14 @@
 package core
 
 import (
-	"slices"
+	"cmp"
 	"strings"
 	"sync/atomic"
 
 	"github.com/cairnmq/cairn/core/auth"
 	"github.com/cairnmq/cairn/core/fault"
-	"github.com/cairnmq/cairn/core/selector"
+	"github.com/cairnmq/cairn/core/message"
+	"github.com/cairnmq/cairn/core/queue"
 )
 
 // AckMode is how a consumer settles its deliveries.
@@ -17,8 +18,8 @@ type AckMode uint8
 const (
 	AckIndividual AckMode = iota
 	AckAuto               // a delivery is settled once it is written
-	AckCumulative         // an ack or nack covers the consumer's earlier deliveries
-	AckDupsOK             // so does an ack, and it forces no sync
+	AckCumulative         // any outcome covers the consumer's earlier deliveries
+	AckDupsOK             // Accepted does, and it forces no sync
 )
 
 // ConsumerSpec describes a subscription.
@@ -28,12 +29,16 @@ type ConsumerSpec struct {
 	Ack   AckMode
 	// Transacted makes a rollback fail the deliveries that it had settled.
 	Transacted bool
-	Prefetch   int  // 0 is the broker's cap
-	Exclusive  bool // other consumers are refused
-	Sole       bool // the first such consumer gets every message
-	Browse     bool // it gets copies of what is queued now, and then ends
-	Priority   int
-	Selector   string
+	// Prefetch bounds its unsettled deliveries; 0 is the broker's cap. Unless
+	// GrantsCredit is set that is its credit, and each settlement gives some back.
+	Prefetch int
+	// GrantsCredit makes it get only as many deliveries as Consumer.Grant allows.
+	GrantsCredit bool
+	Exclusive    bool // other consumers are refused
+	Sole         bool // the first such consumer gets every message
+	Browse       bool // it gets copies of what is queued now, and then ends
+	Priority     int
+	Selector     string
 	// TxAckFreesSlot lets an ack make room before its transaction commits.
 	TxAckFreesSlot bool
 	// FallbackErrorQueue takes what the consumer rejects, if the queue has no
@@ -43,6 +48,10 @@ type ConsumerSpec struct {
 	// deliveries, and a queue has one consumer of that name at a time, so that
 	// a bridge which reconnects cannot pass what its old connection holds.
 	Bridge string
+	// Format is that of the consumer's protocol. If it has a message.Codec, the
+	// Sink gets each message as it is stored, and converts those of other formats
+	// by their View. Otherwise it gets message.Message.AsBlock.
+	Format message.Format
 	Sink   Sink
 }
 
@@ -62,32 +71,37 @@ func (spec *ConsumerSpec) SetAckMode(text string) error {
 	return nil
 }
 
-// Consumer is a subscription to one queue.
+// Consumer is a session's subscription to one queue.
 type Consumer struct {
-	spec                ConsumerSpec
-	session             *Session
-	outbox              *outbox
-	queue               *queue
-	selector            *selector.Selector
-	browse              *browser // if it is one
-	fetches             bool     // it stands for a session's gets from the queue
-	ended               atomic.Bool
-	detached, withdrawn bool // the reader's
-	// outbox.mu guards these.
-	blocked    bool
-	hasSettled bool // the client has acked or failed one of its deliveries
+	spec    ConsumerSpec
+	session *Session
+	outbox  *outbox
+	queue   *queueHost
+	state   *queue.Consumer // the queue's lock guards it
+	fetches bool            // it stands for a session's gets from the queue
+	ended   atomic.Bool
 
-	// queue.mu guards the rest.
-	running    bool
-	prefetch   int
-	unacked    int
-	slotsFreed int
-	alone      bool // it holds a message on probation
-	ownsGroups bool
-	wantsScan  bool
-	cursors    []*cursor
-	listed     bool
-	prev, next *Consumer
+	detached, withdrawn bool // the reader's
+
+	// outbox.mu guards the rest.
+	blocked    bool // it is in outbox.blocked
+	hasSettled bool // one of its deliveries has had an outcome
+	unsettled  int  // its deliveries in the session's list
+	// open has, if its mode is cumulative, the tags that a settlement of a later
+	// one would cover, ascending. It may have some that are settled.
+	open []uint64
+}
+
+// outlet is a Consumer as its queue sees it.
+type outlet Consumer
+
+func consumerOf(state *queue.Consumer) *Consumer { return (*Consumer)(state.Outlet().(*outlet)) }
+
+func (o *outlet) Offer(d *queue.Delivery) bool { return o.outbox.offer((*Consumer)(o), d) }
+func (o *outlet) BrowseDone()                  { (*Consumer)(o).end(BrowseDone) }
+
+func (o *outlet) Drained(unused int64) {
+	o.outbox.push(output{kind: outDrained, consumer: (*Consumer)(o), remaining: unused})
 }
 
 // Subscribe adds a consumer, which gets nothing until Start.
@@ -96,12 +110,19 @@ func (s *Session) Subscribe(spec ConsumerSpec) (*Consumer, error) {
 	if c.consumers >= c.broker.limits.MaxConsumers {
 		return nil, fault.New(fault.Precondition, "this connection has reached the limit of %d consumers (max-consumers)", c.consumers)
 	}
-	k, err := s.newConsumer(spec)
+	k, queueSpec, err := s.newConsumer(spec)
 	if err != nil {
 		return nil, err
 	}
-	if err := k.queue.attach(k); err != nil {
-		return nil, err
+	q := k.queue
+	q.update(func() {
+		if err = q.checkNewConsumer(&spec); err == nil {
+			k.state = q.state.AddConsumer(queueSpec)
+			q.usage.lastConsumerLeft = q.usage.lastConsumerLeft && spec.Browse
+		}
+	})
+	if err != nil || k.state == nil {
+		return nil, cmp.Or(err, c.broker.store.Err())
 	}
 	if spec.Bridge != "" {
 		// A leader that has been replaced and does not know it yet would deliver
@@ -111,108 +132,111 @@ func (s *Session) Subscribe(spec ConsumerSpec) (*Consumer, error) {
 	c.consumers++
 	c.outbox.mu.Lock()
 	defer c.outbox.mu.Unlock()
-	s.consumers = append(s.consumers, k)
+	if s.consumers == nil {
+		s.consumers = map[*Consumer]struct{}{}
+	}
+	s.consumers[k] = struct{}{}
 	return k, nil
 }
 
-func (s *Session) newConsumer(spec ConsumerSpec) (*Consumer, error) {
+func (s *Session) newConsumer(spec ConsumerSpec) (*Consumer, queue.ConsumerSpec, error) {
 	c := s.client
 	q, err := c.useQueue(spec.Queue, auth.Read)
 	if err != nil {
-		return nil, err
+		return nil, queue.ConsumerSpec{}, err
 	}
 	k := &Consumer{spec: spec, session: s, outbox: &c.outbox, queue: q}
-	k.prefetch = k.capped(spec.Prefetch)
-	if k.selector, err = compileSelector(spec.Selector, c.broker.limits); err != nil {
-		return nil, err
+	sel, err := compileSelector(spec.Selector, c.broker.limits)
+	if err == nil && !spec.Browse && spec.Ack == AckAuto && q.settings().Transacted && !q.reply {
+		err = fault.New(fault.Precondition, "%s has x-transacted, and refuses auto-ack: consume with acks, in a transaction", q)
+	}
+	return k, queue.ConsumerSpec{
+		Outlet: (*outlet)(k), Selector: sel, Priority: spec.Priority, Prefetch: k.bound(spec.Prefetch),
+		GrantsCredit: spec.GrantsCredit, Sole: spec.Sole, Browse: spec.Browse,
+	}, err
+}
+
+// bound gives the queue's bound on unsettled deliveries for a prefetch. Those of
+// auto-ack need none, since the outbox bounds them.
+func (k *Consumer) bound(prefetch int) int {
+	if k.spec.Ack == AckAuto {
+		return 0
+	}
+	return k.session.client.broker.limits.capPrefetch(prefetch)
+}
+
+// checkNewConsumer needs the lock.
+func (q *queueHost) checkNewConsumer(spec *ConsumerSpec) error {
+	if q.deleted.Load() {
+		return q.vhost.errNoQueue(q.name)
 	}
 	if spec.Browse {
-		k.browse = &browser{}
-	} else if spec.Ack == AckAuto && q.settings().Transacted && !q.reply {
-		return nil, fault.New(fault.Precondition, "%s has x-transacted, and refuses auto-ack: consume with acks, in a transaction", q)
-	}
-	return k, nil
-}
-
-func (k *Consumer) capped(prefetch int) int {
-	limit := k.session.client.broker.limits.MaxPrefetch
-	if prefetch <= 0 {
-		return limit
-	}
-	return min(prefetch, limit)
-}
-
-func (q *queue) attach(k *Consumer) error {
-	q.lock()
-	defer q.unlock()
-	switch {
-	case q.deleted.Load():
-		return q.vhost.errNoQueue(q.name)
-	case k.browse != nil:
-		k.browse.start(q)
-		q.browsers = append(q.browsers, k)
 		return nil
-	case len(q.consumers) > 0 && (k.spec.Exclusive || q.consumers[0].spec.Exclusive),
-		k.spec.Exclusive && q.settings().SingleActive:
-		return fault.New(fault.AccessRefused, "%s in exclusive use", q)
-	case k.spec.Bridge != "" && slices.ContainsFunc(q.consumers, func(other *Consumer) bool { return other.spec.Bridge == k.spec.Bridge }):
-		return fault.New(fault.Locked, "%s still has a connection of bridge '%s': try again once that has closed", q, k.spec.Bridge)
-	case len(q.consumers) == 0:
-		q.broker.memory.consuming.Add(1)
 	}
-	q.consumers = append(q.consumers, k)
-	q.cold, q.deserted = false, false
-	if q.active == nil && (k.spec.Sole || q.settings().SingleActive) {
-		q.chooseActive()
+	errExclusive := func() error { return fault.New(fault.AccessRefused, "%s in exclusive use", q) }
+	if spec.Exclusive && q.settings().SingleActive {
+		return errExclusive()
+	}
+	for state := range q.state.Consumers() {
+		switch other := &consumerOf(state).spec; {
+		case spec.Exclusive || other.Exclusive:
+			return errExclusive()
+		case spec.Bridge == "":
+			return nil // an exclusive consumer would be the first
+		case spec.Bridge == other.Bridge:
+			return fault.New(fault.Locked, "%s still has a connection of bridge '%s': try again once that has closed", q, spec.Bridge)
+		}
 	}
 	return nil
 }
 
-// chooseActive decides whether one consumer gets everything, and which.
-func (q *queue) chooseActive() {
-	was := q.active
-	q.active = nil
-	if i := slices.IndexFunc(q.consumers, func(k *Consumer) bool { return k.spec.Sole }); i >= 0 {
-		q.active = q.consumers[i]
-	} else if q.settings().SingleActive && len(q.consumers) > 0 {
-		q.active = q.consumers[0]
-	}
-	if q.active == was {
-		return
-	}
-	clear(q.groups.owners)
-	q.rewindCursors()
-	for _, k := range q.consumers {
-		q.offer(k)
-	}
-}
-
 // Start begins deliveries, after the replies so far.
 func (k *Consumer) Start() {
-	if k.session.client.settle() != nil || k.detached {
-		return
+	if k.session.client.Wait() == nil && !k.detached && !k.Ended() {
+		k.change(k.queue.state.Start)
 	}
-	k.queue.lock()
-	defer k.queue.unlock()
-	k.running = !k.Ended()
-	k.queue.offer(k)
 }
 
-// SetPrefetch changes the bound on the consumer's unacked deliveries.
+// change tells the queue something about the consumer.
+func (k *Consumer) change(tell func(*queue.Consumer)) {
+	k.queue.updateLive(func() { tell(k.state) })
+}
+
+// SetPrefetch changes ConsumerSpec.Prefetch.
 func (k *Consumer) SetPrefetch(n int) {
-	k.queue.lock()
-	defer k.queue.unlock()
-	k.prefetch = k.capped(n)
-	k.queue.offer(k)
+	k.change(func(state *queue.Consumer) {
+		k.spec.Prefetch = n
+		k.queue.state.SetPrefetch(state, k.bound(n))
+	})
+}
+
+// Grant adds to the credit of a consumer with GrantsCredit. A negative n takes
+// credit back, as far as there is some.
+func (k *Consumer) Grant(n int64) {
+	k.change(func(state *queue.Consumer) { k.queue.state.Grant(state, n) })
+}
+
+// Drain has a consumer with GrantsCredit use its credit on the messages that are
+// there now, those that the client has published included, and then lose the rest.
+// Its Sink must be a DrainSink, which is told after the last of these deliveries.
+func (k *Consumer) Drain() {
+	if k.session.client.Wait() == nil {
+		k.change(k.queue.state.Drain)
+	}
+}
+
+// Pause holds the consumer's further deliveries back, or lets them go on. It keeps
+// its credit and its groups.
+func (k *Consumer) Pause(paused bool) {
+	k.change(func(state *queue.Consumer) { k.queue.state.Pause(state, paused) })
 }
 
 // Ended says whether the broker has ended the consumer.
 func (k *Consumer) Ended() bool { return k.ended.Load() }
 
 func (k *Consumer) end(why EndReason) {
-	k.running = false
 	if !k.ended.Swap(true) {
-		k.outbox.sendEnd(k, why)
+		k.outbox.push(output{kind: outEnd, consumer: k, why: why})
 	}
 }
 
@@ -221,67 +245,40 @@ func (k *Consumer) shares() bool { return k.spec.Ack != AckAuto && !k.fetches }
 
 func (k *Consumer) transacted() bool { return k.spec.Transacted || k.queue.settings().Transacted }
 
-func (k *Consumer) hasRoom() bool {
-	active := k.queue.active
-	return (active == nil || active == k || k.browse != nil) && !k.alone &&
-		(k.spec.Ack == AckAuto || k.unacked-k.slotsFreed < k.prefetch)
+func (k *Consumer) cumulative() bool { return k.spec.Ack == AckCumulative || k.spec.Ack == AckDupsOK }
+
+// wakeAll tells the consumers' queues that they may have room again.
+func wakeAll(consumers []*Consumer) {
+	eachUpdate(consumers, func(k **Consumer) *queueHost { return (*k).queue }, func(q *queueHost, k **Consumer) { q.state.Wake((*k).state) })
 }
 
-// release gives the consumer its room back after a verdict, and is true if
-// that was all the verdict meant. The queue is locked.
-func (k *Consumer) release(u *unit, s *settlement) (onlySlot bool) {
-	if s.inTx && !s.slotFree && s.entry.ref.Durable {
-		// Its next delivery then shares a write with the answer to the commit.
-		u.offers = append(u.offers, k)
-	} else {
-		defer k.queue.offer(k)
-	}
-	switch s.verdict {
-	case slotFreed:
-		k.slotsFreed++
-		return true
-	case slotRetaken:
-		k.slotsFreed--
-		return true
-	}
-	if s.slotFree {
-		k.slotsFreed--
-	}
-	k.unacked--
-	k.alone = false
-	if k.shares() && k.session.inFlight.Add(-1) == k.session.maxUnacked()-1 {
-		k.session.reopen()
-	}
-	return false
-}
-
-// Cancel ends the consumer. Its unacked deliveries stay with the session. None
+// Cancel ends the consumer. Its unsettled deliveries stay with the session. None
 // is written after a later Reply.
 func (k *Consumer) Cancel() {
 	if !k.detached {
-		_ = k.session.client.settle() // it still gets what the client has published
+		_ = k.session.client.Wait() // it still gets what the client has published
 		k.stop()
 		k.detach()
 	}
 }
 
-// Withdraw ends the consumer in good order and returns its unacked deliveries,
+// Withdraw ends the consumer in good order and returns its unsettled deliveries,
 // except those that an open transaction settles.
 func (k *Consumer) Withdraw() {
 	k.stop()
-	k.session.lose(true, func(other *Consumer) bool { return other == k })
+	k.session.giveBackFor(k)
 	k.session.client.submit()
 	k.withdrawn = true
 	k.detach()
 }
 
+// stop lets no message move, so that what the consumer holds can go back first.
 func (k *Consumer) stop() {
-	k.queue.mu.Lock()
-	defer k.queue.mu.Unlock()
-	k.running = false
-	if !k.queue.deleted.Load() {
-		k.queue.hungry.remove(k)
-	}
+	k.queue.locked(func() {
+		if !k.queue.deleted.Load() {
+			k.queue.state.Stop(k.state)
+		}
+	})
 }
 
 // detach takes a stopped consumer off its queue.
@@ -291,35 +288,23 @@ func (k *Consumer) detach() {
 	}
 	k.detached = true
 	q, s := k.queue, k.session
-	isThis := func(other *Consumer) bool { return other == k }
-	k.outbox.mu.Lock()
-	s.consumers = slices.DeleteFunc(s.consumers, isThis)
-	k.outbox.mu.Unlock()
+	k.outbox.locked(func() { delete(s.consumers, k) })
 	s.client.consumers--
 
-	q.lock()
-	last := k.browse == nil && len(q.consumers) == 1
-	if !q.deleted.Load() {
-		q.consumers, q.browsers = slices.DeleteFunc(q.consumers, isThis), slices.DeleteFunc(q.browsers, isThis)
-		q.usedAt = q.now
-		q.dropCursors(k)
-		q.disownGroups(k)
-		if q.active == k {
-			q.chooseActive()
-		}
-		if last {
-			q.deserted = true
-			q.broker.memory.consuming.Add(-1)
-		}
-	}
-	q.unlock()
+	last := false
+	q.updateLive(func() {
+		q.state.RemoveConsumer(k.state)
+		consumers, _ := q.state.Attached()
+		last = consumers == 0 && !k.spec.Browse
+		q.usage.at, q.usage.lastConsumerLeft = q.now, q.usage.lastConsumerLeft || last
+	})
 	if last && q.autoDelete && !q.broker.stopping.Load() {
-		q.deleteIfDeserted()
+		q.autoDeleteIfUnused()
 		s.client.awaitDefinitions()
 	}
 }
 
-// deleteIfDeserted deletes an auto-delete queue whose last consumer has left.
-func (q *queue) deleteIfDeserted() {
-	q.vhost.deleteIf(q, func() bool { return q.deserted && q.prepared == 0 })
+// autoDeleteIfUnused deletes an auto-delete queue whose last consumer has left.
+func (q *queueHost) autoDeleteIfUnused() {
+	q.vhost.deleteIf(q, func() bool { return q.usage.lastConsumerLeft && q.usage.prepared == 0 })
 }

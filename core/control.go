@@ -1,10 +1,9 @@
 package core
 
 import (
-	"slices"
-
 	"github.com/cairnmq/cairn/core/auth"
 	"github.com/cairnmq/cairn/core/fault"
+	"github.com/cairnmq/cairn/core/message"
 	"github.com/cairnmq/cairn/core/props"
 )
 
@@ -13,11 +12,11 @@ import (
 const ControlExchange = "cairn.control"
 
 // control runs a verb at once, also inside a transaction.
-func (s *Session) control(a *accepted, tx *Tx) error {
+func (s *Session) control(a *message.Accepted, tx *Tx) error {
 	if err := s.client.checkExchange(auth.Write, ControlExchange); err != nil {
 		return err
 	}
-	switch verb := a.msg.RoutingKey; verb {
+	switch verb := a.Message.RoutingKey; verb {
 	case "fail":
 		return s.failVerb(a)
 	case "recover":
@@ -36,54 +35,57 @@ func (s *Session) control(a *accepted, tx *Tx) error {
 	}
 }
 
-func (s *Session) failVerb(a *accepted) error {
-	value, _ := a.headers.Get("delivery-tag")
-	tag, ok := wholeNumber(value)
+func (s *Session) failVerb(a *message.Accepted) error {
+	value, _ := a.Headers.Get("delivery-tag")
+	tag, ok := value.WholeNumber()
 	if !ok || tag <= 0 {
 		return fault.New(fault.Precondition, "the fail verb needs the header 'delivery-tag', with the tag of an unacked delivery")
 	}
 	errorName := ""
-	if value, ok := a.headers.Get("error"); ok {
+	if value, ok := a.Headers.Get("error"); ok {
 		errorName = value.String()
 	}
 	u, o := s.client.work(), &s.client.outbox
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if s.held.find(uint64(tag)) == nil && uint64(tag) > s.withdrawn {
+	if d := s.unsettled.find(uint64(tag)); d != nil {
+		s.withdraw(u, d, Failed, errorName)
+		s.unsettled.trim()
+	} else if uint64(tag) > s.withdrawn {
 		return fault.New(fault.Precondition, "unknown delivery tag %d", tag)
 	}
-	s.withdraw(u, failed, errorName, func(h *held) bool { return h.tag == uint64(tag) })
 	for _, tx := range s.txs {
 		tx.decided = true // a rollback is not to fail another delivery as well
 	}
 	return nil
 }
 
-func (s *Session) recoverVerb(a *accepted) error {
-	value, ok := a.headers.Get("x-subscription")
+func (s *Session) recoverVerb(a *message.Accepted) error {
+	value, ok := a.Headers.Get("x-subscription")
 	if !ok {
 		return fault.New(fault.Precondition, "the recover verb needs the header 'x-subscription', with the id of a subscription")
 	}
 	name := value.String()
-	i := slices.IndexFunc(s.consumers, func(k *Consumer) bool { return k.spec.Name == name })
-	if i < 0 {
-		return fault.New(fault.NotFound, "no subscription %q to recover: 'x-subscription' must name one of this connection's", cut(name))
+	for k := range s.consumers {
+		if k.spec.Name == name {
+			s.recover(k)
+			return nil
+		}
 	}
-	s.recover(s.consumers[i])
-	return nil
+	return fault.New(fault.NotFound, "no subscription %q to recover: 'x-subscription' must name one of this connection's", cut(name))
 }
 
 // nameHeader reads a header that a verb needs.
-func (a *accepted) nameHeader(header string) (string, error) {
-	value, ok := a.headers.Get(header)
+func nameHeader(a *message.Accepted, header string) (string, error) {
+	value, ok := a.Headers.Get(header)
 	if !ok || value.Type() == props.TypeVoid {
-		return "", fault.New(fault.Precondition, "the %s verb needs the header '%s'", a.msg.RoutingKey, header)
+		return "", fault.New(fault.Precondition, "the %s verb needs the header '%s'", a.Message.RoutingKey, header)
 	}
-	return readID(header, value)
+	return message.ReadID(header, value)
 }
 
-func (s *Session) xaVerb(verb string, a *accepted, tx *Tx) error {
-	xid, err := a.nameHeader("xid")
+func (s *Session) xaVerb(verb string, a *message.Accepted, tx *Tx) error {
+	xid, err := nameHeader(a, "xid")
 	switch {
 	case err != nil:
 		return err

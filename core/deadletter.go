@@ -2,11 +2,11 @@ package core
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
-	"strings"
 
-	"github.com/cairnmq/cairn/core/internal/death"
-	"github.com/cairnmq/cairn/core/props"
+	"github.com/cairnmq/cairn/core/message"
+	"github.com/cairnmq/cairn/core/queue"
 	"github.com/cairnmq/cairn/persist"
 )
 
@@ -14,7 +14,8 @@ import (
 // nowhere else to go.
 const UndeliveredQueue = "$sys.undelivered"
 
-var preserveHeaders = [...]string{"JMS_TIBCO_PRESERVE_UNDELIVERED", "x-preserve-undelivered"}
+// movePageBytes is how much of the messages that it moves a unit reads at once.
+const movePageBytes = 1 << 20
 
 // move is a taken entry that leaves its lane for somewhere else, or for good.
 // Its removal and its arrival elsewhere are in one batch.
@@ -29,9 +30,7 @@ type move struct {
 }
 
 func (mv *move) hasDestination() bool {
-	s := mv.queue.settings()
-	return mv.reason != DropPurged &&
-		(mv.retryAt != 0 || s.HasDeadLetter || s.ErrorQueue != "" || mv.fallback != "" || mv.entry.preserve)
+	return mv.retryAt != 0 || mv.fallback != "" || queue.KeepsDropped(mv.queue.settings(), mv.entry)
 }
 
 // makeMoves reads the messages that u's moves need and sends them on. To bound
@@ -39,7 +38,8 @@ func (mv *move) hasDestination() bool {
 // belongs to transactions.
 func (u *unit) makeMoves() {
 	if slices.ContainsFunc(u.moves, func(mv move) bool { return mv.inTx }) {
-		slices.SortStableFunc(u.moves, func(a, b move) int { return cmp.Compare(flagIf(b.inTx, 1), flagIf(a.inTx, 1)) })
+		others := slices.DeleteFunc(slices.Clone(u.moves), func(mv move) bool { return mv.inTx })
+		u.moves = append(slices.DeleteFunc(u.moves, func(mv move) bool { return !mv.inTx }), others...)
 	}
 	// mayEndPart is false until the first move, which a rollback's outcome goes with.
 	mayEndPart := false
@@ -64,15 +64,14 @@ func (u *unit) makeMoves() {
 // messages that they need. It gives none if the store has failed.
 func readMoves(moves []move) []move {
 	q, n, size := moves[0].queue, 0, int64(0)
-	var wanted []*entry
-	for ; n < len(moves) && moves[n].queue == q && size < maxPageBytes; n++ {
-		size += int64(moves[n].entry.ref.Size) + int64(moves[n].entry.headSize)
+	var wanted []*queue.Entry
+	for ; n < len(moves) && moves[n].queue == q && size < movePageBytes; n++ {
+		size += moves[n].entry.Size()
 		if moves[n].msg == nil && moves[n].hasDestination() {
 			wanted = append(wanted, moves[n].entry)
 		}
 	}
-	d := decoder{queue: q}
-	messages, err := d.fetch(wanted)
+	messages, err := queue.Fetch(q.storage(), wanted)
 	if err != nil {
 		return nil
 	}
@@ -80,7 +79,7 @@ func readMoves(moves []move) []move {
 		if mv := &moves[i]; len(wanted) > 0 && wanted[0] == mv.entry {
 			mv.msg, wanted, messages = messages[0], wanted[1:], messages[1:]
 			if mv.msg == nil && !q.deleted.Load() {
-				q.lost(mv.entry)
+				q.broker.store.Fail(fmt.Errorf("message %d of queue %q is missing", mv.entry.Ref.Seq, q.name))
 				return nil
 			}
 		}
@@ -96,31 +95,28 @@ func (u *unit) moveSome(moves []move) (n int) {
 		switch {
 		case mv.msg == nil || !mv.hasDestination():
 		case mv.retryAt != 0:
-			u.enqueue(q, mv.msg, now, &placement{shelf: persist.Delayed, due: mv.retryAt, failures: mv.entry.failures, again: true})
+			u.enqueue(q, mv.msg, now, &placement{shelf: persist.Delayed, due: mv.retryAt, failures: mv.entry.Failures, again: true})
 		default:
-			u.bury(mv, now)
+			u.sendDead(mv, now)
 		}
-		u.batch.Sync = u.batch.Sync || mv.entry.ref.Durable
 		mv.msg = nil
 	}
-	q.lock()
-	defer q.unlock()
-	if !q.deleted.Load() {
+	q.updateLive(func() {
 		for i := range moves[:n] {
-			q.remove(u, moves[i].entry)
+			u.remove(q, moves[i].entry, false)
 		}
-	}
+	})
 	return n
 }
 
-// bury sends an undeliverable, expired or overflowed message to the first place
+// sendDead sends an undeliverable, expired or overflowed message to the first place
 // that takes it.
-func (u *unit) bury(mv *move, now int64) {
+func (u *unit) sendDead(mv *move, now int64) {
 	q, s := mv.queue, mv.queue.settings()
 	// Retry queues made of a TTL and a dead-letter exchange must keep working
 	// beside an error queue.
-	exchangeFirst := mv.reason == DropExpired || mv.reason == DropOverflow
-	dead := mv.deadCopy(now)
+	exchangeFirst := mv.reason == queue.DropExpired || mv.reason == queue.DropOverflow
+	dead := mv.msg.Dead(q.name, deathReason(mv.reason), mv.errorName, now)
 	if s.HasDeadLetter && (exchangeFirst || s.ErrorQueue == "") && u.deadLetter(q, dead, now) {
 		return
 	}
@@ -128,15 +124,15 @@ func (u *unit) bury(mv *move, now int64) {
 }
 
 // sendToErrorQueue discards a dead message of q if there is no such queue for it.
-func (u *unit) sendToErrorQueue(q *queue, dead *Message, fallback string, now int64) {
+func (u *unit) sendToErrorQueue(q *queueHost, dead *Message, fallback string, now int64) {
 	name := cmp.Or(q.settings().ErrorQueue, fallback)
-	if name == "" && (dead.preserve || q.settings().KeepsDeadLetters) {
+	if name == "" && (dead.Preserved() || q.settings().KeepsDeadLetters) {
 		name = UndeliveredQueue
 	}
 	if name == "" || name == q.name {
 		return
 	}
-	dead.readdress("", name)
+	dead = dead.Readdressed("", name)
 	if !u.moveToQueue(q.vhost, name, dead, now) {
 		u.enqueue(q, dead, now, &placement{shelf: persist.Stuck, due: forErrorQueue, again: true})
 	}
@@ -150,7 +146,7 @@ func (u *unit) moveToQueue(v *vhost, name string, dead *Message, now int64) bool
 }
 
 // admit enqueues one of the broker's own moves, unless the queue is full.
-func (u *unit) admit(q *queue, m *Message, now int64, how placement) bool {
+func (u *unit) admit(q *queueHost, m *Message, now int64, how placement) bool {
 	how.reserved = refusesWhenFull(q.settings())
 	if how.reserved && !q.reserve(m, 0) {
 		return false
@@ -159,41 +155,15 @@ func (u *unit) admit(q *queue, m *Message, now int64, how placement) bool {
 	return true
 }
 
-// deadCopy gives the message with its death in its history, and no expiry.
-func (mv *move) deadCopy(now int64) *Message {
-	dead := *mv.msg
-	dead.Props = death.Record(dead.Props, death.Event{
-		Reason:      deathReason(mv.reason),
-		Queue:       mv.queue.name,
-		Exchange:    dead.Exchange,
-		RoutingKeys: dead.shownKeys(),
-		Time:        now / 1000,
-		Error:       mv.errorName,
-		Trusted:     dead.failedIn != "",
-		Bridged:     dead.bridged,
-	})
-	dead.Expires, dead.neverExpires, dead.failedIn = 0, false, mv.queue.name
-	return &dead
-}
-
-func deathReason(reason DropReason) death.Reason {
+func deathReason(reason DropReason) message.DeathReason {
 	switch reason {
-	case DropExpired:
-		return death.Expired
-	case DropOverflow:
-		return death.MaxLen
-	case DropDeliveryLimit:
-		return death.DeliveryLimit
+	case queue.DropExpired:
+		return message.Expired
+	case queue.DropOverflow:
+		return message.Overflowed
+	case queue.DropDeliveryLimit:
+		return message.DeliveryLimit
 	default:
-		return death.Rejected
+		return message.Rejected
 	}
-}
-
-// isTrue reads a flag that may have come as text.
-func isTrue(v props.Value) bool {
-	if b, ok := v.Bool(); ok {
-		return b
-	}
-	text, _ := v.Str()
-	return strings.EqualFold(text, "true")
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/cairnmq/cairn/core/auth"
 	"github.com/cairnmq/cairn/core/fault"
+	"github.com/cairnmq/cairn/core/message"
 	"github.com/cairnmq/cairn/core/props"
 	"github.com/cairnmq/cairn/core/settings"
 	"github.com/cairnmq/cairn/persist"
@@ -52,8 +53,8 @@ func checkNewName(kind, name string) error {
 	if strings.HasPrefix(name, reservedPrefix) {
 		return fault.New(fault.AccessRefused, "%s name '%s' contains reserved prefix 'amq.*'", kind, name)
 	}
-	if len(name) > maxName {
-		return fault.New(fault.Precondition, "a %s's name has at most %d bytes, and this one has %d", kind, maxName, len(name))
+	if len(name) > message.MaxName {
+		return fault.New(fault.Precondition, "a %s's name has at most %d bytes, and this one has %d", kind, message.MaxName, len(name))
 	}
 	return nil
 }
@@ -73,22 +74,22 @@ func (c *Client) checkQueue(p auth.Permission, name string) error {
 	return c.access.Check(p, "queue", name)
 }
 
-func (c *Client) checkOwner(q *queue) error {
+func (c *Client) checkOwner(q *queueHost) error {
 	if q.owner != nil && q.owner != c {
 		return q.errLocked()
 	}
 	return nil
 }
 
-func (q *queue) errLocked() error {
+func (q *queueHost) errLocked() error {
 	return fault.New(fault.Locked, "cannot obtain exclusive access to locked %s. "+
 		"Another connection owns it, or this declaration's exclusive flag differs from the first one's", q)
 }
 
 // useQueue finds a queue that the client may use, once its earlier work is
 // visible.
-func (c *Client) useQueue(name string, p auth.Permission) (*queue, error) {
-	if err := c.settle(); err != nil {
+func (c *Client) useQueue(name string, p auth.Permission) (*queueHost, error) {
+	if err := c.Wait(); err != nil {
 		return nil, err
 	}
 	name = cleanName(name)
@@ -134,7 +135,7 @@ func (c *Client) HasQueue(name string) bool {
 	return c.vhost.queue(name) != nil
 }
 
-func (c *Client) declareQueue(spec QueueSpec, compare bool) (q *queue, err error) {
+func (c *Client) declareQueue(spec QueueSpec, compare bool) (q *queueHost, err error) {
 	named := spec.Name != ""
 	if spec.Name = cleanName(spec.Name); spec.Name == "" {
 		spec.Name, named = madeUpName("amq.gen-"), false
@@ -146,7 +147,7 @@ func (c *Client) declareQueue(spec QueueSpec, compare bool) (q *queue, err error
 		return nil, err
 	}
 	spec.Args = settings.NormalizeArguments(spec.Args)
-	if err := c.settle(); err != nil {
+	if err := c.Wait(); err != nil {
 		return nil, err
 	}
 	defer c.awaitDefinitions()
@@ -167,7 +168,7 @@ func (c *Client) declareQueue(spec QueueSpec, compare bool) (q *queue, err error
 	return q, err
 }
 
-func (c *Client) createQueue(batch *persist.Batch, spec QueueSpec) (*queue, error) {
+func (c *Client) createQueue(batch *persist.Batch, spec QueueSpec) (*queueHost, error) {
 	v, def := c.vhost, queueDefinition{QueueSpec: spec}
 	if err := settings.Validate(spec.Name, v.name, spec.Args); err != nil {
 		return nil, err
@@ -214,7 +215,7 @@ func (c *Client) checkDestinations(name string, s *settings.Queue) error {
 
 // redeclare checks a declaration of a queue that exists. The one thing that it
 // may change is x-consumer-timeout. The caller holds vhost.mu.
-func (c *Client) redeclare(batch *persist.Batch, q *queue, spec QueueSpec) error {
+func (c *Client) redeclare(batch *persist.Batch, q *queueHost, spec QueueSpec) error {
 	if c.vhost.quorumByDefault && settings.DeclaresQuorum(q.def.Args) {
 		spec.Args = settings.QuorumUnlessTyped(spec.Args)
 	}
@@ -229,7 +230,7 @@ func (c *Client) redeclare(batch *persist.Batch, q *queue, spec QueueSpec) error
 	return nil
 }
 
-func (c *Client) checkRedeclare(q *queue, spec QueueSpec) error {
+func (c *Client) checkRedeclare(q *queueHost, spec QueueSpec) error {
 	if q.owner != nil && q.owner != c || spec.Exclusive != (q.owner != nil) {
 		return q.errLocked()
 	}
@@ -244,10 +245,8 @@ func (c *Client) checkRedeclare(q *queue, spec QueueSpec) error {
 }
 
 // status also counts as a use of the queue, for x-expires.
-func (q *queue) status() QueueStatus {
-	q.lock()
-	q.usedAt = q.now
-	q.unlock()
+func (q *queueHost) status() QueueStatus {
+	q.update(func() { q.usage.at = q.now })
 	q.catchUp()
 	s := q.stats()
 	return QueueStatus{q.name, s.Ready, s.Consumers}
@@ -255,7 +254,7 @@ func (q *queue) status() QueueStatus {
 
 // InspectQueue is a passive declaration.
 func (c *Client) InspectQueue(name string) (QueueStatus, error) {
-	if err := c.settle(); err != nil {
+	if err := c.Wait(); err != nil {
 		return QueueStatus{}, err
 	}
 	q := c.vhost.queue(cleanName(name))
@@ -292,13 +291,14 @@ func (c *Client) DeleteQueue(name string, ifUnused, ifEmpty bool) (ready int64, 
 	q.catchUp()
 	err = c.vhost.change(func(batch *persist.Batch) (err error) {
 		ready, err = c.vhost.removeQueue(batch, q, func() error {
-			if q.prepared > 0 {
-				return fault.New(fault.Precondition, "%s is in use by %d prepared transactions: commit them or roll them back first", q, q.prepared)
+			if q.usage.prepared > 0 {
+				return fault.New(fault.Precondition, "%s is in use by %d prepared transactions: commit them or roll them back first", q, q.usage.prepared)
 			}
-			if ifEmpty && q.ready+q.waitingCount+q.delayed.count+q.stuck.count > 0 {
+			s := q.state.Stats()
+			if ifEmpty && s.Ready.Count+s.Waiting+q.shelves.count() > 0 {
 				return fault.New(fault.Precondition, "%s not empty", q)
 			}
-			if ifUnused && len(q.consumers) > 0 {
+			if ifUnused && s.Consumers > 0 {
 				return fault.New(fault.Precondition, "%s in use", q)
 			}
 			return nil

@@ -66,10 +66,10 @@ func TestAPolicyThatEndsTheRedeliveryDelayStillFreesAHeldGroup(t *testing.T) {
 	eachBudget(t, func(r *rig) {
 		r.declare("q", nil)
 		r.govern("x-redelivery-delay", 1000)
-		group := tableOf(headerGroup, "g")
+		group := tableOf("JMSXGroupID", "g")
 		r.put(persistent("q", "1", group), persistent("q", "2", group), persistent("q", "3", group))
 		s, got := r.take(ConsumerSpec{Queue: "q"})
-		r.must(s.Nack(got[0].Tag, false, true, "", nil))
+		r.must(s.Settle(One(got[0].Tag), Failed, "", nil))
 		r.settleQueues()
 		r.same("the deliveries while the first waits", bodies(r.govern("x-max-length", 100)), nil)
 		r.same("the deliveries after its delay", bodies(r.pass(1001)), []string{"1", "2", "3"})

@@ -27,7 +27,7 @@ func documentKey(kind DocumentKind, name string) []byte {
 // SaveDocument durably stores a definition that is made at run time, in an
 // encoding of its owner's. A nil value deletes it.
 func (b *Broker) SaveDocument(kind DocumentKind, name string, value []byte) error {
-	batch := &persist.Batch{Sync: true}
+	batch := &persist.Batch{}
 	if value == nil {
 		batch.DeleteMeta(documentKey(kind, name))
 	} else {

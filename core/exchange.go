@@ -9,6 +9,7 @@ import (
 	"github.com/cairnmq/cairn/core/auth"
 	"github.com/cairnmq/cairn/core/fault"
 	"github.com/cairnmq/cairn/core/internal/route"
+	"github.com/cairnmq/cairn/core/message"
 	"github.com/cairnmq/cairn/core/props"
 	"github.com/cairnmq/cairn/persist"
 )
@@ -25,7 +26,7 @@ var systemExchanges = []ExchangeSpec{
 	{Name: "", Type: "direct"},
 	{Name: "amq.direct", Type: "direct"},
 	{Name: "amq.fanout", Type: "fanout"},
-	{Name: topicExchange, Type: "topic"},
+	{Name: message.TopicExchange, Type: "topic"},
 	{Name: "amq.headers", Type: "headers"},
 	{Name: "amq.match", Type: "headers"},
 	{Name: "amq.rabbitmq.trace", Type: "topic", Internal: true},
@@ -104,7 +105,7 @@ func (c *Client) DeclareExchange(spec ExchangeSpec) error {
 	if spec.Name = cleanName(spec.Name); spec.Name == "" {
 		return errDefaultExchange
 	}
-	if err := cmp.Or(c.checkExchange(auth.Configure, spec.Name), c.checkArguments(spec.Args), c.settle()); err != nil {
+	if err := cmp.Or(c.checkExchange(auth.Configure, spec.Name), c.checkArguments(spec.Args), c.Wait()); err != nil {
 		return err
 	}
 	defer c.awaitDefinitions()
@@ -138,7 +139,6 @@ func (c *Client) DeclareExchange(spec ExchangeSpec) error {
 		v.exchanges[spec.Name] = x
 		if spec.Durable {
 			batch.SetMeta(exchangeKey(x), appendExchange(nil, &spec))
-			batch.Sync = true
 		}
 		return nil
 	})
@@ -197,7 +197,7 @@ func (c *Client) DeleteExchange(name string, ifUnused bool) error {
 	if strings.HasPrefix(name, reservedPrefix) || name == ControlExchange {
 		return fault.New(fault.AccessRefused, "deletion of system %s not allowed", v.describe("exchange", name))
 	}
-	if err := cmp.Or(c.checkExchange(auth.Configure, name), c.settle()); err != nil {
+	if err := cmp.Or(c.checkExchange(auth.Configure, name), c.Wait()); err != nil {
 		return err
 	}
 	defer c.awaitDefinitions()
@@ -227,6 +227,5 @@ func (v *vhost) removeExchange(batch *persist.Batch, x *exchange) {
 	}
 	if x.spec.Durable {
 		batch.DeleteMeta(exchangeKey(x))
-		batch.Sync = true
 	}
 }

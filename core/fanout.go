@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/cairnmq/cairn/core/internal/death"
+	"github.com/cairnmq/cairn/core/queue"
 	"github.com/cairnmq/cairn/persist"
 )
 
@@ -35,41 +35,41 @@ const (
 
 // deadLetter republishes a dead message of q to q's dead-letter exchange, and
 // says whether any queue takes it.
-func (u *unit) deadLetter(q *queue, dead *Message, now int64) bool {
-	s, letter := q.settings(), *dead
-	letter.Exchange = s.DeadLetterExchange
+func (u *unit) deadLetter(q *queueHost, dead *Message, now int64) bool {
+	s := q.settings()
+	letter := dead.ToExchange(s.DeadLetterExchange)
 	if s.HasDeadLetterKey {
-		letter.readdress(letter.Exchange, s.DeadLetterKey)
+		letter = dead.Readdressed(s.DeadLetterExchange, s.DeadLetterKey)
 	}
-	targets := q.vhost.deadLetterTargets(&letter)
-	if weight := copiesWeight(&letter, targets); u.deadCopies+weight <= maxDeadCopyBytes {
+	targets := q.vhost.deadLetterTargets(letter)
+	if weight := copiesWeight(letter, targets); u.deadCopies+weight <= maxDeadCopyBytes {
 		u.deadCopies += weight
-		return u.copyTo(targets, &letter, now, placement{})
+		return u.copyTo(targets, letter, now, placement{})
 	}
-	u.enqueue(q, &letter, now, &placement{shelf: persist.Stuck, due: forExchange, again: true})
+	u.enqueue(q, letter, now, &placement{shelf: persist.Stuck, due: forExchange, again: true})
 	return true
 }
 
 // copiesWeight is what a message's copies add to it, where its size is counted once already.
-func copiesWeight(m *Message, targets []*queue) int64 {
-	return int64(max(0, len(targets)-1)) * int64(len(m.Props)+copyWeight)
+func copiesWeight(m *Message, targets []*queueHost) int64 {
+	return int64(max(0, len(targets)-1)) * int64(m.HeadSize()+copyWeight)
 }
 
-func (v *vhost) deadLetterTargets(letter *Message) []*queue {
+func (v *vhost) deadLetterTargets(letter *Message) []*queueHost {
 	var r router
-	r.route(v, letter, letter.view().Headers, nil)
-	cycle := death.Cycle(letter.Props)
-	return slices.DeleteFunc(r.queues, func(q *queue) bool { return slices.Contains(cycle, q.name) })
+	r.route(v, letter, letter.View().Headers, nil)
+	cycle := letter.DeathCycle()
+	return slices.DeleteFunc(r.queues, func(q *queueHost) bool { return slices.Contains(cycle, q.name) })
 }
 
 // copyTo says whether any of the queues had room.
-func (u *unit) copyTo(targets []*queue, letter *Message, now int64, how placement) (taken bool) {
+func (u *unit) copyTo(targets []*queueHost, letter *Message, now int64, how placement) (taken bool) {
 	how.route = routeOf(targets)
 	for _, target := range targets {
 		if u.admit(target, letter, now, how) {
 			taken = true
 		} else {
-			target.countRefusal(DropQueueFull)
+			target.countDrop(queue.DropQueueFull, 1)
 		}
 	}
 	return taken
@@ -77,8 +77,8 @@ func (u *unit) copyTo(targets []*queue, letter *Message, now int64, how placemen
 
 // fanOut writes the copies of a page of the dead letters on the stuck shelf, and
 // says how many letters those were. The caller holds workMu.
-func (q *queue) fanOut(now int64) (done int) {
-	page, _ := q.readShelf(persist.Stuck, persist.ShelfKey{Due: forExchange, Serial: q.fannedOut}, forExchange, nil)
+func (q *queueHost) fanOut(now int64) (done int) {
+	page, _ := q.readShelf(persist.Stuck, persist.ShelfKey{Due: forExchange, Serial: q.shelves.fannedOut}, forExchange, nil)
 	u := q.broker.newUnit(nil)
 	for _, item := range page {
 		if q.broker.stopping.Load() {
@@ -86,7 +86,7 @@ func (q *queue) fanOut(now int64) (done int) {
 		}
 		letter, taken := item.msg, false
 		how := placement{id: fmt.Sprint("\x00dead-", item.key.Serial), idWindow: fanOutMemory.Milliseconds()}
-		perPart := max(1, fanOutPartBytes/(len(letter.Props)+copyWeight))
+		perPart := max(1, fanOutPartBytes/(letter.HeadSize()+copyWeight))
 		for part := range slices.Chunk(q.vhost.deadLetterTargets(letter), perPart) {
 			if u.weight() > maxUnitBytes {
 				u.commit()
@@ -98,7 +98,7 @@ func (q *queue) fanOut(now int64) (done int) {
 			u.sendToErrorQueue(q, letter, "", now)
 		}
 		q.unshelve(u, persist.Stuck, []shelved{item})
-		q.fannedOut, done = item.key.Serial, done+1
+		q.shelves.fannedOut, done = item.key.Serial, done+1
 	}
 	u.commit()
 	return done

@@ -85,7 +85,7 @@ func (r *rig) drain(queueName string, want ...string) []received {
 	r.t.Helper()
 	s, got := r.take(ConsumerSpec{Queue: queueName})
 	r.same("the messages of "+queueName, bodies(got), want)
-	r.must(s.Ack(0, true, nil))
+	r.must(s.Settle(All(), Accepted, "", nil))
 	s.Close()
 	return got
 }
@@ -94,7 +94,7 @@ func (r *rig) drain(queueName string, want ...string) []received {
 func (r *rig) rejectAll(queueName string) {
 	r.t.Helper()
 	s, _ := r.take(ConsumerSpec{Queue: queueName})
-	r.must(s.Nack(0, true, false, "", nil))
+	r.must(s.Settle(All(), Rejected, "", nil))
 	s.Close()
 	r.settleQueues()
 }

@@ -13,7 +13,7 @@ import (
 // FuzzRecords reads its input as each kind of record that core stores. None may
 // panic, and a message must mean the same once it has been written again.
 func FuzzRecords(f *testing.F) {
-	m := Message{ID: MessageID{1, 2}, Timestamp: 3, Expires: 4, Exchange: "x", RoutingKey: "k", Persistent: true, Props: []byte{0, 0}}
+	m := Message{ID: MessageID{Epoch: 1, Serial: 2}, Timestamp: 3, Expires: 4, Exchange: "x", RoutingKey: "k", Persistent: true, Props: []byte{0, 0}}
 	f.Add(m.AppendHead(nil))
 	args := props.Table(nil).Append("x-selector", props.String("a > 1")).Append("x-match", props.String("any"))
 	f.Add(appendExchange(nil, &ExchangeSpec{Type: "headers", Args: args}))
@@ -21,7 +21,7 @@ func FuzzRecords(f *testing.F) {
 	f.Add((&prepared{user: "guest", preparedAt: 5, sendCount: 1, exchanges: []string{"x"}}).append(nil))
 	f.Fuzz(func(t *testing.T, value []byte) {
 		var m, again Message
-		if m.parseHead(value) == nil && (again.parseHead(m.AppendHead(nil)) != nil || !reflect.DeepEqual(m, again)) {
+		if m.ParseHead(value) == nil && (again.ParseHead(m.AppendHead(nil)) != nil || !reflect.DeepEqual(m, again)) {
 			t.Fatalf("%+v came back as %+v", m, again)
 		}
 		b := &Broker{log: slog.New(slog.DiscardHandler), limits: DefaultLimits(), clock: systemClock{}, vhosts: map[string]*vhost{}}

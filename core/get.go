@@ -5,6 +5,7 @@ import (
 
 	"github.com/cairnmq/cairn/core/auth"
 	"github.com/cairnmq/cairn/core/fault"
+	"github.com/cairnmq/cairn/core/queue"
 )
 
 // maxIdleFetchers is where a session forgets the queues that it has fetched
@@ -12,7 +13,7 @@ import (
 const maxIdleFetchers = 64
 
 type fetcherKey struct {
-	queue   *queue
+	queue   *queueHost
 	autoAck bool
 	sink    Sink
 }
@@ -39,7 +40,7 @@ func (s *Session) Get(queueName string, autoAck bool, sink Sink) (found bool, er
 		if err := c.broker.store.Err(); err != nil {
 			return false, err
 		}
-		q.step(true)
+		q.step()
 	}
 }
 
@@ -57,11 +58,11 @@ func (s *Session) fetcher(queueName string, autoAck bool, sink Sink) (*Consumer,
 	if autoAck {
 		spec.Ack = AckAuto
 	}
-	k, err := s.newConsumer(spec)
+	k, queueSpec, err := s.newConsumer(spec)
 	if err != nil {
 		return nil, err
 	}
-	k.fetches = true
+	k.fetches, k.state = true, queue.NewFetcher(queueSpec)
 	if len(s.fetchers) >= maxIdleFetchers {
 		maps.DeleteFunc(s.fetchers, func(_ fetcherKey, k *Consumer) bool { return k.holdsNothing() })
 	}
@@ -72,35 +73,24 @@ func (s *Session) fetcher(queueName string, autoAck bool, sink Sink) (*Consumer,
 	return k, nil
 }
 
-func (k *Consumer) holdsNothing() bool {
-	k.queue.mu.Lock()
-	defer k.queue.mu.Unlock()
-	return k.unacked == 0
+func (k *Consumer) holdsNothing() (nothing bool) {
+	k.queue.locked(func() { nothing = k.state.Unsettled() == 0 })
+	return nothing
 }
 
 // fetch is one try at a get. If it has to wait, the queue has work to do first.
-func (q *queue) fetch(k *Consumer) (found, wait bool, err error) {
-	q.lock()
-	defer q.unlock()
-	if q.deleted.Load() {
-		return false, false, q.vhost.errNoQueue(q.name)
-	}
-	if k.spec.Ack != AckAuto && k.unacked >= k.prefetch {
-		return false, false, fault.New(fault.Precondition,
-			"this channel holds %d unacked messages of %s, which is the limit (max-prefetch): ack some first", k.unacked, q)
-	}
-	q.usedAt = q.now
-	q.releaseWaiting()
-	if !q.dropOverflow() {
-		return false, true, nil
-	}
-	k.running = true // so that a search is made for it
-	l, e := q.pick(k)
-	if e == nil && l != nil {
-		return false, true, nil
-	}
-	k.running = false
-	found = e != nil && !k.alone && q.mayTake(k, e) && q.deliver(k, l, e)
-	q.dropCursors(k)
-	return found, false, nil
+func (q *queueHost) fetch(k *Consumer) (found, wait bool, err error) {
+	q.update(func() {
+		switch unsettled := k.state.Unsettled(); {
+		case q.deleted.Load():
+			err = q.vhost.errNoQueue(q.name)
+		case k.spec.Ack != AckAuto && unsettled >= q.broker.limits.MaxPrefetch:
+			err = fault.New(fault.Precondition,
+				"this channel holds %d unacked messages of %s, which is the limit (max-prefetch): ack some first", unsettled, q)
+		default:
+			q.usage.at = q.now
+			found, wait = q.state.Fetch(k.state)
+		}
+	})
+	return found, wait, err
 }

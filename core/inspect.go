@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/cairnmq/cairn/core/fault"
+	"github.com/cairnmq/cairn/core/queue"
 	"github.com/cairnmq/cairn/core/selector"
 	"github.com/cairnmq/cairn/persist"
 )
@@ -30,7 +31,7 @@ func (s MessageState) String() string {
 	return [...]string{"ready", "unacked", "delayed", "stuck"}[s]
 }
 
-// Browsed is a message as Browse shows it.
+// Browsed is a message as Browse shows it, in the form of message.Message.AsBlock.
 type Browsed struct {
 	Message     *Message
 	State       MessageState
@@ -42,14 +43,14 @@ type Browsed struct {
 type bookmark struct {
 	shelf persist.Shelf
 	lane  uint8
-	at    position
+	at    queue.Position
 	key   persist.ShelfKey
 }
 
 const bookmarkFormat = "%x-%x-%x-%x-%x-%x"
 
 func (b bookmark) String() string {
-	return fmt.Sprintf(bookmarkFormat, uint8(b.shelf), b.lane, b.at.seq, b.at.tie, b.key.Due, b.key.Serial)
+	return fmt.Sprintf(bookmarkFormat, uint8(b.shelf), b.lane, b.at.Seq, b.at.Rank, b.key.Due, b.key.Serial)
 }
 
 func parseBookmark(text string) (bookmark, error) {
@@ -57,7 +58,7 @@ func parseBookmark(text string) (bookmark, error) {
 	if text == "" {
 		return b, nil
 	}
-	_, err := fmt.Sscanf(text, bookmarkFormat, &b.shelf, &b.lane, &b.at.seq, &b.at.tie, &b.key.Due, &b.key.Serial)
+	_, err := fmt.Sscanf(text, bookmarkFormat, &b.shelf, &b.lane, &b.at.Seq, &b.at.Rank, &b.key.Due, &b.key.Serial)
 	if err != nil || b.shelf > persist.Stuck || b.key.Due < 0 {
 		return b, fault.New(fault.Precondition, "%q is not a place in a queue: pass the 'next' of an earlier page", cut(text))
 	}
@@ -75,7 +76,8 @@ type pageBuilder struct {
 func (p *pageBuilder) full() bool { return len(p.page) >= p.limit || p.bytes >= browseBytes }
 
 func (p *pageBuilder) add(m Browsed) {
-	p.page, p.bytes = append(p.page, m), p.bytes+m.Message.size()
+	m.Message = m.Message.AsBlock()
+	p.page, p.bytes = append(p.page, m), p.bytes+m.Message.Size()
 }
 
 // Browse shows up to limit of a queue's messages that match, in order of
@@ -95,63 +97,53 @@ func (c *Client) Browse(name, selectorText, after string, limit int) (page []Bro
 		if steps == browseSteps || p.full() {
 			return p.page, p.String(), c.broker.store.Err()
 		}
-		q.workMu.Lock()
 		if p.shelf == persist.NoShelf {
 			q.browseLanes(&p, sel)
 		} else {
 			q.browseShelf(&p, sel)
 		}
-		q.workMu.Unlock()
 	}
 	return p.page, "", c.broker.store.Err()
 }
 
 // browseLanes takes steps until one has had to read a whole page.
-func (q *queue) browseLanes(p *pageBuilder, sel *selector.Selector) {
-	q.lock()
-	defer q.unlock()
-	for _, s := range q.spans() {
-		if s.lane.number > p.lane {
+func (q *queueHost) browseLanes(p *pageBuilder, sel *selector.Selector) {
+	for _, span := range q.spans() {
+		if span.Lane == p.lane && span.From.Before(p.at) {
+			span.From = p.at
+		}
+		if span.Lane > p.lane || span.Done() {
 			continue
 		}
-		if s.lane.number == p.lane && s.from.before(p.at) {
-			s.from = p.at
-		}
-		if !s.from.before(s.to) {
-			continue
-		}
-		copies, ok := q.peek(&s, sel)
-		if !ok {
+		var copies []queue.Copy
+		if !q.readAlone(func() *queue.Read { return q.state.Peek(&span, sel, func(page []queue.Copy) { copies = page }) }) {
 			break
 		}
-		p.lane, p.at = s.lane.number, s.from
-		for _, e := range copies {
+		p.lane, p.at = span.Lane, span.From
+		for _, c := range copies {
 			if p.full() {
-				p.at = e.position()
+				p.at = c.Position
 				return
 			}
-			state := [...]MessageState{stateReady: MessageReady, stateTaken: MessageUnacked, stateWaiting: MessageDelayed}[e.state]
-			p.add(Browsed{e.msg, state, e.failures, e.seen})
+			state := [...]MessageState{queue.Ready: MessageReady, queue.Taken: MessageUnacked, queue.Waiting: MessageDelayed}[c.State]
+			p.add(Browsed{c.Message, state, c.Failures, c.Redelivered})
 		}
-		if s.from != s.to {
+		if !span.Done() {
 			return
 		}
 	}
 	p.bookmark = bookmark{shelf: persist.Delayed}
 }
 
-func (q *queue) browseShelf(p *pageBuilder, sel *selector.Selector) {
-	q.mu.Lock()
-	if from := q.shelf(p.shelf).from; p.key.Before(from) {
-		p.key = from
-	}
-	q.mu.Unlock()
+func (q *queueHost) browseShelf(p *pageBuilder, sel *selector.Selector) {
+	q.workMu.Lock()
+	defer q.workMu.Unlock()
 	state := MessageDelayed
 	if p.shelf == persist.Stuck {
 		state = MessageStuck
 	}
 	var items []shelved
-	items, p.key = q.readShelf(p.shelf, p.key, never, sel)
+	items, p.key = q.readShelf(p.shelf, q.shelfStart(p.shelf, p.key), never, sel)
 	for _, item := range items {
 		if p.full() {
 			p.key = item.key

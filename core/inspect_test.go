@@ -31,9 +31,9 @@ func TestBrowseShowsEveryStateOnceWhateverThePageSize(t *testing.T) {
 		r.declare("q", tableOf("x-jms-priorities", true, "x-redelivery-delay", hourMS, "x-error-queue", "errors"))
 		r.fill("q", 4)
 		s, got := r.take(ConsumerSpec{Queue: "q", Selector: "n < 3"})
-		r.must(s.Nack(got[0].Tag, false, false, "", nil))
-		r.must(s.Nack(got[1].Tag, false, true, "", nil))
-		highest := props.View{Flags: props.HasPriority, Priority: highestPriority}
+		r.must(s.Settle(One(got[0].Tag), Rejected, "", nil))
+		r.must(s.Settle(One(got[1].Tag), Failed, "", nil))
+		highest := props.View{Flags: props.HasPriority, Priority: 9}
 		urgent := &Publishing{RoutingKey: "q", Props: highest.AppendTo(nil), Body: []byte("urgent")}
 		r.put(transient("q", "t1", nil), transient("q", "t2", tableOf("odd", true)), persistent("q", "p", nil), urgent,
 			persistent("q", "later", tableOf("x-delay", 2000, "odd", true)), transient("q", "soon", tableOf("x-delay", 1000)))

@@ -62,3 +62,11 @@ func (l Limits) withDefaults() Limits {
 		MaxChannels:  cmp.Or(l.MaxChannels, d.MaxChannels),
 	}
 }
+
+// capPrefetch gives the prefetch in effect for the one that a client has asked for.
+func (l *Limits) capPrefetch(prefetch int) int {
+	if prefetch <= 0 {
+		return l.MaxPrefetch
+	}
+	return min(prefetch, l.MaxPrefetch)
+}

@@ -6,7 +6,6 @@ import (
 
 	"github.com/cairnmq/cairn/core/props"
 	"github.com/cairnmq/cairn/core/settings"
-	"github.com/cairnmq/cairn/persist"
 )
 
 // The listings are for operators. They check no permission, come in no order,
@@ -33,7 +32,7 @@ type ExchangeInfo struct {
 }
 
 // queuesNamed gives all of a vhost's queues if name is "".
-func (b *Broker) queuesNamed(vhostName, name string) []*queue {
+func (b *Broker) queuesNamed(vhostName, name string) []*queueHost {
 	v := b.vhost(vhostName)
 	if v == nil {
 		return nil
@@ -44,7 +43,7 @@ func (b *Broker) queuesNamed(vhostName, name string) []*queue {
 		return slices.Collect(maps.Values(v.queues))
 	}
 	if q := v.queues[name]; q != nil {
-		return []*queue{q}
+		return []*queueHost{q}
 	}
 	return nil
 }
@@ -59,7 +58,7 @@ func (b *Broker) Queues(vhostName, name string) []QueueInfo {
 	return list
 }
 
-func (q *queue) info() QueueInfo {
+func (q *queueHost) info() QueueInfo {
 	info := QueueInfo{QueueStats: q.statsWithAge(), AutoDelete: q.autoDelete, Exclusive: q.owner != nil, Settings: q.settings()}
 	if q.owner != nil {
 		info.Owner = q.owner.name()
@@ -101,55 +100,4 @@ func (b *Broker) eachExchange(vhostName string, visit func(*exchange)) {
 			visit(x)
 		}
 	}
-}
-
-// statsWithAge may read the store, once for each new head of a lane that is
-// only there.
-func (q *queue) statsWithAge() QueueStats {
-	s := q.stats()
-	if s.Ready+s.Unacked == 0 {
-		return s
-	}
-	q.mu.Lock()
-	lanes := q.lanes
-	q.mu.Unlock()
-	for _, l := range lanes {
-		if at := q.oldestIn(l); at != never && (s.OldestAt == 0 || at < s.OldestAt) {
-			s.OldestAt = at
-		}
-	}
-	return s
-}
-
-// diskHead is when the first stored message from a sequence on entered the queue.
-type diskHead struct {
-	from uint64
-	at   int64
-}
-
-func (q *queue) oldestIn(l *lane) int64 {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	oldest := int64(never)
-	if i := slices.IndexFunc(l.entries, func(e *entry) bool { return e.state != stateGone }); i >= 0 {
-		if oldest = l.entries[i].at; l.entries[i].below(l.frontier) {
-			return oldest
-		}
-	}
-	if l.onDisk == 0 {
-		return oldest
-	}
-	// A search takes messages from behind the frontier without moving it.
-	if head := l.diskHead; (head.at == 0 || head.from != l.frontier || len(l.cursors) > 0) && q.broker.tasks.enter() {
-		head, end := diskHead{l.frontier, never}, l.end
-		q.mu.Unlock()
-		_ = q.broker.store.Scan(q.store, l.number, head.from, end, func(m *persist.Stored) bool { // an error fails the store
-			head.at = m.At
-			return false
-		})
-		q.broker.tasks.leave()
-		q.mu.Lock()
-		l.diskHead = head
-	}
-	return min(oldest, l.diskHead.at)
 }

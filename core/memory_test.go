@@ -3,6 +3,8 @@ package core
 import (
 	"strings"
 	"testing"
+
+	"github.com/cairnmq/cairn/core/queue"
 )
 
 func TestShedTakesBackWhatAnIdleQueueKeepsAndLosesNothing(t *testing.T) {
@@ -18,19 +20,19 @@ func TestShedTakesBackWhatAnIdleQueueKeepsAndLosesNothing(t *testing.T) {
 	q.shed()
 	r.count("memory of a queue that has just delivered", r.stats("q").Memory, kept)
 	q.shed()
-	r.count("memory of an idle queue", r.stats("q").Memory, 11*entryCost+int64(len(loose.Props)+len(loose.Body))+messageCost)
+	r.count("memory of an idle queue", r.stats("q").Memory, 2*queue.EntryCost+int64(len(loose.Props)+len(loose.Body))+queue.MessageCost)
 
 	r.put(transient("q", "after", nil))
 	for len(got) < 12 {
-		r.must(s.Ack(got[len(got)-1].Tag, false, nil))
+		r.must(s.Settle(One(got[len(got)-1].Tag), Accepted, "", nil))
 		next := r.quiesce()
 		r.count("deliveries after an ack", int64(len(next)), 1)
 		got = append(got, next...)
 	}
 	r.same("the deliveries", bodies(got), append(counting(0, 10, 1), "loose", "after"))
-	r.must(s.Ack(0, true, nil))
+	r.must(s.Settle(All(), Accepted, "", nil))
 	r.settleQueues()
-	r.count("memory at the end", r.broker.memory.used.Load(), 0)
+	r.count("memory at the end", r.broker.queues.Used(), 0)
 }
 
 func TestQueuesWithStalledConsumersAreShedWhenTheBudgetRunsLow(t *testing.T) {
@@ -44,7 +46,7 @@ func TestQueuesWithStalledConsumersAreShedWhenTheBudgetRunsLow(t *testing.T) {
 			r.put(persistent(name, body, nil))
 		}
 		r.pass(shedInterval)
-		if used := r.broker.memory.used.Load(); used > budget+int64(len(names))*tightPage {
+		if used := r.broker.queues.Used(); used > budget+int64(len(names))*queue.TightPage {
 			t.Fatalf("%d bytes are in use, with a budget of %d", used, budget)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/cairnmq/cairn/core/fault"
+	"github.com/cairnmq/cairn/core/message"
 	"github.com/cairnmq/cairn/core/props"
 )
 
@@ -140,11 +141,11 @@ func (m *model) newMessage(inTx bool) (*refMessage, *Publishing) {
 		headers = headers.Append("x-dedup-id", props.String(msg.id))
 	}
 	v := props.View{
-		Flags: props.HasHeaders | props.HasPriority | props.HasDeliveryMode, Priority: uint8(msg.priority), DeliveryMode: modeTransient,
+		Flags: props.HasHeaders | props.HasPriority | props.HasDeliveryMode, Priority: uint8(msg.priority), DeliveryMode: message.ModeTransient,
 		Headers: headers.Append("color", props.Int64(int64(msg.color))).Append("x-delay", props.Int64(msg.delay)),
 	}
 	if msg.persistent {
-		v.DeliveryMode = modePersistent
+		v.DeliveryMode = message.ModePersistent
 	}
 	if msg.lifetime > 0 {
 		v.Flags, v.Expiration = v.Flags|props.HasExpiration, []byte(strconv.FormatInt(msg.lifetime, 10))
@@ -189,15 +190,15 @@ func (m *model) settleOne() {
 	switch how := m.random.IntN(10); {
 	case how < 6:
 		m.note("ack %d", msg.number)
-		m.must(w.session.Ack(msg.tag, false, nil))
+		m.must(w.session.Settle(One(msg.tag), Accepted, "", nil))
 		m.ref.remove(msg)
 	case how < 9:
 		m.note("requeue %d", msg.number)
-		m.must(w.session.Nack(msg.tag, false, true, "", nil))
+		m.must(w.session.Settle(One(msg.tag), Failed, "", nil))
 		m.ref.fail(msg, false)
 	default:
 		m.note("reject %d", msg.number)
-		m.must(w.session.Nack(msg.tag, false, false, "", nil))
+		m.must(w.session.Settle(One(msg.tag), Rejected, "", nil))
 		m.ref.bury(msg)
 	}
 }
@@ -215,7 +216,7 @@ func (m *model) transact() {
 	output, p := m.newMessage(true)
 	_, err = w.session.Publish(p, tx)
 	m.must(err)
-	m.must(w.session.Ack(input.tag, false, tx))
+	m.must(w.session.Settle(One(input.tag), Accepted, "", tx))
 	commit := m.random.IntN(3) > 0
 	m.note("ack %d in a transaction, commit: %t", input.number, commit)
 	if !commit {

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/cairnmq/cairn/core/fault"
+	"github.com/cairnmq/cairn/core/message"
 )
 
 // subscribers binds that many new queues to amq.fanout.
@@ -76,7 +77,7 @@ func TestDeadLettersWhoseCopiesExceedOneBatchReachEachQueueOnce(t *testing.T) {
 			r.put(persistent("q", "wide", tableOf("large", strings.Repeat("h", headerBytes))))
 			s, got := r.take(ConsumerSpec{Queue: "q"})
 			tx := r.begin(s)
-			r.must(s.Nack(got[0].Tag, false, false, "", tx))
+			r.must(s.Settle(One(got[0].Tag), Rejected, "", tx))
 			_, err := tx.Commit()
 			r.must(err)
 			until := r.broker.store.Commits() + crashAfter
@@ -99,9 +100,9 @@ func TestReplayRestoresTheExchangeAndRoutingKey(t *testing.T) {
 	eachBudget(t, func(r *rig) {
 		r.declare("work", tableOf("x-error-queue", "errors"))
 		r.declare("other", nil)
-		r.must(r.client.Bind(BindingSpec{Source: topicExchange, Destination: "work", Key: "order.*"}))
+		r.must(r.client.Bind(BindingSpec{Source: message.TopicExchange, Destination: "work", Key: "order.*"}))
 		created := persistent("order.created", "by topic", nil)
-		created.Exchange = topicExchange
+		created.Exchange = message.TopicExchange
 		r.put(created, persistent("work", "by name", nil))
 		addresses := func(got []received) (texts []string) {
 			for _, d := range got {
@@ -114,7 +115,7 @@ func TestReplayRestoresTheExchangeAndRoutingKey(t *testing.T) {
 		r.replay("errors", "", "", 2, 0)
 		s, got := r.take(ConsumerSpec{Queue: "work"})
 		r.same("the addresses", addresses(got), []string{"amq.topic order.created", " work"})
-		r.must(s.Nack(0, true, false, "", nil))
+		r.must(s.Settle(All(), Rejected, "", nil))
 		r.replay("errors", "", "other", 2, 0)
 		r.same("the addresses", addresses(r.drain("other", "by topic", "by name")), []string{"amq.topic order.created", " other"})
 	})
@@ -158,8 +159,8 @@ func TestDelayedAndWaitingMessagesCountAgainstALimitOnBytes(t *testing.T) {
 	fits(0)
 	r.pass(1001)
 	s, got := r.take(ConsumerSpec{Queue: "q"})
-	r.must(s.Ack(got[2].Tag, true, nil))
-	r.must(s.Nack(0, true, true, "", nil))
+	r.must(s.Settle(UpTo(got[2].Tag), Accepted, "", nil))
+	r.must(s.Settle(All(), Failed, "", nil))
 	r.settleQueues()
 	fits(3)
 }

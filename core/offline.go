@@ -8,6 +8,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/cairnmq/cairn/core/queue"
 	"github.com/cairnmq/cairn/persist"
 	"github.com/cairnmq/cairn/persist/repair"
 )
@@ -55,7 +56,7 @@ func (f Folder) Salvage(dir string) (Report, error) {
 	if err != nil {
 		return report, err
 	}
-	batch := &persist.Batch{Sync: true}
+	batch := &persist.Batch{}
 	b.unusable = func(key []byte, what string, cause error) {
 		report.Problems = append(report.Problems, fmt.Sprintf("%s is left out: %v", what, cause))
 		batch.DeleteMeta(key)
@@ -74,8 +75,7 @@ func (b *Broker) dropBrokenPrepared() {
 			sends := xaKey(recordSends, v.name, xid)
 			whole, _ := b.store.Meta(sends, func([]byte) error { return nil })
 			for _, held := range p.verdicts {
-				d := decoder{queue: held.queue}
-				found, _ := d.fetch([]*entry{held.entry})
+				found, _ := queue.Fetch(held.queue.storage(), []*queue.Entry{held.entry})
 				whole = whole && !slices.Contains(found, nil)
 			}
 			if !whole {
@@ -92,7 +92,7 @@ type schema struct{}
 
 func (schema) CheckHead(head []byte) error {
 	var m Message
-	return m.parseHead(head)
+	return m.ParseHead(head)
 }
 
 func (schema) Name(definition []byte) (string, error) {

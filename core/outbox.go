@@ -3,6 +3,8 @@ package core
 import (
 	"slices"
 	"sync"
+
+	"github.com/cairnmq/cairn/core/queue"
 )
 
 const (
@@ -18,15 +20,16 @@ const (
 	outDelivery outputKind = iota
 	outFrames
 	outEnd
+	outDrained
 )
 
 // output is one thing to write.
 type output struct {
 	consumer  *Consumer
-	entry     *entry
+	entry     *queue.Entry
 	msg       *Message
 	tag       uint64
-	remaining int64
+	remaining int64 // ready messages behind a delivery, or the credit that a drain has left
 	// mark is where outFrames ends among the frames. For a delivery that has
 	// been written, it is where that ends on the wire.
 	mark     int64
@@ -52,7 +55,7 @@ func (o *outputs) recycle() {
 }
 
 // outbox joins queues and the reader to a connection's writer. Its lock also
-// guards the sessions' unacked deliveries, which the writer adds to.
+// guards the sessions' unsettled deliveries, which the writer adds to.
 type outbox struct {
 	mu      sync.Mutex
 	wake    sync.Cond
@@ -61,6 +64,12 @@ type outbox struct {
 	nudged  bool        // a session has room again
 	closed  bool        // nothing more will come
 	broken  bool        // nothing more can be written
+}
+
+func (o *outbox) locked(f func()) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	f()
 }
 
 // fill gives the outputs to append to, and wakes the writer.
@@ -73,8 +82,7 @@ func (o *outbox) fill() *outputs {
 }
 
 // offer queues a delivery, unless the connection or the session is full.
-func (o *outbox) offer(item *output) bool {
-	k := item.consumer
+func (o *outbox) offer(k *Consumer, d *queue.Delivery) bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.broken {
@@ -91,8 +99,8 @@ func (o *outbox) offer(item *output) bool {
 		k.session.inFlight.Add(1)
 	}
 	p := o.fill()
-	p.items = append(p.items, *item)
-	p.bytes += item.msg.size() + deliveryWeight
+	p.items = append(p.items, output{consumer: k, entry: d.Entry, msg: d.Message, failures: d.Failures, seen: d.Redelivered, remaining: d.Remaining})
+	p.bytes += d.Message.Size() + deliveryWeight
 	return true
 }
 
@@ -111,12 +119,13 @@ func (o *outbox) send(frames []byte) {
 	}
 }
 
-func (o *outbox) sendEnd(k *Consumer, why EndReason) {
+// push queues what is neither a delivery nor frames.
+func (o *outbox) push(item output) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if !o.broken && !o.closed {
 		p := o.fill()
-		p.items = append(p.items, output{kind: outEnd, consumer: k, why: why})
+		p.items = append(p.items, item)
 	}
 }
 
@@ -145,9 +154,9 @@ func (o *outbox) nudge() {
 	}
 }
 
-// withdraw takes back what the writer has not taken for the chosen consumers.
+// takeBack takes back what the writer has not taken for the chosen consumers.
 // The caller holds the lock.
-func (o *outbox) withdraw(u *unit, chosen func(*Consumer) bool) {
+func (o *outbox) takeBack(u *unit, chosen func(*Consumer) bool) {
 	p := o.pending
 	if p == nil {
 		return
@@ -157,8 +166,8 @@ func (o *outbox) withdraw(u *unit, chosen func(*Consumer) bool) {
 			return false
 		}
 		if item.kind == outDelivery {
-			p.bytes -= item.msg.size() + deliveryWeight
-			u.settlements = append(u.settlements, settlement{consumer: item.consumer, entry: item.entry, verdict: neverWritten})
+			p.bytes -= item.msg.Size() + deliveryWeight
+			u.settlements = append(u.settlements, settlement{consumer: item.consumer, entry: item.entry, outcome: Unseen, neverSent: true})
 		}
 		return true
 	})

@@ -7,6 +7,8 @@ import (
 	"github.com/cairnmq/cairn/core/auth"
 	"github.com/cairnmq/cairn/core/fault"
 	"github.com/cairnmq/cairn/core/internal/route"
+	"github.com/cairnmq/cairn/core/message"
+	"github.com/cairnmq/cairn/core/queue"
 	"github.com/cairnmq/cairn/core/settings"
 	"github.com/cairnmq/cairn/persist"
 )
@@ -27,17 +29,17 @@ type routeKey struct {
 func (s *Session) Publish(p *Publishing, tx *Tx) (routed bool, err error) {
 	c := s.client
 	c.sent = c.sent || tx == nil
-	var a accepted
+	var a message.Accepted
 	if err := c.accept(p, &a); err != nil {
 		// As in RabbitMQ, a fault of the exchange is reported first.
-		_, unusable := c.route(&accepted{msg: &Message{Exchange: p.Exchange, RoutingKey: p.RoutingKey}})
+		_, unusable := c.route(&message.Accepted{Message: &Message{Exchange: p.Exchange, RoutingKey: p.RoutingKey}})
 		return false, cmp.Or(unusable, err)
 	}
 	if p.Exchange == ControlExchange {
 		return true, s.control(&a, tx)
 	}
-	if a.sourceID != "" && (tx == nil || s.bridge == nil) {
-		return false, fault.New(fault.Precondition, "the header '%s' works only in a transaction, after the verb bridge.open", BridgeMessageID)
+	if a.SourceID != "" && (tx == nil || s.bridge == nil) {
+		return false, fault.New(fault.Precondition, "the header '%s' works only in a transaction, after the verb bridge.open", message.BridgeMessageID)
 	}
 	queues, err := c.route(&a)
 	if s.keepsOrigins && len(queues) > 0 {
@@ -55,42 +57,42 @@ func (s *Session) Publish(p *Publishing, tx *Tx) (routed bool, err error) {
 }
 
 // send publishes outside a transaction.
-func (c *Client) send(a *accepted, queues []*queue) (err error) {
+func (c *Client) send(a *message.Accepted, queues []*queueHost) (err error) {
 	if len(queues) == 0 {
 		c.broker.totals.unroutable.Add(1)
 		return nil
 	}
-	if weight := weigh(a.msg, queues); weight > c.broker.limits.MaxTxBytes+c.broker.limits.MaxBody {
+	if weight := weigh(a.Message, queues); weight > c.broker.limits.MaxTxBytes+c.broker.limits.MaxBody {
 		return fault.New(fault.Precondition,
 			"the copies of this message for %d queues take %d bytes, which is more than one commit may hold (max-transaction-size)", len(queues), weight)
 	}
-	how := a.placement(queues, c.time())
-	var full []*queue
+	how := placementOf(a, queues, c.time())
+	var full []*queueHost
 	for _, q := range queues {
 		if answer := c.ask(q, a, true); answer == refusedAsFull {
 			full = append(full, q)
 		} else {
-			c.work().place(q, a.msg, c.time(), how, answer)
+			c.work().place(q, a.Message, c.time(), how, answer)
 		}
 	}
 	// Last, so that a queue which gets the message and its dead letter gets them in that order.
 	for _, q := range full {
-		if c.work().place(q, a.msg, c.time(), how, refusedAsFull); q.settings().RejectOnDiscard {
+		if c.work().place(q, a.Message, c.time(), how, refusedAsFull); q.settings().RejectOnDiscard {
 			err = q.errFull()
 		}
 	}
 	return cmp.Or(c.flushIfLarge(), err)
 }
 
-func weigh(m *Message, queues []*queue) int64 {
-	return int64(len(m.Body)) + int64(max(1, len(queues)))*int64(len(m.Props)+copyWeight)
+func weigh(m *Message, queues []*queueHost) int64 {
+	return int64(len(m.Body)) + int64(max(1, len(queues)))*int64(m.HeadSize()+copyWeight)
 }
 
 // route gives the queues for a message. The slice is good until the next call.
-func (c *Client) route(a *accepted) ([]*queue, error) {
-	m := a.msg
+func (c *Client) route(a *message.Accepted) ([]*queueHost, error) {
+	m := a.Message
 	key := routeKey{m.Exchange, m.RoutingKey, c.vhost.generation.Load(), c.access.Generation()}
-	if key == c.routed && m.copies == "" {
+	if key == c.routed && !m.HasCopyKeys() {
 		return c.router.queues, nil
 	}
 	if key.exchange != c.routed.exchange || key.permitted != c.routed.permitted {
@@ -99,7 +101,7 @@ func (c *Client) route(a *accepted) ([]*queue, error) {
 		}
 	}
 	c.routed = routeKey{}
-	x := c.router.route(c.vhost, m, a.headers, c)
+	x := c.router.route(c.vhost, m, a.Headers, c)
 	if x == nil {
 		return nil, c.vhost.errNoExchange(m.Exchange)
 	}
@@ -111,23 +113,23 @@ func (c *Client) route(a *accepted) ([]*queue, error) {
 			return nil, err
 		}
 	}
-	if c.routed = key; c.router.byContent || m.copies != "" {
+	if c.routed = key; c.router.byContent || m.HasCopyKeys() {
 		c.routed.topology = 0 // only the permission holds for the next message
 	}
 	return c.router.queues, nil
 }
 
-func (a *accepted) placement(queues []*queue, now int64) placement {
-	how := placement{id: a.id}
-	if a.due > now {
-		how.shelf, how.due = persist.Delayed, a.due
+func placementOf(a *message.Accepted, queues []*queueHost, now int64) placement {
+	how := placement{id: a.DedupID}
+	if a.Due > now {
+		how.shelf, how.due = persist.Delayed, a.Due
 	}
 	how.route = routeOf(queues)
 	return how
 }
 
 // routeOf gives the persist.Put.Route of a message for these queues.
-func routeOf(queues []*queue) (route uint64) {
+func routeOf(queues []*queueHost) (route uint64) {
 	if len(queues) < 2 {
 		return 0
 	}
@@ -150,23 +152,23 @@ const (
 )
 
 // ask reserves room for a message where its queue needs that.
-func (c *Client) ask(q *queue, a *accepted, mayWait bool) admission {
+func (c *Client) ask(q *queueHost, a *message.Accepted, mayWait bool) admission {
 	if !refusesWhenFull(q.settings()) {
 		return admitted
 	}
-	if q.reserve(a.msg, 0) {
+	if q.reserve(a.Message, 0) {
 		return admittedWithRoom
 	}
 	// Room that is taken by messages on their way to a waiting consumer is
 	// not lacking, and the original of a duplicate may be on its way too.
-	if mayWait && (q.mayDrain() || a.id != "") {
+	if mayWait && (q.mayGetRoom() || a.DedupID != "") {
 		c.work().ordered = true
-		if c.settle() == nil && q.reserve(a.msg, 0) {
+		if c.Wait() == nil && q.reserve(a.Message, 0) {
 			return admittedWithRoom
 		}
 	}
-	if a.id != "" {
-		if known, _ := c.broker.store.Remembers(q.store, a.id, c.time()); known {
+	if a.DedupID != "" {
+		if known, _ := c.broker.store.Remembers(q.store, a.DedupID, c.time()); known {
 			return refusedAsDuplicate
 		}
 	}
@@ -174,15 +176,15 @@ func (c *Client) ask(q *queue, a *accepted, mayWait bool) admission {
 }
 
 // place acts on a queue's answer.
-func (u *unit) place(q *queue, m *Message, now int64, how placement, answer admission) {
+func (u *unit) place(q *queueHost, m *Message, now int64, how placement, answer admission) {
 	switch answer {
 	case refusedAsDuplicate:
 		u.ordered = true // its original may not be durable yet
-		q.countRefusal(DropDuplicate)
+		q.countDrop(queue.DropDuplicate, 1)
 	case refusedAsFull:
-		q.countRefusal(DropQueueFull)
+		q.countDrop(queue.DropQueueFull, 1)
 		if q.settings().Overflow == settings.RejectPublishDLX {
-			u.bury(&move{queued: queued{queue: q}, msg: m, reason: DropOverflow}, now)
+			u.sendDead(&move{queued: queued{queue: q}, msg: m, reason: queue.DropOverflow}, now)
 		}
 	default:
 		how.reserved = answer == admittedWithRoom
@@ -190,12 +192,6 @@ func (u *unit) place(q *queue, m *Message, now int64, how placement, answer admi
 	}
 }
 
-func (q *queue) countRefusal(reason DropReason) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	q.countDrop(reason, 1)
-}
-
-func (q *queue) errFull() error {
+func (q *queueHost) errFull() error {
 	return fault.New(fault.Full, "%s is full and rejects publishes: consume from it, or raise its limit", q)
 }

@@ -3,6 +3,7 @@ package core
 import (
 	"cmp"
 	"errors"
+	"fmt"
 )
 
 // Wire is the writing side of a connection.
@@ -24,6 +25,13 @@ type Sink interface {
 	// Deliver must not keep d.
 	Deliver(d *Delivery) error
 	End(why EndReason) error
+}
+
+// DrainSink is the Sink of a consumer that is drained.
+type DrainSink interface {
+	Sink
+	// Drained answers Consumer.Drain, with the credit that was left.
+	Drained(unused int64) error
 }
 
 // EncodeError says that a message cannot be put into a consumer's frames. That
@@ -49,6 +57,9 @@ type Delivery struct {
 	Redelivered bool
 	Count       uint32 // JMSXDeliveryCount: 1 at first
 	Remaining   int64  // ready messages behind it
+	// Place is set for a bridge, unless the message is memory-only. It tells two
+	// copies of a message in one queue apart, and is the same after a restart.
+	Place string
 }
 
 // Pump is the connection's writer. It returns when the client is closed and
@@ -69,7 +80,7 @@ func (c *Client) Pump(w Wire) error {
 func (c *Client) pumpOnce(w Wire, d *Delivery) (open bool, err error) {
 	batch, blocked, open := c.takeOutputs()
 	c.signalProgress()
-	offerAll(blocked)
+	wakeAll(blocked)
 	if batch == nil {
 		return open, nil
 	}
@@ -122,8 +133,10 @@ func (o *outputs) write(w Wire, d *Delivery) (int, error) {
 			start = item.mark
 		case outEnd:
 			err = item.consumer.spec.Sink.End(item.why)
+		case outDrained:
+			err = item.consumer.spec.Sink.(DrainSink).Drained(item.remaining)
 		case outDelivery:
-			*d = Delivery{item.msg, item.tag, item.seen, item.failures + 1, item.remaining}
+			item.describe(d)
 			err = item.consumer.spec.Sink.Deliver(d)
 			item.mark = w.Queued()
 		}
@@ -132,6 +145,17 @@ func (o *outputs) write(w Wire, d *Delivery) (int, error) {
 		}
 	}
 	return len(o.items), nil
+}
+
+func (item *output) describe(d *Delivery) {
+	k := item.consumer
+	*d = Delivery{Message: item.msg, Tag: item.tag, Redelivered: item.seen, Count: item.failures + 1, Remaining: item.remaining}
+	if k.spec.Format.IsBlock() {
+		d.Message = item.msg.AsBlock()
+	}
+	if k.spec.Bridge != "" && item.entry.Stored() {
+		d.Place = fmt.Sprintf("%x.%x.%x", k.queue.store.ID(), item.entry.Ref.Lane, item.entry.Ref.Seq)
+	}
 }
 
 // settleWritten acks the auto-ack deliveries that the socket has taken.
@@ -158,31 +182,32 @@ func (c *Client) writeFailed(batch *outputs, written int, sent int64, cause erro
 		c.BeginShutdown()
 	}
 	u, o := c.broker.newUnit(nil), &c.outbox
-	o.mu.Lock()
-	for i := range batch.items {
-		item := &batch.items[i]
-		if item.kind != outDelivery {
-			continue
-		}
-		s := settlement{consumer: item.consumer, entry: item.entry, verdict: neverWritten}
-		auto := item.consumer.spec.Ack == AckAuto
-		if i < written && item.mark <= sent {
-			if !auto {
-				continue // it is lost with its consumer
+	o.locked(func() {
+		for i := range batch.items {
+			item, outcome, errorName := &batch.items[i], Unseen, ""
+			if item.kind != outDelivery {
+				continue
 			}
-			s.verdict = acked
-		} else if i < written {
-			s.verdict = interrupted // a layer below may have sent more than it said
-		} else if i == written && unencodable != nil {
-			s.verdict, s.errorName = failed, unencodable.Reason
+			auto := item.consumer.spec.Ack == AckAuto
+			switch {
+			case i < written && item.mark <= sent && !auto:
+				continue // it is lost with its consumer
+			case i < written && item.mark <= sent:
+				outcome = Accepted
+			case i < written:
+				outcome = Released // a layer below may have sent more than it said
+			case i == written && unencodable != nil:
+				outcome, errorName = Failed, unencodable.Reason
+			}
+			if list := &item.consumer.session.unsettled; auto {
+				u.settlements = append(u.settlements, settlement{consumer: item.consumer, entry: item.entry, outcome: outcome, errorName: errorName})
+			} else if d := list.find(item.tag); d != nil && d.isOpen() {
+				u.settlements = append(u.settlements, list.take(d, outcome, errorName))
+			}
 		}
-		if auto || item.consumer.session.held.takeBack(item.tag) {
-			u.settlements = append(u.settlements, s)
-		}
-	}
-	o.withdraw(u, func(*Consumer) bool { return true })
-	o.broken, o.pending = true, nil
-	o.mu.Unlock()
+		o.takeBack(u, func(*Consumer) bool { return true })
+		o.broken, o.pending = true, nil
+	})
 	c.signalProgress()
 	u.submit()
 }

@@ -2,9 +2,9 @@ package core
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/cairnmq/cairn/core/auth"
+	"github.com/cairnmq/cairn/core/queue"
 	"github.com/cairnmq/cairn/core/selector"
 	"github.com/cairnmq/cairn/persist"
 )
@@ -19,9 +19,9 @@ func (c *Client) PurgeMatching(name, selectorText string) (purged int64, err err
 	if err != nil {
 		return 0, err
 	}
-	if sel == nil {
-		q.pause(+1) // what is to be dropped is not delivered meanwhile
-		defer q.pause(-1)
+	if sel == nil { // what is to be dropped is not delivered meanwhile
+		q.updateLive(func() { q.state.Hold(+1) })
+		defer q.updateLive(func() { q.state.Hold(-1) })
 	}
 	// The shelves first, so that what falls due meanwhile is found in its lane.
 	for _, which := range []persist.Shelf{persist.Delayed, persist.Stuck} {
@@ -29,22 +29,22 @@ func (c *Client) PurgeMatching(name, selectorText string) (purged int64, err err
 			purged += q.purgeShelf(which, &from, sel)
 		}
 	}
-	err = q.sweep(sel, false, func(u *unit, taken []queued) error {
-		eachLocked(taken, (*queued).owner, func(q *queue, x *queued) {
-			if !q.deleted.Load() {
-				q.removeDurably(u, x.entry)
-				q.countDrop(DropPurged, 1)
-				purged++
+	err = q.takeEach(sel, false, func(u *unit, taken []*queue.Entry) error {
+		q.updateLive(func() {
+			for _, e := range taken {
+				u.remove(q, e, false)
 			}
+			q.state.CountDrop(queue.DropPurged, int64(len(taken)))
+			purged += int64(len(taken))
 		})
 		return nil
 	})
 	c.work().ordered = true
-	return purged, cmp.Or(c.settle(), err)
+	return purged, cmp.Or(c.Wait(), err)
 }
 
 // selectFrom finds a queue that the client may read, and compiles a selector.
-func (c *Client) selectFrom(name, selectorText string) (*queue, *selector.Selector, error) {
+func (c *Client) selectFrom(name, selectorText string) (*queueHost, *selector.Selector, error) {
 	q, err := c.useQueue(name, auth.Read)
 	if err != nil {
 		return nil, nil, err
@@ -54,30 +54,32 @@ func (c *Client) selectFrom(name, selectorText string) (*queue, *selector.Select
 	return q, sel, err
 }
 
-func (q *queue) pause(change int) {
-	q.lock()
-	defer q.unlock()
-	q.paused += change
+func (q *queueHost) spans() (spans []queue.Span) {
+	q.locked(func() { spans = q.state.Spans() })
+	return spans
 }
 
-func (q *queue) removeDurably(u *unit, e *entry) {
-	q.remove(u, e)
-	u.batch.Sync = u.batch.Sync || e.ref.Durable
+// readAlone is read for a caller that does not hold workMu.
+func (q *queueHost) readAlone(plan func() *queue.Read) bool {
+	q.workMu.Lock()
+	defer q.workMu.Unlock()
+	return q.read(plan)
 }
 
-// sweep takes the matching messages that are in the queue now and not out with
-// a consumer, a page at a time. Act must remove each with u, or put it back.
-// With bodies it gets only ready entries, and each has its message.
-func (q *queue) sweep(sel *selector.Selector, bodies bool, act func(u *unit, taken []queued) error) error {
-	q.mu.Lock()
-	spans := q.spans()
-	q.mu.Unlock()
-	for i := range spans {
-		for s := &spans[i]; s.from != s.to; {
+// takeEach takes the matching messages that are in the queue now, a page at a time,
+// as queue.Queue.Take does. Act must remove each with u, or put it back.
+func (q *queueHost) takeEach(sel *selector.Selector, bodies bool, act func(u *unit, taken []*queue.Entry) error) error {
+	for _, span := range q.spans() {
+		for !span.Done() {
+			var taken []*queue.Entry
+			if !q.readAlone(func() *queue.Read {
+				return q.state.Take(&span, sel, bodies, func(page []*queue.Entry) { taken = page })
+			}) {
+				break
+			}
 			u := q.broker.newUnit(nil)
-			err := act(u, q.takePage(s, sel, bodies))
-			u.submit()
-			if err == nil {
+			err := act(u, taken)
+			if u.submit(); err == nil {
 				err = q.broker.store.WaitForRoom()
 			}
 			if err != nil {
@@ -88,55 +90,15 @@ func (q *queue) sweep(sel *selector.Selector, bodies bool, act func(u *unit, tak
 	return q.broker.store.Err()
 }
 
-func (q *queue) takePage(s *span, sel *selector.Selector, bodies bool) (taken []queued) {
-	q.workMu.Lock()
-	defer q.workMu.Unlock()
-	q.lock()
-	defer q.unlock()
-	l := s.lane
-	l.diskHead = diskHead{}
-	found, reached, ok := q.read(query{lane: l, from: s.from.seq, to: s.to.seq, selector: sel, bodies: bodies, pageBytes: maxPageBytes})
-	if !ok {
-		s.from = s.to
-		return nil
-	}
-	q.absorb(l, found)
-	// Entries below the frontier stay in memory, so it passes only what all goes.
-	if sel == nil && !bodies && s.from.seq <= l.frontier {
-		l.advanceFrontier(reached)
-	}
-	for _, e := range s.reach(reached) {
-		if e.state != stateReady && (bodies || e.state != stateWaiting) {
-			continue
-		}
-		i, matched := slices.BinarySearchFunc(found, e.position(), func(e *entry, p position) int { return e.position().compare(p) })
-		if matched && bodies && e.msg == nil {
-			q.load(e, found[i].msg)
-		}
-		if matched || e.loose() && q.subject.matches(sel, e.msg, e.failures, e.seen) {
-			q.take(l, e)
-			taken = append(taken, queued{q, e})
-		}
-	}
-	return taken
-}
-
 // purgeShelf drops a page of shelved messages, and moves from on.
-func (q *queue) purgeShelf(which persist.Shelf, from *persist.ShelfKey, sel *selector.Selector) int64 {
+func (q *queueHost) purgeShelf(which persist.Shelf, from *persist.ShelfKey, sel *selector.Selector) int64 {
 	q.workMu.Lock()
 	defer q.workMu.Unlock()
-	q.mu.Lock()
-	if from.Before(q.shelf(which).from) {
-		*from = q.shelf(which).from
-	}
-	q.mu.Unlock()
 	var page []shelved
-	page, *from = q.readShelf(which, *from, never, sel)
+	page, *from = q.readShelf(which, q.shelfStart(which, *from), never, sel)
 	u := q.broker.newUnit(nil)
 	q.unshelve(u, which, page)
 	u.commit()
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	q.countDrop(DropPurged, int64(len(page)))
+	q.countDrop(queue.DropPurged, int64(len(page)))
 	return int64(len(page))
 }

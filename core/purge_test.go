@@ -3,6 +3,8 @@ package core
 import (
 	"strconv"
 	"testing"
+
+	"github.com/cairnmq/cairn/core/queue"
 )
 
 func (r *rig) purge(name, selector string, want int64) {
@@ -27,11 +29,11 @@ func TestPurgeMatchingDropsTheMatchesInEveryStateButUnacked(t *testing.T) {
 		r.declare("q", tableOf("x-redelivery-delay", 500, "x-error-queue", "errors"))
 		r.fill("q", 8)
 		s, got := r.take(ConsumerSpec{Queue: "q", Selector: "n = 1 OR n = 3"})
-		r.must(s.Nack(got[1].Tag, false, true, "", nil))
+		r.must(s.Settle(One(got[1].Tag), Failed, "", nil))
 		r.put(transient("q", "transient", tableOf("odd", true)),
 			persistent("q", "dropped", tableOf("odd", true, "x-delay", 100)), persistent("q", "delayed", tableOf("x-delay", 100)))
 		r.purge("q", "odd", 5)
-		r.count("counted", int64(r.stats("q").Dropped[DropPurged]), 5)
+		r.count("counted", int64(r.stats("q").Dropped[queue.DropPurged]), 5)
 		r.losePower()
 		r.pass(1000)
 		r.drain("q", "0", "1", "2", "4", "6", "delayed")
@@ -40,7 +42,7 @@ func TestPurgeMatchingDropsTheMatchesInEveryStateButUnacked(t *testing.T) {
 }
 
 func TestPurgeMatchingGoesThroughManyPages(t *testing.T) {
-	const backlog = readStepMessages + 100
+	const backlog = 16<<10 + 100
 	r := newRig(t, Options{MemoryBudget: 1})
 	r.declare("q", nil)
 	r.fill("q", backlog)

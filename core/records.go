@@ -89,19 +89,10 @@ func (b *Broker) recoverQueue(found *persist.Recovered) error {
 		return err
 	}
 	q := b.ensureVhost(vhostName).addQueue(def, found.Queue, nil)
-	for _, stored := range found.Lanes {
-		l := q.lane(stored.Number)
-		l.frontier, l.end, l.seenBelow, l.onDisk = stored.Floor, stored.Next, stored.SeenBelow, stored.Count
-		q.onDisk += stored.Count
-		q.countReady(l, stored.Count, stored.Bytes)
-	}
-	q.delayed, q.stuck = shelf{count: found.Delayed}, shelf{count: found.Stuck}
-	if found.Delayed > 0 {
-		q.delayed.unweighed = found.LastSerial
-	}
-	if found.HasExpiry {
-		q.expiry = persist.ExpiryKey{}
-	}
+	q.locked(func() {
+		q.state.Recover(found)
+		q.shelves.recover(found)
+	})
 	return nil
 }
 

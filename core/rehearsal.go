@@ -40,7 +40,7 @@ func (v *vhost) copyTopology(to *vhost) {
 }
 
 // rehearsalOwner stands in for the connection that owns an exclusive queue.
-func (q *queue) rehearsalOwner() *Client {
+func (q *queueHost) rehearsalOwner() *Client {
 	if q.owner == nil {
 		return nil
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/cairnmq/cairn/core/auth"
 	"github.com/cairnmq/cairn/core/fault"
+	"github.com/cairnmq/cairn/core/queue"
 )
 
 func (r *rig) replay(name, selector, to string, moved, left int64) Replayed {
@@ -87,7 +88,7 @@ func TestAReplayThatMovesNothingDoesNotKeepTheBacklogInMemory(t *testing.T) {
 	r.declare("q", nil)
 	r.fill("q", backlog)
 	r.replay("q", "", "", 0, backlog)
-	if used := r.broker.memory.used.Load(); used > backlog*entryCost/2 {
+	if used := r.broker.queues.Used(); used > backlog*queue.EntryCost/2 {
 		t.Errorf("the queue keeps %d bytes in memory", used)
 	}
 	r.replay("q", "n < 3", "q", 3, 0)

@@ -11,6 +11,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/cairnmq/cairn/core/auth"
+	"github.com/cairnmq/cairn/core/message"
 	"github.com/cairnmq/cairn/core/props"
 	"github.com/cairnmq/cairn/persist"
 )
@@ -138,12 +139,12 @@ func (r *rig) losePower() {
 func (r *rig) settleQueues() {
 	r.t.Helper()
 	for calm := 0; calm < 2; {
-		r.must(r.client.settle())
+		r.must(r.client.Wait())
 		r.must(r.broker.store.Commit(&persist.Batch{}))
 		calm++
 		for _, q := range r.broker.allQueues() {
 			q.mu.Lock()
-			if q.working || q.paused > 0 {
+			if q.working || q.state.Stats().Held {
 				calm = 0
 			}
 			q.mu.Unlock()
@@ -209,7 +210,7 @@ func (r *rig) publish(s *Session, p *Publishing) {
 }
 
 func persistent(queueName, body string, headers props.Table) *Publishing {
-	v := props.View{Flags: props.HasDeliveryMode | props.HasHeaders, DeliveryMode: modePersistent, Headers: headers}
+	v := props.View{Flags: props.HasDeliveryMode | props.HasHeaders, DeliveryMode: message.ModePersistent, Headers: headers}
 	return &Publishing{RoutingKey: queueName, Props: v.AppendTo(nil), Body: []byte(body)}
 }
 

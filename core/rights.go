@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/cairnmq/cairn/core/auth"
+	"github.com/cairnmq/cairn/core/message"
 	"github.com/cairnmq/cairn/core/settings"
 )
 
@@ -42,17 +43,16 @@ func checkVirtualTopic(a *auth.Access, queueName string) error {
 	if !fed {
 		return nil
 	}
-	return cmp.Or(a.Check(auth.Read, "exchange", topicExchange), a.CheckTopic(auth.Read, topicExchange, topic))
+	return cmp.Or(a.Check(auth.Read, "exchange", message.TopicExchange), a.CheckTopic(auth.Read, message.TopicExchange, topic))
 }
 
 // checkTopics refuses a message for a topic exchange unless the client may use
 // each of its routing keys, those of CC and BCC included.
 func (c *Client) checkTopics(m *Message) error {
-	err := c.access.CheckTopic(auth.Write, m.Exchange, m.RoutingKey)
-	for key := range m.copies.all() {
-		if err == nil {
-			err = c.access.CheckTopic(auth.Write, m.Exchange, key)
+	for key := range m.RoutingKeys() {
+		if err := c.access.CheckTopic(auth.Write, m.Exchange, key); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/cairnmq/cairn/core/internal/route"
+	"github.com/cairnmq/cairn/core/message"
 	"github.com/cairnmq/cairn/core/props"
 )
 
@@ -12,14 +13,14 @@ const fewQueues = 16
 
 // router finds the queues for a message. It is reused, to spare allocations.
 type router struct {
-	queues []*queue
+	queues []*queueHost
 	// byContent says that the result depends on more than exchange and key.
 	byContent bool
 
-	chosen  map[*queue]struct{} // the queues, once they are many
+	chosen  map[*queueHost]struct{} // the queues, once they are many
 	visits  []*exchange
 	matched []*binding
-	subject subject
+	subject message.Subject
 }
 
 // route fills r.queues, and gives the message's exchange, or nil if there is no
@@ -37,8 +38,8 @@ func (r *router) route(v *vhost, m *Message, headers props.Table, from *Client) 
 	r.visits = append(r.visits[:0], first)
 	for i := 0; i < len(r.visits); i++ {
 		x := r.visits[i]
-		matched := r.follow(v, x, m, m.RoutingKey, headers, from)
-		for key := range m.copies.all() {
+		matched := false
+		for key := range m.RoutingKeys() {
 			matched = r.follow(v, x, m, key, headers, from) || matched
 		}
 		if !matched && x.alternate != "" {
@@ -63,7 +64,7 @@ func (r *router) follow(v *vhost, x *exchange, m *Message, key string, headers p
 	found := false
 	for _, b := range r.matched {
 		r.byContent = r.byContent || b.selector != nil
-		if b.notFrom != nil && b.notFrom == from || !r.subject.matches(b.selector, m, 0, false) {
+		if b.notFrom != nil && b.notFrom == from || !r.subject.Matches(b.selector, m, 0, false) {
 			continue
 		}
 		if found = true; b.queue != nil {
@@ -82,7 +83,7 @@ func (r *router) visit(x *exchange) {
 	}
 }
 
-func (r *router) add(q *queue) {
+func (r *router) add(q *queueHost) {
 	if len(r.queues) < fewQueues {
 		if !slices.Contains(r.queues, q) {
 			r.queues = append(r.queues, q)
@@ -91,7 +92,7 @@ func (r *router) add(q *queue) {
 	}
 	if len(r.chosen) == 0 {
 		if r.chosen == nil {
-			r.chosen = map[*queue]struct{}{}
+			r.chosen = map[*queueHost]struct{}{}
 		}
 		for _, known := range r.queues {
 			r.chosen[known] = struct{}{}

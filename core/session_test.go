@@ -36,31 +36,30 @@ func TestTheConsumerTimeoutFailsEachDeliveryAtItsOwnTime(t *testing.T) {
 		r.same("the redeliveries after it", bodies(again), []string{"1"})
 		r.count("the delivery count", int64(again[0].Count), 2)
 
-		r.must(s.Ack(1, false, nil))
+		r.must(s.Settle(One(1), Accepted, "", nil))
 		r.count("unacked after a late ack", r.stats("q").Unacked, 2)
-		r.must(s.Ack(again[0].Tag, false, nil))
+		r.must(s.Settle(One(again[0].Tag), Accepted, "", nil))
 		r.same("the next redeliveries", bodies(r.pass(hourMS)), []string{"2"})
-		r.refused(s.Ack(99, false, nil), fault.Precondition, "unknown delivery tag")
+		r.refused(s.Settle(One(99), Accepted, "", nil), fault.Precondition, "unknown delivery tag")
 	})
 }
 
 func TestACommitFailsIfItsAckCoversADeliveryThatTimedOut(t *testing.T) {
 	for name, c := range map[string]struct {
-		mode     AckMode
-		tag      uint64
-		multiple bool
+		mode  AckMode
+		acked Range
 	}{
-		"by its tag": {AckIndividual, 1, false},
-		"multiple":   {AckIndividual, 2, true},
-		"all":        {AckIndividual, 0, true},
-		"cumulative": {AckCumulative, 2, false},
+		"by its tag": {AckIndividual, One(1)},
+		"multiple":   {AckIndividual, UpTo(2)},
+		"all":        {AckIndividual, All()},
+		"cumulative": {AckCumulative, One(2)},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, Options{})
 			s := r.timeOutFirst(c.mode)
 			tx := r.begin(s)
 			r.publishIn(tx, persistent("out", "the result of both", nil))
-			r.must(s.Ack(c.tag, c.multiple, tx))
+			r.must(s.Settle(c.acked, Accepted, "", tx))
 			_, err := tx.Commit()
 			r.refused(err, fault.Precondition, "withdrawn")
 			r.drain("out")
@@ -70,10 +69,10 @@ func TestACommitFailsIfItsAckCoversADeliveryThatTimedOut(t *testing.T) {
 
 func TestATimeoutDoesNotFailTheCommitOfOtherDeliveries(t *testing.T) {
 	for name, settle := range map[string]func(*rig, *Session, *Tx){
-		"a single ack": func(r *rig, s *Session, tx *Tx) { r.must(s.Ack(2, false, tx)) },
+		"a single ack": func(r *rig, s *Session, tx *Tx) { r.must(s.Settle(One(2), Accepted, "", tx)) },
 		"a multiple ack after the late one": func(r *rig, s *Session, tx *Tx) {
-			r.must(s.Ack(1, false, nil))
-			r.must(s.Ack(2, true, tx))
+			r.must(s.Settle(One(1), Accepted, "", nil))
+			r.must(s.Settle(UpTo(2), Accepted, "", tx))
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -115,9 +114,9 @@ func TestATransactionCountsEachDeliveryAndTheBodiesThatItMayMove(t *testing.T) {
 			s, _ := r.take(ConsumerSpec{Queue: "q"})
 			tx := r.begin(s)
 			if c.reject {
-				r.must(s.Nack(0, true, false, "", tx))
+				r.must(s.Settle(All(), Rejected, "", tx))
 			} else {
-				r.must(s.Ack(0, true, tx))
+				r.must(s.Settle(All(), Accepted, "", tx))
 			}
 			if _, err := tx.Commit(); c.fails {
 				r.refused(err, fault.Precondition, "max-transaction-size")
@@ -141,7 +140,7 @@ func TestCancelledConsumersCannotPileUpDeliveriesOnASession(t *testing.T) {
 	}
 	r.count("unacked", r.stats("q").Unacked, 2*prefetchesPerSession)
 	r.subscribe(s, ConsumerSpec{Queue: "q"})
-	r.must(s.Ack(1, false, nil))
+	r.must(s.Settle(One(1), Accepted, "", nil))
 	r.same("the deliveries after an ack", bodies(r.quiesce()), []string{"20"})
 }
 
@@ -155,14 +154,14 @@ func TestOnlyATransactionsOwnMovesMustFitOneCommit(t *testing.T) {
 	commitsFor := func(work func()) int64 {
 		before := r.broker.store.Commits()
 		work()
-		r.must(r.client.settle())
+		r.must(r.client.Wait())
 		return int64(r.broker.store.Commits() - before)
 	}
 	tx, err := s.Begin()
 	r.must(err)
 	if n := commitsFor(func() {
-		r.must(s.Nack(6, true, false, "", nil))
-		r.must(s.Nack(12, true, false, "", tx))
+		r.must(s.Settle(UpTo(6), Rejected, "", nil))
+		r.must(s.Settle(UpTo(12), Rejected, "", tx))
 		_, err := tx.Commit()
 		r.must(err)
 	}); n < 3 {

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/cairnmq/cairn/core/message"
+	"github.com/cairnmq/cairn/core/queue"
 	"github.com/cairnmq/cairn/core/selector"
 	"github.com/cairnmq/cairn/core/settings"
 	"github.com/cairnmq/cairn/persist"
@@ -14,21 +16,40 @@ const (
 	stuckRetry        = 2000 // ms between tries to move stuck messages
 )
 
-// shelf is what a queue knows of the messages that it keeps beside its lanes.
+// shelves is what a queue knows of the messages that it keeps beside its lanes: the
+// delayed ones, and the undeliverable ones that are stuck on their way elsewhere.
 // They are only in the store.
-type shelf struct {
-	count int64
-	from  persist.ShelfKey // none is before it
-	// bytes is the size of their bodies, without those whose serial is at most
-	// unweighed: the store does not keep the sum, and a start reads no message.
-	bytes     int64
-	unweighed uint64
+type shelves struct {
+	delayed, stuck shelf
+	retryStuckAt   int64
+	fannedOut      uint64 // the serial of the last dead letter that fanOut has finished; workMu guards it
 }
+
+type shelf struct {
+	// Amount.Bytes leaves out the messages whose serial is at most unweighed: the
+	// store does not keep the sum, and a start reads no message.
+	queue.Amount
+	unweighed uint64
+	from      persist.ShelfKey // none is before it
+}
+
+func newShelves() shelves {
+	return shelves{delayed: shelf{from: endOfShelf}, stuck: shelf{from: endOfShelf}}
+}
+
+func (s *shelves) recover(found *persist.Recovered) {
+	s.delayed, s.stuck = shelf{Amount: queue.Amount{Count: found.Delayed}}, shelf{Amount: queue.Amount{Count: found.Stuck}}
+	if found.Delayed > 0 {
+		s.delayed.unweighed = found.LastSerial
+	}
+}
+
+func (s *shelves) count() int64 { return s.delayed.Count + s.stuck.Count }
 
 var endOfShelf = persist.ShelfKey{Due: never}
 
 func (s *shelf) nextDue() int64 {
-	if s.count == 0 {
+	if s.Count == 0 {
 		return never
 	}
 	return s.from.Due
@@ -40,30 +61,39 @@ func (s *shelf) lower(key persist.ShelfKey) {
 	}
 }
 
-func (q *queue) shelf(which persist.Shelf) *shelf {
+func (s *shelves) get(which persist.Shelf) *shelf {
 	if which == persist.Stuck {
-		return &q.stuck
+		return &s.stuck
 	}
-	return &q.delayed
+	return &s.delayed
 }
 
-func (q *queue) stuckDue() int64 {
-	if q.stuck.count == 0 {
+func (s *shelves) stuckDue() int64 {
+	if s.stuck.Count == 0 {
 		return never
 	}
-	return q.retryStuckAt
+	return s.retryStuckAt
 }
 
-func (q *queue) arriveOnShelf(p *persist.Put) {
-	s := q.shelf(p.Shelf)
+// add counts a message that has been stored on a shelf.
+func (s *shelves) add(p *persist.Put, now int64) {
 	if p.Shelf == persist.Stuck && p.Due == forExchange {
-		q.retryStuckAt = q.now
-	} else if p.Shelf == persist.Stuck && s.count == 0 {
-		q.retryStuckAt = q.now + stuckRetry
+		s.retryStuckAt = now
+	} else if p.Shelf == persist.Stuck && s.stuck.Count == 0 {
+		s.retryStuckAt = now + stuckRetry
 	}
-	s.count++
-	s.bytes += int64(p.Ref.Size)
-	s.lower(persist.ShelfKey{Due: p.Due, Serial: p.Ref.Seq})
+	s.get(p.Shelf).Add(+1, p.Ref.Size)
+	s.get(p.Shelf).lower(persist.ShelfKey{Due: p.Due, Serial: p.Ref.Seq})
+}
+
+// shelfStart gives from, or where the shelf starts if that is later.
+func (q *queueHost) shelfStart(which persist.Shelf, from persist.ShelfKey) persist.ShelfKey {
+	q.locked(func() {
+		if start := q.shelves.get(which).from; from.Before(start) {
+			from = start
+		}
+	})
+	return from
 }
 
 // shelved is a message read from a shelf.
@@ -76,18 +106,19 @@ type shelved struct {
 
 // readShelf gives one step's worth of a shelf's messages that match and are due
 // by until, and the key to go on from. The caller holds workMu.
-func (q *queue) readShelf(which persist.Shelf, from persist.ShelfKey, until int64, sel *selector.Selector) (page []shelved, next persist.ShelfKey) {
+func (q *queueHost) readShelf(which persist.Shelf, from persist.ShelfKey, until int64, sel *selector.Selector) (page []shelved, next persist.ShelfKey) {
 	next = endOfShelf
 	var size, count int64
-	d := decoder{queue: q}
+	storage := q.storage()
+	var subject message.Subject
 	err := q.broker.store.ScanShelf(q.store, which, from, func(key persist.ShelfKey, m *persist.Stored) bool {
-		if count++; key.Due > until || count > shelfStepMessages || size >= maxPageBytes || !d.parse(m) {
+		if count++; key.Due > until || count > shelfStepMessages || size >= movePageBytes || storage.Head(m) == nil {
 			next = key
 			return false
 		}
-		if d.subject.matches(sel, &d.head, m.Failures, m.Seen) {
-			msg := d.message(m)
-			page, size = append(page, shelved{key, m.Pack, m.Failures, msg}), size+msg.size()
+		if subject.Matches(sel, &storage.head, m.Failures, m.Seen) {
+			msg := storage.Load(m)
+			page, size = append(page, shelved{key, m.Pack, m.Failures, msg}), size+msg.Size()
 		}
 		return true
 	})
@@ -99,69 +130,61 @@ func (q *queue) readShelf(which persist.Shelf, from persist.ShelfKey, until int6
 
 // unshelve takes messages off a shelf with u, which must complete before the
 // shelf is read again.
-func (q *queue) unshelve(u *unit, which persist.Shelf, items []shelved) {
+func (q *queueHost) unshelve(u *unit, which persist.Shelf, items []shelved) {
 	var bytes int64
 	for _, item := range items {
 		u.batch.Unshelve(q.store, which, item.key, item.pack)
-		u.batch.Sync = u.batch.Sync || q.stored
-		if item.key.Serial > q.shelf(which).unweighed {
+		if item.key.Serial > q.shelves.get(which).unweighed {
 			bytes += int64(len(item.msg.Body))
 		}
 	}
 	u.after = append(u.after, func() {
-		q.lock()
-		q.shelf(which).count -= int64(len(items))
-		q.shelf(which).bytes -= bytes
-		q.unlock()
+		s := q.shelves.get(which)
+		q.update(func() { s.Amount = s.Plus(queue.Amount{Count: -int64(len(items)), Bytes: -bytes}) })
 	})
 }
 
 // weighDelayed adds up the delayed messages that were there at the start, if
 // the queue has a limit on bytes that they count against.
-func (q *queue) weighDelayed() {
+func (q *queueHost) weighDelayed() {
 	if q.settings().MaxLengthBytes == settings.None {
 		return
 	}
 	q.workMu.Lock()
 	defer q.workMu.Unlock()
-	if q.delayed.unweighed == 0 {
+	s := &q.shelves.delayed
+	if s.unweighed == 0 {
 		return
 	}
 	var bytes int64
 	_ = q.broker.store.ScanShelf(q.store, persist.Delayed, persist.ShelfKey{}, func(key persist.ShelfKey, m *persist.Stored) bool { // an error fails the store
-		if key.Serial <= q.delayed.unweighed {
+		if key.Serial <= s.unweighed {
 			bytes += int64(m.Size)
 		}
 		return true
 	})
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	q.delayed.bytes, q.delayed.unweighed = q.delayed.bytes+bytes, 0
+	q.locked(func() { s.Bytes, s.unweighed = s.Bytes+bytes, 0 })
 }
 
 // takeFromShelf offers take the first messages of a shelf that are due by
 // until, stops at the first that it refuses, and unshelves the others. It says
 // how many those are. The caller holds workMu.
-func (q *queue) takeFromShelf(u *unit, which persist.Shelf, until int64, take func(shelved) bool) int {
-	s := q.shelf(which)
-	q.mu.Lock()
-	from := s.from
-	s.from = endOfShelf // what arrives meanwhile lowers it
-	q.mu.Unlock()
+func (q *queueHost) takeFromShelf(u *unit, which persist.Shelf, until int64, take func(shelved) bool) int {
+	s := q.shelves.get(which)
+	var from persist.ShelfKey
+	q.locked(func() { from, s.from = s.from, endOfShelf }) // what arrives meanwhile lowers it
 	page, next := q.readShelf(which, from, until, nil)
 	if refused := slices.IndexFunc(page, func(item shelved) bool { return !take(item) }); refused >= 0 {
 		page, next = page[:refused], page[refused].key
 	}
-	q.mu.Lock()
-	s.lower(next)
-	q.mu.Unlock()
+	q.locked(func() { s.lower(next) })
 	q.unshelve(u, which, page)
 	return len(page)
 }
 
 // releaseDelayed moves the delayed messages that are due to the end of their
 // lanes.
-func (q *queue) releaseDelayed(u *unit) {
+func (q *queueHost) releaseDelayed(u *unit) {
 	now := q.broker.clock.Now()
 	q.takeFromShelf(u, persist.Delayed, now, func(item shelved) bool {
 		u.enqueue(q, item.msg, now, &placement{failures: item.failures, again: true})
@@ -171,19 +194,17 @@ func (q *queue) releaseDelayed(u *unit) {
 
 // retryStuck moves undeliverable messages on: to the error queue while that has
 // room, and to the dead-letter exchange.
-func (q *queue) retryStuck(u *unit) {
+func (q *queueHost) retryStuck(u *unit) {
 	now := q.broker.clock.Now()
 	blocked := false
 	moved := q.takeFromShelf(u, persist.Stuck, forErrorQueue, func(item shelved) bool {
 		// It is addressed to the queue that had no room, unless that has
 		// been replaced since.
-		item.msg.RoutingKey = cmp.Or(q.settings().ErrorQueue, item.msg.RoutingKey)
-		blocked = !u.moveToQueue(q.vhost, item.msg.RoutingKey, item.msg, now)
+		name := cmp.Or(q.settings().ErrorQueue, item.msg.RoutingKey)
+		blocked = !u.moveToQueue(q.vhost, name, item.msg.Readdressed("", name), now)
 		return !blocked
 	})
 	if fannedOut := q.fanOut(now); fannedOut == 0 && (blocked || moved == 0) {
-		q.mu.Lock()
-		q.retryStuckAt = now + stuckRetry
-		q.mu.Unlock()
+		q.update(func() { q.shelves.retryStuckAt = now + stuckRetry })
 	}
 }

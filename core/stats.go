@@ -4,43 +4,20 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/cairnmq/cairn/core/queue"
 	"github.com/cairnmq/cairn/persist"
 )
 
-// DropReason is why a message left a queue without an ack, or was not let in.
-// A message that moved to an error queue or a dead-letter exchange counts too.
-type DropReason uint8
-
-// The reasons.
-const (
-	DropExpired DropReason = iota
-	DropOverflow
-	DropRejected
-	DropDeliveryLimit
-	DropPurged
-	DropQueueDeleted
-	DropQueueFull
-	DropDuplicate
-	DropReasons // how many there are
+// The types of package queue that the figures have.
+type (
+	// DropReason is why a message left a queue without an ack, or was not let in.
+	DropReason = queue.DropReason
+	// Flow counts the messages that have passed through queues.
+	Flow = queue.Flow
 )
 
-func (r DropReason) String() string {
-	return [DropReasons]string{
-		"expired", "maxlen", "rejected", "delivery_limit", "purged", "queue_deleted", "queue_full", "duplicate",
-	}[r]
-}
-
-// Flow counts the messages that have passed through queues.
-type Flow struct {
-	Published, Delivered, Acked, Redelivered uint64
-}
-
-func (f *Flow) add(other Flow) {
-	f.Published += other.Published
-	f.Delivered += other.Delivered
-	f.Acked += other.Acked
-	f.Redelivered += other.Redelivered
-}
+// DropReasons is how many reasons there are.
+const DropReasons = queue.DropReasons
 
 // Latency is a histogram of how long commits took to reach the disk.
 type Latency = persist.Latency
@@ -83,7 +60,6 @@ type QueueStats struct {
 
 type totals struct {
 	transactions, rollbacks, unroutable atomic.Uint64
-	dropped                             [DropReasons]atomic.Uint64
 
 	mu      sync.Mutex
 	retired Flow // of deleted queues
@@ -93,7 +69,7 @@ type totals struct {
 func (t *totals) retire(f Flow) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.retired.add(f)
+	t.retired.Add(f)
 }
 
 // flow adds the queues' counts to those of the deleted ones.
@@ -101,25 +77,15 @@ func (t *totals) flow(queues func() Flow) Flow {
 	t.mu.Lock()
 	sum := t.retired
 	t.mu.Unlock()
-	sum.add(queues())
+	sum.Add(queues())
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	was := t.shown
 	t.shown = Flow{
-		max(was.Published, sum.Published), max(was.Delivered, sum.Delivered),
-		max(was.Acked, sum.Acked), max(was.Redelivered, sum.Redelivered),
+		Published: max(was.Published, sum.Published), Delivered: max(was.Delivered, sum.Delivered),
+		Acked: max(was.Acked, sum.Acked), Redelivered: max(was.Redelivered, sum.Redelivered),
 	}
 	return t.shown
-}
-
-type queueCounts struct {
-	Flow
-	dropped [DropReasons]uint64
-}
-
-func (q *queue) countDrop(reason DropReason, n int64) {
-	q.counts.dropped[reason] += uint64(n)
-	q.broker.totals.dropped[reason].Add(uint64(n))
 }
 
 // Stats collects the current figures.
@@ -129,8 +95,8 @@ func (b *Broker) Stats() Stats {
 		DiskFree:      -1,
 		DiskFreeLimit: b.diskFreeLimit,
 		CommitLatency: b.store.Latency(),
-		MemoryUsed:    b.memory.used.Load(),
-		MemoryBudget:  b.memory.budget,
+		MemoryUsed:    b.queues.Used(),
+		MemoryBudget:  b.queues.Budget,
 		Commits:       b.store.Commits(),
 		Transactions:  b.totals.transactions.Load(),
 		Rollbacks:     b.totals.rollbacks.Load(),
@@ -145,7 +111,7 @@ func (b *Broker) Stats() Stats {
 	}
 	s.Alarm, _ = b.Alarm()
 	for reason := range s.Dropped {
-		s.Dropped[reason] = b.totals.dropped[reason].Load()
+		s.Dropped[reason] = b.queues.Dropped[reason].Load()
 	}
 	for _, v := range b.allVhosts() {
 		s.Prepared += v.xa.size()
@@ -153,7 +119,7 @@ func (b *Broker) Stats() Stats {
 	s.Flow = b.totals.flow(func() (sum Flow) {
 		for _, q := range b.allQueues() {
 			qs := q.statsWithAge()
-			sum.add(qs.Flow)
+			sum.Add(qs.Flow)
 			s.Consumers += qs.Consumers
 			s.Queues = append(s.Queues, qs)
 		}
@@ -162,17 +128,38 @@ func (b *Broker) Stats() Stats {
 	return s
 }
 
-func (q *queue) stats() QueueStats {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	ready := q.ready
-	if limit := q.settings().MaxLength; limit >= 0 && q.overLimit() {
-		ready = min(ready, limit) // the rest are being dropped
+func (q *queueHost) stats() (stats QueueStats) {
+	q.locked(func() {
+		s := q.state.Stats()
+		stats = QueueStats{
+			Vhost: q.vhost.name, Name: q.name,
+			Ready: s.Ready.Count, Unacked: s.Unacked, Delayed: q.shelves.delayed.Count + s.Waiting, Stuck: q.shelves.stuck.Count,
+			Consumers: s.Consumers, ReadyBytes: s.Ready.Bytes, Memory: s.Memory, Flow: s.Flow, Dropped: s.Dropped,
+		}
+	})
+	return stats
+}
+
+// statsWithAge may read the store, once for each new head of a lane that is only
+// there.
+func (q *queueHost) statsWithAge() QueueStats {
+	s := q.stats()
+	if s.Ready+s.Unacked == 0 {
+		return s
 	}
-	return QueueStats{
-		Vhost: q.vhost.name, Name: q.name,
-		Ready: ready, Unacked: q.unacked, Delayed: q.delayed.count + q.waitingCount, Stuck: q.stuck.count,
-		Consumers: len(q.consumers), ReadyBytes: q.readyBytes, Memory: q.usage.total(),
-		Flow: q.counts.Flow, Dropped: q.counts.dropped,
+	oldest, probes := int64(never), []*queue.Probe(nil)
+	q.locked(func() { oldest, probes = q.state.Oldest() })
+	if len(probes) > 0 && q.broker.tasks.enter() {
+		defer q.broker.tasks.leave()
+		for _, p := range probes {
+			if at, err := p.Run(q.storage()); err == nil { // an error has failed the store
+				oldest = min(oldest, at)
+				q.locked(func() { q.state.Probed(p) })
+			}
+		}
 	}
+	if oldest != never {
+		s.OldestAt = oldest
+	}
+	return s
 }

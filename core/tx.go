@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/cairnmq/cairn/core/fault"
+	"github.com/cairnmq/cairn/core/message"
+	"github.com/cairnmq/cairn/core/queue"
 	"github.com/cairnmq/cairn/persist"
 )
 
@@ -32,17 +34,17 @@ type Tx struct {
 }
 
 type txSend struct {
-	accepted
-	queues   []*queue
+	message.Accepted
+	queues   []*queueHost
 	returned bool        // it is mandatory and unroutable
 	answers  []admission // of its queues, at the commit
-	gate     *persist.IdempotencyKey
+	key      *persist.IdempotencyKey
 }
 
 type txDecision struct {
 	tag       uint64
 	errorName string
-	verdict   verdict
+	outcome   Outcome
 }
 
 // Begin opens a transaction.
@@ -78,29 +80,29 @@ func (t *Tx) check() error {
 	return t.err
 }
 
-func (t *Tx) send(a *accepted, queues []*queue, returned bool) error {
-	if err := t.grow(weigh(a.msg, queues) + int64(len(a.id)+len(a.sourceID))); err != nil {
+func (t *Tx) send(a *message.Accepted, queues []*queueHost, returned bool) error {
+	if err := t.grow(weigh(a.Message, queues) + int64(len(a.DedupID)+len(a.SourceID))); err != nil {
 		return err
 	}
-	send := txSend{accepted: accepted{msg: a.msg, due: a.due, id: a.id}, queues: slices.Clone(queues), returned: returned}
-	if a.sourceID != "" {
-		send.gate = &persist.IdempotencyKey{ID: t.session.bridge.prefix + a.sourceID}
+	send := txSend{Accepted: message.Accepted{Message: a.Message, Due: a.Due, DedupID: a.DedupID}, queues: slices.Clone(queues), returned: returned}
+	if a.SourceID != "" {
+		send.key = &persist.IdempotencyKey{ID: t.session.bridge.prefix + a.SourceID}
 	}
 	t.sends = append(t.sends, send)
 	return nil
 }
 
 // hold notes what commit is to do with a delivery. The caller holds outbox.mu.
-func (t *Tx) hold(u *unit, h *held, v verdict, errorName string) {
-	h.tx = t
-	t.decisions = append(t.decisions, txDecision{h.tag, errorName, v})
-	if h.slotFree() {
-		u.settlements = append(u.settlements, settlement{consumer: h.consumer, verdict: slotFreed})
+func (t *Tx) hold(u *unit, d *delivery, outcome Outcome, errorName string) {
+	k := d.consumer
+	d.tx, t.decisions = t, append(t.decisions, txDecision{d.tag, errorName, outcome})
+	if d.receivedInTx = k.spec.TxAckFreesSlot && !d.received; d.receivedInTx {
+		u.countReceived(d)
 	}
 	// The commit reads what it moves to another queue, and writes it all at once.
-	weight := int64(entryCost)
-	if mv := (move{queued: queued{h.consumer.queue, h.entry}, fallback: h.consumer.spec.FallbackErrorQueue}); v != acked && mv.hasDestination() {
-		weight += int64(h.entry.ref.Size) + int64(h.entry.headSize)
+	weight := int64(queue.EntryCost)
+	if mv := (move{queued: queued{k.queue, d.entry}, fallback: k.spec.FallbackErrorQueue}); outcome != Accepted && mv.hasDestination() {
+		weight += d.entry.Size()
 	}
 	_ = t.grow(weight) // past the limit, the commit fails
 }
@@ -128,7 +130,7 @@ func (t *Tx) Commit() (returned []*Message, err error) {
 			c.broker.totals.unroutable.Add(1)
 		}
 		if t.sends[i].returned {
-			returned = append(returned, t.sends[i].msg)
+			returned = append(returned, t.sends[i].Message)
 		}
 	}
 	t.reset()
@@ -156,15 +158,13 @@ func (t *Tx) apply() error {
 func (u *unit) commitTx(sends []txSend, settlements []settlement, now int64) {
 	for i := range settlements {
 		settlements[i].inTx = true
-		// A transaction is durable whatever its consumers' modes.
-		u.batch.Sync = u.batch.Sync || settlements[i].entry.ref.Durable
 	}
 	for i := range sends {
 		send := &sends[i]
-		how := send.placement(send.queues, now)
-		how.gate = send.gate
+		how := placementOf(&send.Accepted, send.queues, now)
+		how.key = send.key
 		for j, q := range send.queues {
-			u.place(q, send.msg, now, how, send.answers[j])
+			u.place(q, send.Message, now, how, send.answers[j])
 		}
 	}
 	u.broker.totals.transactions.Add(1)
@@ -182,15 +182,15 @@ func (t *Tx) admit() error {
 		send := &t.sends[i]
 		send.queues = c.vhost.current(send.queues)
 		for _, q := range send.queues {
-			answer := c.ask(q, &send.accepted, !waited)
+			answer := c.ask(q, &send.Accepted, !waited)
 			waited = waited || answer >= refusedAsDuplicate
 			// A commit's messages arrive together, so none can make room for the next.
-			if answer == refusedAsFull && t.xid == "" && send.due <= c.time() && q.reserve(send.msg, q.freeSlots()) {
+			if answer == refusedAsFull && t.xid == "" && send.Due <= c.time() && q.reserve(send.Message, q.freeCredit()) {
 				answer = admittedWithRoom
 			}
 			if answer == refusedAsFull && q.settings().RejectOnDiscard {
 				unreserve(t.sends)
-				q.countRefusal(DropQueueFull)
+				q.countDrop(queue.DropQueueFull, 1)
 				return errCommit(fault.Full, q.errFull())
 			}
 			send.answers = append(send.answers, answer)
@@ -207,15 +207,13 @@ func unreserve(sends []txSend) {
 	for i := range sends {
 		for j, answer := range sends[i].answers {
 			if q := sends[i].queues[j]; answer == admittedWithRoom {
-				q.mu.Lock()
-				q.unreserve(sends[i].msg)
-				q.mu.Unlock()
+				q.locked(func() { q.unreserve(sends[i].Message) })
 			}
 		}
 	}
 }
 
-// claim appends the verdicts on the transaction's deliveries, unless one has
+// claim appends the outcomes of the transaction's deliveries, unless one has
 // been withdrawn: its sends must not appear while its input goes to another
 // worker.
 func (t *Tx) claim(settlements []settlement) ([]settlement, error) {
@@ -227,9 +225,9 @@ func (t *Tx) claim(settlements []settlement) ([]settlement, error) {
 			fmt.Errorf("delivery %d had been withdrawn, and its message is delivered again", t.withdrawn))
 	}
 	for _, d := range t.decisions {
-		settlements = append(settlements, s.held.take(s.held.find(d.tag), d.verdict, d.errorName))
+		settlements = append(settlements, s.unsettled.take(s.unsettled.find(d.tag), d.outcome, d.errorName))
 	}
-	s.held.trim()
+	s.unsettled.trim()
 	return settlements, nil
 }
 
@@ -239,53 +237,50 @@ func (t *Tx) claim(settlements []settlement) ([]settlement, error) {
 // worker has given up before its ack.
 func (t *Tx) Rollback(errorName string) {
 	s := t.session
-	u, o := s.client.work(), &s.client.outbox
-	o.mu.Lock()
-	fail := func(h *held, name string) {
-		s.withdrawn = max(s.withdrawn, h.tag)
-		u.settlements = append(u.settlements, s.held.take(h, failed, name))
-	}
-	for _, d := range t.decisions {
-		if h := s.held.find(d.tag); h != nil && h.consumer.transacted() {
-			fail(h, cmp.Or(errorName, d.errorName))
-		}
-	}
-	if !t.decided {
-		for i := range s.held.items {
-			if h := &s.held.items[i]; h.entry != nil && h.tx == nil && h.consumer.browse == nil && h.consumer.transacted() {
-				fail(h, errorName)
-				break
+	u := s.client.work()
+	s.client.outbox.locked(func() {
+		for _, decision := range t.decisions {
+			if d := s.unsettled.find(decision.tag); d != nil && d.consumer.transacted() {
+				s.withdraw(u, d, Failed, cmp.Or(errorName, decision.errorName))
 			}
 		}
-	}
-	s.held.trim()
-	o.mu.Unlock()
+		if !t.decided {
+			for d := range s.unsettled.all() {
+				if d.isOpen() && !d.consumer.spec.Browse && d.consumer.transacted() {
+					s.withdraw(u, d, Failed, errorName)
+					break
+				}
+			}
+		}
+		s.unsettled.trim()
+	})
 	s.client.broker.totals.rollbacks.Add(1)
 	t.abandon()
 }
 
-// abandon gives the transaction's deliveries back to the session, and empties
-// it.
+// abandon gives the transaction's deliveries back to the session, and empties it.
+// Those of consumers that have been withdrawn meanwhile go back to their queues.
 func (t *Tx) abandon() {
+	defer t.reset()
+	if len(t.decisions) == 0 {
+		return
+	}
 	s := t.session
-	orphans := false
-	if len(t.decisions) > 0 {
-		u, o := s.client.work(), &s.client.outbox
-		o.mu.Lock()
-		for _, d := range t.decisions {
-			if h := s.held.find(d.tag); h != nil {
-				if h.slotFree() {
-					u.settlements = append(u.settlements, settlement{consumer: h.consumer, verdict: slotRetaken})
+	u := s.client.work()
+	s.client.outbox.locked(func() {
+		var deliveries []*delivery
+		orphans := false
+		for _, decision := range t.decisions {
+			if d := s.unsettled.find(decision.tag); d != nil {
+				if deliveries, orphans = append(deliveries, d), orphans || d.consumer.withdrawn; d.receivedInTx {
+					u.uncountReceived(d)
 				}
-				h.tx, orphans = nil, orphans || h.consumer.withdrawn
 			}
 		}
-		o.mu.Unlock()
-	}
-	if orphans {
-		s.lose(true, func(k *Consumer) bool { return k.session == s && k.withdrawn })
-	}
-	t.reset()
+		if s.unsettled.reopen(deliveries); orphans {
+			s.giveBack(u, true, func(k *Consumer) bool { return k.withdrawn })
+		}
+	})
 }
 
 // reset needs no lock, because no delivery refers to t any more.

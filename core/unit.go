@@ -3,6 +3,7 @@ package core
 import (
 	"sync"
 
+	"github.com/cairnmq/cairn/core/queue"
 	"github.com/cairnmq/cairn/persist"
 )
 
@@ -21,7 +22,8 @@ type unit struct {
 	// ordered says that it must complete after all that the store has been
 	// given, even if it has nothing to store.
 	ordered bool
-	loose   int64 // bytes of messages that skip the store
+	// memoryOnly is the bytes of its messages that skip the store.
+	memoryOnly int64
 	// deadCopies is what the copies of its dead letters weigh, beside their bodies.
 	deadCopies int64
 
@@ -30,22 +32,22 @@ type unit struct {
 	moves       []move
 
 	// To do when it completes.
-	offers  []*Consumer
-	targets []*target // those past len are kept for reuse
-	recent  *target
-	byQueue map[*queue]*target
-	returns []queued
-	waits   []waiter
-	leaving []queued
-	after   []func()
-	replies []byte
+	wakes    []*Consumer
+	targets  []*target // those past len are kept for reuse
+	recent   *target
+	byQueue  map[*queueHost]*target
+	returns  []queued
+	waits    []waiter
+	removals []queued
+	after    []func()
+	replies  []byte
 
 	done func() // u.complete, bound once
 }
 
 // target is the messages that a unit brings to one queue.
 type target struct {
-	queue    *queue
+	queue    *queueHost
 	arrivals []arrival
 }
 
@@ -54,7 +56,7 @@ var unitPool sync.Pool
 func (b *Broker) newUnit(c *Client) *unit {
 	u, _ := unitPool.Get().(*unit)
 	if u == nil {
-		u = &unit{byQueue: map[*queue]*target{}}
+		u = &unit{byQueue: map[*queueHost]*target{}}
 		u.done = u.complete
 	}
 	u.broker, u.client = b, c
@@ -71,15 +73,16 @@ func (u *unit) recycle() {
 	}
 	u.batch.Reset()
 	clear(u.byQueue)
-	clear(u.offers)
+	clear(u.wakes)
+	clear(u.removals)
 	*u = unit{
-		batch: u.batch, settlements: u.settlements, moves: u.moves, offers: u.offers[:0],
+		batch: u.batch, settlements: u.settlements, moves: u.moves, wakes: u.wakes[:0], removals: u.removals[:0],
 		targets: u.targets[:0], byQueue: u.byQueue, replies: u.replies[:0], done: u.done,
 	}
 	unitPool.Put(u)
 }
 
-func (u *unit) target(q *queue) *target {
+func (u *unit) target(q *queueHost) *target {
 	if u.recent != nil && u.recent.queue == q {
 		return u.recent
 	}
@@ -99,27 +102,32 @@ func (u *unit) target(q *queue) *target {
 }
 
 // weight is about the memory that the unit keeps alive.
-func (u *unit) weight() int64 { return int64(u.batch.Weight()+len(u.replies)) + u.loose }
+func (u *unit) weight() int64 { return int64(u.batch.Weight()+len(u.replies)) + u.memoryOnly }
 
-// eachLocked visits items with their queues locked, once for each run of items
-// of the same queue.
-func eachLocked[T any](items []T, queueOf func(*T) *queue, visit func(*queue, *T)) {
-	for i := 0; i < len(items); {
-		q := queueOf(&items[i])
-		q.lock()
-		for ; i < len(items) && queueOf(&items[i]) == q; i++ {
-			visit(q, &items[i])
-		}
-		q.unlock()
+// waiter is an entry that is to wait for its redelivery.
+type waiter struct {
+	queued
+	until int64
+}
+
+// remove takes a taken entry out of its queue, which is locked, and out of the store.
+// A lazy removal asks for no sync.
+func (u *unit) remove(q *queueHost, e *queue.Entry, lazily bool) {
+	if q.state.Remove(e); !e.Stored() {
+		return
+	}
+	if u.removals = append(u.removals, queued{q, e}); lazily {
+		u.batch.RemoveLazily(q.store, e.Ref)
+		u.unsynced = u.unsynced || e.Ref.Durable
+	} else {
+		u.batch.Remove(q.store, e.Ref)
 	}
 }
 
-func (x *queued) owner() *queue { return x.queue }
-
-// prepare turns verdicts into storage operations.
+// prepare turns settlements into storage operations.
 func (u *unit) prepare() {
-	eachLocked(u.settlements, func(s *settlement) *queue { return s.consumer.queue },
-		func(q *queue, s *settlement) { q.settle(u, s) })
+	eachUpdate(u.settlements, func(s *settlement) *queueHost { return s.consumer.queue },
+		func(q *queueHost, s *settlement) { q.settle(u, s) })
 	clear(u.settlements)
 	u.settlements = u.settlements[:0]
 	u.makeMoves()
@@ -153,7 +161,7 @@ func (u *unit) submitPart() {
 	part.batch, u.batch = u.batch, part.batch
 	part.targets, u.targets = u.targets, part.targets
 	part.byQueue, u.byQueue = u.byQueue, part.byQueue
-	u.recent, u.loose, u.deadCopies, u.ordered = nil, 0, 0, true
+	u.recent, u.memoryOnly, u.deadCopies, u.ordered = nil, 0, 0, true
 	u.broker.store.Stage(&part.batch)
 	u.broker.store.Submit(&part.batch, part.done)
 	_ = u.broker.store.WaitForRoom() // a failure shows when the rest is awaited
@@ -161,37 +169,27 @@ func (u *unit) submitPart() {
 
 // complete makes the unit's work visible, and then lets its replies go.
 func (u *unit) complete() {
-	offerAll(u.offers)
+	defer u.broker.stopOnPanic()
+	wakeAll(u.wakes)
 	for _, t := range u.targets {
-		t.queue.arrive(t.arrivals, u.batch.Puts)
+		t.queue.update(func() { t.queue.arrive(t.arrivals, u.batch.Puts) })
 	}
-	eachLocked(u.leaving, (*queued).owner, func(q *queue, x *queued) {
+	eachLive(u.removals, (*queue.Queue).Removed)
+	eachUpdate(u.waits, func(w *waiter) *queueHost { return w.queue }, func(q *queueHost, w *waiter) {
 		if !q.deleted.Load() {
-			q.forget(q.lane(x.entry.ref.Lane), x.entry)
+			q.state.Wait(w.entry, w.until)
 		}
 	})
-	eachLocked(u.waits, (*waiter).owner, func(q *queue, w *waiter) {
-		if !q.deleted.Load() {
-			q.wait(w.entry, w.until)
-		}
-	})
-	eachLocked(u.returns, (*queued).owner, func(q *queue, x *queued) {
-		if q.deleted.Load() {
-			return
-		}
-		// The expiry index has passed over it if it was out when it was due.
-		if q.makeReady(x.entry); q.expired(x.entry) {
-			q.condemn(q.lane(x.entry.ref.Lane), x.entry, DropExpired)
-		}
-		// As in RabbitMQ, a return meets the length limit before any consumer.
-		q.dropping = q.dropping || q.overLimit()
-	})
+	eachLive(u.returns, (*queue.Queue).Return)
+	if u.broker.store.Err() != nil {
+		return // nothing more is confirmed
+	}
 	if len(u.replies) > 0 {
 		u.client.outbox.send(u.replies)
 	}
 	// Only now, so that a client reads that it has rolled back or recovered
 	// before it reads the redeliveries.
-	eachLocked(u.returns, (*queued).owner, func(q *queue, _ *queued) { q.paused-- })
+	eachLive(u.returns, func(q *queue.Queue, _ *queue.Entry) { q.Hold(-1) })
 	for _, f := range u.after {
 		f()
 	}

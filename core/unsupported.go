@@ -1,12 +1,6 @@
 package core
 
-import (
-	"errors"
-	"strings"
-
-	"github.com/cairnmq/cairn/core/fault"
-	"github.com/cairnmq/cairn/core/props"
-)
+import "errors"
 
 // What another broker acts on and this one lacks is refused by name, on every
 // protocol, so that no client takes it to be working.
@@ -19,14 +13,4 @@ func CheckConsumerOption(name string) error {
 		return errors.New("this broker has no streams: consume without it")
 	}
 	return nil
-}
-
-// refuseSchedule refuses one of ActiveMQ's or Artemis's scheduling headers, unless
-// it asks for nothing, as a repeat count of 0 beside a delay does.
-func refuseSchedule(name string, value props.Value) error {
-	n, isNumber := wholeNumber(value)
-	if isNumber && n == 0 || value.Type() == props.TypeVoid || strings.TrimSpace(value.String()) == "" {
-		return nil
-	}
-	return fault.New(fault.Precondition, "invalid header '%s': this broker keeps no schedules: delay each message with x-delay or x-deliver-at", name)
 }

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -8,7 +9,9 @@ import (
 	"sync/atomic"
 
 	"github.com/cairnmq/cairn/core/fault"
+	"github.com/cairnmq/cairn/core/message"
 	"github.com/cairnmq/cairn/core/props"
+	"github.com/cairnmq/cairn/core/queue"
 	"github.com/cairnmq/cairn/core/settings"
 	"github.com/cairnmq/cairn/persist"
 )
@@ -28,7 +31,7 @@ type vhost struct {
 
 	mu         sync.RWMutex
 	deleted    bool
-	queues     map[string]*queue
+	queues     map[string]*queueHost
 	exchanges  map[string]*exchange
 	bindings   int
 	policies   []policy               // the strongest first
@@ -38,7 +41,7 @@ type vhost struct {
 }
 
 func newVhost(b *Broker, name string) *vhost {
-	v := &vhost{broker: b, name: name, queues: map[string]*queue{}, exchanges: map[string]*exchange{}}
+	v := &vhost{broker: b, name: name, queues: map[string]*queueHost{}, exchanges: map[string]*exchange{}}
 	v.generation.Store(1)
 	for _, spec := range systemExchanges {
 		spec.Durable = true
@@ -49,14 +52,16 @@ func newVhost(b *Broker, name string) *vhost {
 }
 
 // change runs edit under the lock, and submits what it has added to the batch.
-func (v *vhost) change(edit func(b *persist.Batch) error) error {
+func (v *vhost) change(edit func(b *persist.Batch) error) (err error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
+	defer func() { err = cmp.Or(err, v.broker.store.Err()) }()
+	defer v.broker.stopOnPanic()
 	if v.deleted {
 		return errNoVhost(fault.NotAllowed, v.name)
 	}
 	batch := &persist.Batch{}
-	err := edit(batch)
+	err = edit(batch)
 	v.generation.Add(1)
 	if batch.Weight() > 0 {
 		v.broker.store.Submit(batch, nil)
@@ -64,7 +69,7 @@ func (v *vhost) change(edit func(b *persist.Batch) error) error {
 	return err
 }
 
-func (v *vhost) queue(name string) *queue {
+func (v *vhost) queue(name string) *queueHost {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	return v.queues[name]
@@ -72,20 +77,20 @@ func (v *vhost) queue(name string) *queue {
 
 // current replaces deleted queues by those that now have their names, or
 // leaves them out.
-func (v *vhost) current(queues []*queue) []*queue {
+func (v *vhost) current(queues []*queueHost) []*queueHost {
 	for i, q := range queues {
 		if q.deleted.Load() {
 			queues[i] = v.queue(q.name)
 		}
 	}
-	return slices.DeleteFunc(queues, func(q *queue) bool { return q == nil })
+	return slices.DeleteFunc(queues, func(q *queueHost) bool { return q == nil })
 }
 
 func (v *vhost) describe(kind, name string) string {
 	return fmt.Sprintf("%s '%s' in vhost '%s'", kind, name, v.name)
 }
 
-func (q *queue) String() string { return q.vhost.describe("queue", q.name) }
+func (q *queueHost) String() string { return q.vhost.describe("queue", q.name) }
 
 func (v *vhost) errNoQueue(name string) error {
 	return fault.New(fault.NotFound, "no %s", v.describe("queue", name))
@@ -100,22 +105,22 @@ type queueDefinition struct {
 }
 
 // addQueue enters a queue. The caller holds mu.
-func (v *vhost) addQueue(def queueDefinition, store *persist.Queue, owner *Client) *queue {
-	q := &queue{
+func (v *vhost) addQueue(def queueDefinition, store *persist.Queue, owner *Client) *queueHost {
+	q := &queueHost{
 		broker: v.broker, vhost: v, name: def.Name, store: store, def: def,
 		stored: def.Durable && owner == nil, owner: owner, autoDelete: def.AutoDelete,
-		reply:  strings.HasPrefix(def.Name, replyPrefix),
-		expiry: persist.ExpiryKey{Due: never}, usedAt: v.broker.clock.Now(),
+		reply:   strings.HasPrefix(def.Name, replyPrefix),
+		shelves: newShelves(), usage: queueUsage{at: v.broker.clock.Now()},
 	}
-	q.delayed.from, q.stuck.from = endOfShelf, endOfShelf
+	q.state = queue.New(&v.broker.queues, nil) // resolve gives it its settings
 	v.queues[q.name] = q
 	v.resolve(q)
 	if topic, ok := virtualTopic(q.name); ok {
-		v.addBinding(&binding{source: v.exchanges[topicExchange], queue: q, key: topic, implied: true})
+		v.addBinding(&binding{source: v.exchanges[message.TopicExchange], queue: q, key: topic, implied: true})
 	}
 	if owner != nil {
 		if owner.owned == nil {
-			owner.owned = map[*queue]struct{}{}
+			owner.owned = map[*queueHost]struct{}{}
 		}
 		owner.owned[q] = struct{}{}
 	}
@@ -131,7 +136,7 @@ func virtualTopic(queueName string) (string, bool) {
 }
 
 // createQueue makes a new queue, and its error queue. The caller holds mu.
-func (v *vhost) createQueue(batch *persist.Batch, def queueDefinition, owner *Client) (*queue, error) {
+func (v *vhost) createQueue(batch *persist.Batch, def queueDefinition, owner *Client) (*queueHost, error) {
 	if limit := v.broker.limits.MaxQueues; len(v.queues) >= limit {
 		return nil, fault.New(fault.Precondition, "cannot declare %s: queue limit (%d) is reached (max-queues)", v.describe("queue", def.Name), limit)
 	}
@@ -144,10 +149,9 @@ func (v *vhost) createQueue(batch *persist.Batch, def queueDefinition, owner *Cl
 	return q, nil
 }
 
-func (q *queue) save(batch *persist.Batch) {
+func (q *queueHost) save(batch *persist.Batch) {
 	if q.stored {
 		batch.Define(q.store, appendQueue(nil, q.vhost.name, &q.def))
-		batch.Sync = true
 	}
 }
 
@@ -159,17 +163,17 @@ func (v *vhost) layers(def *queueDefinition, p *Policy) settings.Layers {
 }
 
 // resolve works out a queue's settings afresh. The caller holds mu.
-func (v *vhost) resolve(q *queue) {
+func (v *vhost) resolve(q *queueHost) {
 	q.policy = v.policyFor(v.policySubject(&q.def))
 	s := settings.Resolve(q.name, v.layers(&q.def, q.policy))
-	q.lock()
-	defer q.unlock()
-	q.current.Store(&s)
-	q.chooseActive()
+	q.update(func() {
+		q.current.Store(&s)
+		q.state.SetSettings(&s)
+	})
 }
 
 // ensureErrorQueue needs mu.
-func (v *vhost) ensureErrorQueue(batch *persist.Batch, name string) (*queue, error) {
+func (v *vhost) ensureErrorQueue(batch *persist.Batch, name string) (*queueHost, error) {
 	q := v.queues[name]
 	if q == nil {
 		return v.createQueue(batch, queueDefinition{QueueSpec{Name: name, Durable: true}, true}, nil)
@@ -183,7 +187,7 @@ func (v *vhost) ensureErrorQueue(batch *persist.Batch, name string) (*queue, err
 }
 
 // errorQueue gives the named queue, which it creates if it has been deleted.
-func (v *vhost) errorQueue(name string) (q *queue, err error) {
+func (v *vhost) errorQueue(name string) (q *queueHost, err error) {
 	v.mu.RLock()
 	q = v.queues[name]
 	ready := q != nil && q.def.isErrorQueue
@@ -199,14 +203,16 @@ func (v *vhost) errorQueue(name string) (q *queue, err error) {
 
 // removeQueue deletes a queue unless refuse, which runs with the queue locked,
 // objects. It says how many messages were ready. The caller holds mu.
-func (v *vhost) removeQueue(batch *persist.Batch, q *queue, refuse func() error) (int64, error) {
-	q.lock()
-	if err := refuse(); err != nil || q.deleted.Load() {
-		q.unlock()
+func (v *vhost) removeQueue(batch *persist.Batch, q *queueHost, refuse func() error) (ready int64, err error) {
+	closed := false
+	q.updateLive(func() {
+		if err = refuse(); err == nil {
+			ready, closed = q.close(), true
+		}
+	})
+	if !closed {
 		return 0, err
 	}
-	ready := q.close()
-	q.unlock()
 	delete(v.queues, q.name)
 	if q.owner != nil {
 		delete(q.owner.owned, q)
@@ -215,7 +221,6 @@ func (v *vhost) removeQueue(batch *persist.Batch, q *queue, refuse func() error)
 		v.unbind(batch, b)
 	}
 	batch.Drop(q.store)
-	batch.Sync = batch.Sync || q.stored
 	return ready, nil
 }
 
@@ -223,7 +228,7 @@ var errStillUsed = fault.New(fault.Precondition, "the queue is in use again")
 
 // deleteIf deletes a queue for a reason of the broker's own, if unused, which
 // runs with the queue locked, still agrees.
-func (v *vhost) deleteIf(q *queue, unused func() bool) {
+func (v *vhost) deleteIf(q *queueHost, unused func() bool) {
 	_ = v.change(func(batch *persist.Batch) error {
 		_, err := v.removeQueue(batch, q, func() error {
 			if !unused() {
@@ -237,7 +242,7 @@ func (v *vhost) deleteIf(q *queue, unused func() bool) {
 
 func (v *vhost) deleteOwned(c *Client) {
 	v.mu.RLock()
-	owned := make([]*queue, 0, len(c.owned))
+	owned := make([]*queueHost, 0, len(c.owned))
 	for q := range c.owned {
 		owned = append(owned, q)
 	}

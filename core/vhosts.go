@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/cairnmq/cairn/core/fault"
+	"github.com/cairnmq/cairn/core/message"
 	"github.com/cairnmq/cairn/persist"
 )
 
@@ -39,8 +40,8 @@ func (b *Broker) allVhosts() []*vhost {
 	return slices.Collect(maps.Values(b.vhosts))
 }
 
-func (b *Broker) allQueues() []*queue {
-	var queues []*queue
+func (b *Broker) allQueues() []*queueHost {
+	var queues []*queueHost
 	for _, v := range b.allVhosts() {
 		v.mu.RLock()
 		queues = slices.AppendSeq(queues, maps.Values(v.queues))
@@ -69,12 +70,12 @@ func (b *Broker) recoverVhost(name, _ []byte) error {
 // CreateVhost makes a vhost that lasts until it is deleted. Policies reach it at
 // the next SetPolicies.
 func (b *Broker) CreateVhost(name string) error {
-	if name == "" || len(name) > maxName {
-		return fault.New(fault.Precondition, "a vhost's name has 1 to %d bytes, and this one has %d", maxName, len(name))
+	if name == "" || len(name) > message.MaxName {
+		return fault.New(fault.Precondition, "a vhost's name has 1 to %d bytes, and this one has %d", message.MaxName, len(name))
 	}
 	b.vhostChange.Lock()
 	defer b.vhostChange.Unlock()
-	batch := &persist.Batch{Sync: true}
+	batch := &persist.Batch{}
 	batch.SetMeta(vhostKey(name), nil)
 	if err := b.store.Commit(batch); err != nil {
 		return err
@@ -127,6 +128,5 @@ func (v *vhost) remove(batch *persist.Batch) error {
 		v.removeExchange(batch, x)
 	}
 	batch.DeleteMeta(vhostKey(v.name))
-	batch.Sync = true
 	return nil
 }

@@ -1,88 +1,69 @@
 package core
 
-// catchUpSteps bounds the work that a client does for a queue in order to see
-// current counts.
-const catchUpSteps = 16
+import (
+	"fmt"
 
-// hasWork says whether the queue needs the store for something.
-func (q *queue) hasWork() bool {
-	if q.deleted.Load() || q.broker.stopping.Load() || q.broker.store.Err() != nil {
-		return false
-	}
-	for _, l := range q.lanes {
-		if l.wantPage || l.wantBodies != nil {
-			return true
-		}
-	}
-	return len(q.doomed) > 0 || len(q.scanners) > 0 ||
-		min(q.expiry.Due, q.delayed.nextDue(), q.stuckDue(), q.unusedAt()) <= q.now
-}
+	"github.com/cairnmq/cairn/core/queue"
+)
 
-// work is the queue's worker goroutine.
-func (q *queue) work() {
+const (
+	// catchUpSteps bounds the work that a client does for a queue in order to see
+	// current counts.
+	catchUpSteps = 16
+	readsPerStep = 8
+	// shedInterval is the least time between two rounds of shedding, in ms.
+	shedInterval = 1000
+)
+
+// work is the queue's worker: a goroutine that lasts while the queue needs the
+// store for something, or has more to do than one advance takes.
+func (q *queueHost) work() {
 	for working := true; working; {
-		q.broker.workers <- struct{}{}
-		q.step(false)
-		<-q.broker.workers
-		q.mu.Lock()
-		working = q.hasWork()
-		q.working = working
-		q.mu.Unlock()
+		func() {
+			q.broker.workers <- struct{}{}
+			defer func() { <-q.broker.workers }()
+			q.step()
+		}()
+		q.locked(func() {
+			working = q.hasWork && q.broker.store.Err() == nil && !q.broker.tasks.closed.Load()
+			q.working = working
+		})
 	}
 }
 
-// catchUp does what the queue has left to its worker, so that a client which
-// asks next sees the result.
-func (q *queue) catchUp() {
+// catchUp does what the queue has left to its worker, so that a client which asks
+// next sees the result.
+func (q *queueHost) catchUp() {
 	for range catchUpSteps {
-		q.lock()
-		q.advance()
-		behind := q.hasWork() && (q.dropping || len(q.doomed) > 0 || q.settings().MessageTTL >= 0 ||
-			min(q.expiry.Due, q.delayed.nextDue()) <= q.now)
-		q.mu.Unlock()
-		if !behind {
+		lagging := false
+		q.updateLive(func() {
+			q.advance()
+			lagging = q.hasWork && (q.state.Lagging() || q.shelves.delayed.nextDue() <= q.now)
+		})
+		if !lagging || q.broker.store.Err() != nil {
 			return
 		}
-		q.step(false)
+		q.step()
 	}
 }
 
-// step does a bounded piece of each kind of work. Pages get their messages if
-// there is a consumer, or if fetching says that a client waits for one.
-func (q *queue) step(fetching bool) {
+// step does a bounded piece of each kind of work.
+func (q *queueHost) step() {
 	q.workMu.Lock()
 	defer q.workMu.Unlock()
-	q.lock()
-	for _, l := range q.lanes {
-		if l.wantBodies != nil && !q.deleted.Load() {
-			q.reload(l)
-		}
-		if l.wantPage && !q.deleted.Load() {
-			q.page(l, fetching || len(q.consumers) > 0 && !q.dropping)
+	for range readsPerStep {
+		if !q.read(q.state.NextRead) {
+			break
 		}
 	}
-	if len(q.scanners) > 0 {
-		k := q.scanners[0]
-		q.scanners = q.scanners[1:]
-		if k.running && k.browse != nil {
-			q.feedBrowser(k)
-		} else if k.running {
-			q.search(k)
-		}
-		k.wantsScan = false
-		if k.browse != nil && k.browse.wantsMore {
-			q.offer(k)
-		}
-	}
-	if q.expiry.Due <= q.now && len(q.doomed) < maxDoomed && !q.deleted.Load() {
-		q.expireIndexed()
-	}
-
 	u := q.broker.newUnit(nil)
-	u.moves, q.doomed = append(u.moves, q.doomed...), nil
-	releaseDelayed, retryStuck, unused := q.delayed.nextDue() <= q.now, q.stuckDue() <= q.now, q.unusedAt() <= q.now
-	q.unlock()
-
+	var releaseDelayed, retryStuck, unused bool
+	q.updateLive(func() {
+		for _, d := range q.state.TakeDrops() {
+			u.moves = append(u.moves, move{queued: queued{q, d.Entry}, msg: d.Message, reason: d.Reason})
+		}
+		releaseDelayed, retryStuck, unused = q.shelves.delayed.nextDue() <= q.now, q.shelves.stuckDue() <= q.now, q.unusedAt() <= q.now
+	})
 	if releaseDelayed {
 		q.releaseDelayed(u)
 	}
@@ -95,3 +76,34 @@ func (q *queue) step(fetching bool) {
 		q.vhost.deleteIf(q, func() bool { return q.unusedAt() <= q.now })
 	}
 }
+
+// read plans a read with the queue locked, runs it without the lock, and gives the
+// queue the result. It is false if there was none to plan, or if it has failed. The
+// caller holds workMu.
+func (q *queueHost) read(plan func() *queue.Read) (done bool) {
+	var r *queue.Read
+	q.updateLive(func() { r = plan() })
+	if r == nil || r.Run(q.storage()) != nil || q.broker.store.Err() != nil {
+		return false
+	}
+	q.updateLive(func() {
+		if err := q.state.Finish(r); err != nil {
+			q.broker.store.Fail(fmt.Errorf("queue %q: %w", q.name, err))
+		}
+		done = true
+	})
+	return done
+}
+
+// shedSoon takes the memory budget back from queues that are not using it.
+func (b *Broker) shedSoon(now int64) {
+	if at := b.shedAt.Load(); now >= at && b.shedAt.CompareAndSwap(at, now+shedInterval) {
+		b.spawn(func() {
+			for _, q := range b.allQueues() {
+				q.shed()
+			}
+		})
+	}
+}
+
+func (q *queueHost) shed() { q.updateLive(q.state.Shed) }

@@ -12,7 +12,9 @@ import (
 
 	"github.com/cairnmq/cairn/core/auth"
 	"github.com/cairnmq/cairn/core/fault"
+	"github.com/cairnmq/cairn/core/message"
 	"github.com/cairnmq/cairn/core/props"
+	"github.com/cairnmq/cairn/core/queue"
 )
 
 const outcomeMemory = 7 * 24 * time.Hour
@@ -23,22 +25,19 @@ type prepared struct {
 	xid, user  string
 	preparedAt int64
 	sendCount  int
-	exchanges  []string        // that it published to
-	holds      map[*queue]room // each is pinned
+	exchanges  []string                    // that it published to
+	holds      map[*queueHost]queue.Amount // each is pinned
 	verdicts   []heldVerdict
 	parts      int // what it counts against maxPreparedParts
 	durable    atomic.Bool
 }
-
-// room is what a queue has reserved for a transaction's sends.
-type room struct{ count, bytes int64 }
 
 // heldVerdict is a delivery that the transaction settles if it commits.
 type heldVerdict struct {
 	queued
 	errorName string
 	fallback  string // its consumer's FallbackErrorQueue
-	verdict   verdict
+	outcome   Outcome
 }
 
 // outcome gives idCommitted, idRolledBack, or 0 if the xid has none.
@@ -75,7 +74,7 @@ func (t *Tx) prepare() error {
 	case old != nil:
 		return errCommit(fault.Precondition, fmt.Errorf("a transaction is already prepared as %q: use a new xid", t.xid))
 	}
-	p := &prepared{xid: t.xid, user: c.user, preparedAt: c.time(), sendCount: len(t.sends), holds: map[*queue]room{}}
+	p := &prepared{xid: t.xid, user: c.user, preparedAt: c.time(), sendCount: len(t.sends), holds: map[*queueHost]queue.Amount{}}
 	if err := c.vhost.enter(p, t); err != nil {
 		p.unpin()
 		return errCommit(fault.KindOf(err), err)
@@ -87,9 +86,8 @@ func (t *Tx) prepare() error {
 	}
 	u := c.work()
 	u.batch.SetMeta(xaKey(recordPrepared, c.vhost.name, p.xid), p.append(nil))
-	u.batch.SetMeta(xaKey(recordSends, c.vhost.name, p.xid), appendSends(nil, t.sends))
-	u.batch.Sync = true
-	err := c.settle()
+	u.batch.SetMeta(xaKey(recordSends, c.vhost.name, p.xid), c.appendSends(nil, t.sends))
+	err := c.Wait()
 	p.durable.Store(err == nil)
 	return err
 }
@@ -104,10 +102,10 @@ func (v *vhost) enter(p *prepared, t *Tx) error {
 	}
 	exchanges := map[string]struct{}{}
 	for i := range t.sends {
-		exchanges[t.sends[i].msg.Exchange] = struct{}{}
+		exchanges[t.sends[i].Message.Exchange] = struct{}{}
 		for _, q := range t.sends[i].queues {
 			if current := v.queues[q.name]; current != nil {
-				p.hold(current, room{})
+				p.hold(current, queue.Amount{})
 			}
 		}
 	}
@@ -129,19 +127,19 @@ func (t *Tx) handOver(p *prepared) error {
 	t.decisions, t.decided = nil, true
 	u := t.session.client.work()
 	for _, s := range settlements {
-		if k := s.consumer; k.browse == nil {
-			p.verdicts = append(p.verdicts, heldVerdict{queued{k.queue, s.entry}, s.errorName, k.spec.FallbackErrorQueue, s.verdict})
-			p.hold(k.queue, room{})
+		if k := s.consumer; !k.spec.Browse {
+			p.verdicts = append(p.verdicts, heldVerdict{queued{k.queue, s.entry}, s.errorName, k.spec.FallbackErrorQueue, s.outcome})
+			p.hold(k.queue, queue.Amount{})
 		}
-		s.verdict = handedOver
+		s.prepared = true
 		u.settlements = append(u.settlements, s)
 	}
 	for i := range t.sends {
 		send := &t.sends[i]
 		for j, q := range send.queues {
-			var reserved room
+			var reserved queue.Amount
 			if send.answers[j] == admittedWithRoom {
-				reserved = room{1, int64(len(send.msg.Body))}
+				reserved = queue.Amount{Count: 1, Bytes: int64(len(send.Message.Body))}
 			}
 			p.hold(q, reserved)
 		}
@@ -150,29 +148,26 @@ func (t *Tx) handOver(p *prepared) error {
 }
 
 // hold pins a queue, once, and notes room that it has reserved.
-func (p *prepared) hold(q *queue, more room) {
+func (p *prepared) hold(q *queueHost, more queue.Amount) {
 	r, held := p.holds[q]
 	if !held {
 		q.pin(+1)
 	}
-	p.holds[q] = room{r.count + more.count, r.bytes + more.bytes}
+	p.holds[q] = r.Plus(more)
 }
 
 func (p *prepared) unpin() {
 	for q := range p.holds {
 		if q.pin(-1); q.autoDelete && !q.broker.stopping.Load() {
-			q.deleteIfDeserted()
+			q.autoDeleteIfUnused()
 		}
 	}
 }
 
 // pin counts the transactions that keep a queue from being deleted. An
 // exclusive queue still goes with its owner, since nobody else could read it.
-func (q *queue) pin(change int) {
-	q.lock()
-	defer q.unlock()
-	q.prepared += change
-	q.usedAt = q.now
+func (q *queueHost) pin(change int) {
+	q.update(func() { q.usage.prepared, q.usage.at = q.usage.prepared+change, q.now })
 }
 
 // mayResolve lets in the user who prepared it, and any who could have.
@@ -204,7 +199,7 @@ func (c *Client) Resolve(xid string, commit bool) error {
 		wanted = idCommitted
 	}
 	if p != nil {
-		if err := cmp.Or(c.mayResolve(p), c.settle()); err != nil {
+		if err := cmp.Or(c.mayResolve(p), c.Wait()); err != nil {
 			return err
 		}
 		if err := c.secondPhase(p, commit); err != nil {
@@ -219,14 +214,13 @@ func (c *Client) Resolve(xid string, commit bool) error {
 	}
 	u := c.work()
 	u.batch.Remember(string(xaKey(wanted, c.vhost.name, xid)), c.time(), c.time()+outcomeMemory.Milliseconds())
-	u.batch.Sync = true
-	if err := c.settle(); err != nil || p == nil {
+	if err := c.Wait(); err != nil || p == nil {
 		return err
 	}
 	c.vhost.xa.remove(p)
 	if !commit {
 		for q, r := range p.holds {
-			q.adjustReserved(-r.count, -r.bytes)
+			q.addReserved(queue.Amount{Count: -r.Count, Bytes: -r.Bytes})
 		}
 	}
 	p.unpin()
@@ -246,12 +240,12 @@ func (c *Client) secondPhase(p *prepared, commit bool) error {
 	var holder *Consumer // stands for the one that had the deliveries
 	for _, v := range p.verdicts {
 		if holder == nil || holder.queue != v.queue || holder.spec.FallbackErrorQueue != v.fallback {
-			holder = &Consumer{spec: ConsumerSpec{FallbackErrorQueue: v.fallback}, queue: v.queue, fetches: true}
+			holder = &Consumer{spec: ConsumerSpec{FallbackErrorQueue: v.fallback}, queue: v.queue}
 		}
 		if !commit {
-			v.verdict = failed
+			v.outcome = Failed
 		}
-		u.settlements = append(u.settlements, settlement{consumer: holder, entry: v.entry, errorName: v.errorName, verdict: v.verdict})
+		u.settlements = append(u.settlements, settlement{consumer: holder, entry: v.entry, errorName: v.errorName, outcome: v.outcome})
 	}
 	if commit {
 		u.commitTx(sends, u.settlements, c.time())
@@ -265,11 +259,8 @@ func (c *Client) secondPhase(p *prepared, commit bool) error {
 	return nil
 }
 
-func (q *queue) adjustReserved(count, bytes int64) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	q.reserved += count
-	q.reservedBytes += bytes
+func (q *queueHost) addReserved(change queue.Amount) {
+	q.locked(func() { q.state.AddReserved(change) })
 }
 
 // PreparedTx describes a prepared transaction.
@@ -295,8 +286,8 @@ func (c *Client) Prepared() []PreparedTx {
 }
 
 // replyWithPrepared answers xa.recover.
-func (c *Client) replyWithPrepared(request *accepted) error {
-	asked := request.msg.view()
+func (c *Client) replyWithPrepared(request *message.Accepted) error {
+	asked := request.Message.View()
 	if len(asked.ReplyTo) == 0 {
 		return fault.New(fault.Precondition, "the xa.recover verb needs reply-to, naming the queue for its answer")
 	}
@@ -312,7 +303,7 @@ func (c *Client) replyWithPrepared(request *accepted) error {
 		Flags:       props.HasContentType | asked.Flags&props.HasCorrelationID,
 		ContentType: []byte("application/json"), CorrelationID: asked.CorrelationID,
 	}
-	var a accepted
+	var a message.Accepted
 	if err := c.accept(&Publishing{RoutingKey: string(asked.ReplyTo), Props: answer.AppendTo(nil), Body: body}, &a); err != nil {
 		return err
 	}
@@ -321,7 +312,7 @@ func (c *Client) replyWithPrepared(request *accepted) error {
 		return err
 	}
 	if len(queues) == 0 {
-		return c.vhost.errNoQueue(a.msg.RoutingKey)
+		return c.vhost.errNoQueue(a.Message.RoutingKey)
 	}
 	return c.send(&a, queues)
 }

@@ -3,6 +3,8 @@ package core
 import (
 	"fmt"
 
+	"github.com/cairnmq/cairn/core/message"
+	"github.com/cairnmq/cairn/core/queue"
 	"github.com/cairnmq/cairn/persist"
 	"github.com/cairnmq/cairn/persist/codec"
 )
@@ -15,12 +17,12 @@ func xaKey(kind byte, vhostName, xid string) []byte {
 	return append(codec.Bytes([]byte{kind}, vhostName), xid...)
 }
 
-func appendQueueRef(b []byte, q *queue) []byte {
+func appendQueueRef(b []byte, q *queueHost) []byte {
 	return codec.Uint(codec.Bytes(b, q.name), q.store.ID())
 }
 
 // parseQueueRef gives nil for a queue that is gone.
-func (v *vhost) parseQueueRef(r *codec.Reader) *queue {
+func (v *vhost) parseQueueRef(r *codec.Reader) *queueHost {
 	q, id := v.queue(r.Text()), r.Uint()
 	if q == nil || q.store.ID() != id {
 		return nil
@@ -36,13 +38,13 @@ func (p *prepared) append(b []byte) []byte {
 	}
 	b = codec.Uint(b, uint64(len(p.holds)))
 	for q, r := range p.holds {
-		b = codec.Int(codec.Int(appendQueueRef(b, q), r.count), r.bytes)
+		b = codec.Int(codec.Int(appendQueueRef(b, q), r.Count), r.Bytes)
 	}
 	for _, v := range p.verdicts {
-		if e := v.entry; e.ref.Durable {
-			b = codec.Uint(codec.Int(codec.Int(e.ref.Append(appendQueueRef(b, v.queue)), e.at), e.expires), e.group)
-			b = codec.Bool(codec.Uint(b, uint64(e.failures)), e.preserve)
-			b = codec.Bytes(codec.Bytes(codec.Uint(b, uint64(v.verdict)), v.errorName), v.fallback)
+		if e := v.entry; e.Ref.Durable {
+			b = codec.Uint(codec.Int(codec.Int(e.Ref.Append(appendQueueRef(b, v.queue)), e.At), e.Expires), e.Group)
+			b = codec.Bool(codec.Uint(b, uint64(e.Failures)), e.Preserve)
+			b = codec.Bytes(codec.Bytes(codec.Uint(b, uint64(v.outcome)), v.errorName), v.fallback)
 		}
 	}
 	return b
@@ -51,25 +53,22 @@ func (p *prepared) append(b []byte) []byte {
 func (b *Broker) recoverPrepared(key, value []byte) error {
 	k, r := codec.NewReader(key), codec.NewReader(value)
 	v := b.ensureVhost(k.Text())
-	p := &prepared{xid: string(k.Rest()), user: r.Text(), preparedAt: r.Int(), sendCount: int(r.Uint()), holds: map[*queue]room{}}
+	p := &prepared{xid: string(k.Rest()), user: r.Text(), preparedAt: r.Int(), sendCount: int(r.Uint()), holds: map[*queueHost]queue.Amount{}}
 	for range r.Count() {
 		p.exchanges = append(p.exchanges, r.Text())
 	}
 	for range r.Count() {
-		if q, reserved := v.parseQueueRef(&r), (room{r.Int(), r.Int()}); q != nil {
+		if q, reserved := v.parseQueueRef(&r), (queue.Amount{Count: r.Int(), Bytes: r.Int()}); q != nil {
 			p.hold(q, reserved)
-			q.adjustReserved(reserved.count, reserved.bytes)
+			q.addReserved(reserved)
 		}
 	}
 	for len(r.Rest()) > 0 {
 		q := v.parseQueueRef(&r)
-		e := &entry{
-			ref: persist.ParseRef(&r), at: r.Int(), expires: r.Int(), group: r.Uint(), failures: uint32(r.Uint()), preserve: r.Bool(),
-			tie: storedTie, seen: true,
-		}
-		held := heldVerdict{queued: queued{q, e}, verdict: verdict(r.Uint()), errorName: r.Text(), fallback: r.Text()}
+		facts := queue.Facts{Ref: persist.ParseRef(&r), At: r.Int(), Expires: r.Int(), Group: r.Uint(), Failures: uint32(r.Uint()), Preserve: r.Bool()}
+		held := heldVerdict{queued: queued{queue: q}, outcome: Outcome(r.Uint()), errorName: r.Text(), fallback: r.Text()}
 		if q != nil && r.Err() == nil {
-			q.holdForPrepared(e)
+			q.update(func() { held.entry = q.state.RecoverTaken(facts) })
 			p.verdicts = append(p.verdicts, held)
 		}
 	}
@@ -79,23 +78,11 @@ func (b *Broker) recoverPrepared(key, value []byte) error {
 	return r.Err()
 }
 
-func (q *queue) holdForPrepared(e *entry) {
-	q.lock()
-	defer q.unlock()
-	l := q.lane(e.ref.Lane)
-	q.absorb(l, []*entry{e})
-	q.take(l, e)
-	q.unacked++
-	if q.groupsTakeTurns() {
-		q.holdGroup(e)
-	}
-}
-
-func appendSends(b []byte, sends []txSend) []byte {
+func (c *Client) appendSends(b []byte, sends []txSend) []byte {
 	for i := range sends {
 		send := &sends[i]
-		b = codec.Bytes(codec.Bytes(b, send.msg.AppendHead(nil)), send.msg.Body)
-		b = codec.Uint(codec.Bytes(codec.Int(b, send.due), send.id), uint64(len(send.queues)))
+		b = codec.Bytes(codec.Bytes(b, c.broker.storable(send.Message).AppendHead(nil)), send.Message.Body)
+		b = codec.Uint(codec.Bytes(codec.Int(b, send.Due), send.DedupID), uint64(len(send.queues)))
 		for j, q := range send.queues {
 			b = codec.Uint(appendQueueRef(b, q), uint64(send.answers[j]))
 		}
@@ -108,10 +95,10 @@ func (c *Client) loadSends(p *prepared) (sends []txSend, err error) {
 		r := codec.NewReader(value)
 		for len(r.Rest()) > 0 {
 			var head Message
-			if err := head.parseHead(r.Bytes()); err != nil {
+			if err := head.ParseHead(r.Bytes()); err != nil {
 				return err
 			}
-			sends = append(sends, txSend{accepted: accepted{msg: head.owned(r.Bytes()), due: r.Int(), id: r.Text()}})
+			sends = append(sends, txSend{Accepted: message.Accepted{Message: head.WithBody(r.Bytes(), persist.BodyRef{}), Due: r.Int(), DedupID: r.Text()}})
 			c.vhost.parseTargets(&r, &sends[len(sends)-1])
 		}
 		return r.Err()
@@ -128,7 +115,7 @@ func (v *vhost) parseTargets(r *codec.Reader, send *txSend) {
 	for range r.Count() {
 		q, id, answer := v.queue(r.Text()), r.Uint(), admission(r.Uint())
 		if q == nil {
-			v.broker.totals.dropped[DropQueueDeleted].Add(1)
+			v.broker.queues.Dropped[queue.DropQueueDeleted].Add(1)
 			continue
 		}
 		if q.store.ID() != id {

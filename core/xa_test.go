@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/cairnmq/cairn/core/fault"
+	"github.com/cairnmq/cairn/core/queue"
 )
 
 func prepareAs(tx *Tx, xid string) error {
@@ -25,7 +26,7 @@ func prepareAs(tx *Tx, xid string) error {
 func (r *rig) prepare(s *Session, xid string, messages ...*Publishing) {
 	r.t.Helper()
 	tx := r.begin(s)
-	r.must(s.Ack(0, true, tx))
+	r.must(s.Settle(All(), Accepted, "", tx))
 	r.publishIn(tx, messages...)
 	r.must(prepareAs(tx, xid))
 	s.Close()
@@ -96,8 +97,8 @@ func TestARestartTakesOnlyTheTransientPartsOfAPreparedTransaction(t *testing.T) 
 		r.drain("in", "persistent")
 		r.drain("out", "c", "d")
 		r.drain("remade", "b")
-		r.count("reserved", r.client.vhost.queue("remade").reserved, 0)
-		r.count("dropped with their queue", int64(r.broker.Stats().Dropped[DropQueueDeleted]), 1)
+		r.count("reserved", r.client.vhost.queue("remade").state.Stats().Reserved.Count, 0)
+		r.count("dropped with their queue", int64(r.broker.Stats().Dropped[queue.DropQueueDeleted]), 1)
 	})
 }
 
@@ -174,13 +175,13 @@ func TestAnExclusiveQueueGoesWithItsOwnerAndTheRestStillCommits(t *testing.T) {
 	owner.Close()
 	r.must(r.client.Resolve("x", true))
 	r.drain("out", "b")
-	r.count("dropped with their queue", int64(r.broker.Stats().Dropped[DropQueueDeleted]), 1)
+	r.count("dropped with their queue", int64(r.broker.Stats().Dropped[queue.DropQueueDeleted]), 1)
 }
 
 func TestAPreparedAckHoldsBackItsGroupAcrossARestart(t *testing.T) {
 	eachBudget(t, func(r *rig) {
 		r.declare("q", tableOf("x-redelivery-delay", 100))
-		group := tableOf(headerGroup, "g")
+		group := tableOf("JMSXGroupID", "g")
 		r.put(persistent("q", "1", group), persistent("q", "2", group))
 		s, _ := r.take(ConsumerSpec{Queue: "q"})
 		r.prepare(s, "x")

@@ -100,7 +100,8 @@ type unshelving struct {
 type Batch struct {
 	// Sync makes completion mean that this batch and all before it are on
 	// disk. Without it they are only readable, and reach the disk within a
-	// janitor's tick.
+	// janitor's tick. Each operation on something durable sets it, unless its
+	// comment says otherwise.
 	Sync bool
 	// Caller, if set, is who waits for the completion.
 	Caller *Caller
@@ -122,46 +123,59 @@ func (b *Batch) Put(p *Put, size int) int {
 		size -= len(p.Message.Payload())
 	}
 	b.Puts = append(b.Puts, *p)
+	b.syncIf(p.Key != nil || p.Queue.space == durable && (p.Durable || p.ID != "" || p.Shelf != NoShelf))
 	b.weight += size + opWeight
 	return len(b.Puts) - 1
 }
 
 // Remove takes a message out of its lane.
 func (b *Batch) Remove(q *Queue, ref Ref) {
+	b.syncIf(ref.Durable)
+	b.RemoveLazily(q, ref)
+}
+
+// RemoveLazily is Remove without a sync, so a crash may bring the message back.
+func (b *Batch) RemoveLazily(q *Queue, ref Ref) {
 	b.removals = append(b.removals, removal{q, ref})
 	b.weight += opWeight
 }
 
 // Mark replaces the mark of a message that has not been removed.
 func (b *Batch) Mark(q *Queue, ref Ref, m Mark) {
+	b.syncIf(ref.Durable)
 	b.markings = append(b.markings, marking{removal{q, ref}, m})
 	b.weight += opWeight
 }
 
 // Unshelve takes a message off a shelf, once. Pack is its Ref's.
 func (b *Batch) Unshelve(q *Queue, shelf Shelf, key ShelfKey, pack uint64) {
+	b.syncIf(q.space == durable)
 	b.unshelvings = append(b.unshelvings, unshelving{q, shelf, key, pack})
 	b.weight += opWeight
 }
 
 // Define stores the definition of a durable queue, which Open gives back.
 func (b *Batch) Define(q *Queue, definition []byte) {
+	b.Sync = true
 	b.edit(len(definition), func(w *builder) { w.define(q, definition) })
 }
 
 // Drop deletes a queue and all that it holds. Later operations on it do
 // nothing.
 func (b *Batch) Drop(q *Queue) {
+	b.syncIf(q.space == durable)
 	b.edit(0, func(w *builder) { w.drop(q) })
 }
 
 // SetMeta stores one of the caller's own records.
 func (b *Batch) SetMeta(key, value []byte) {
+	b.Sync = true
 	b.edit(len(key)+len(value), func(w *builder) { w.set(layout.MetaKey(key), value) })
 }
 
 // DeleteMeta deletes one of the caller's own records.
 func (b *Batch) DeleteMeta(key []byte) {
+	b.Sync = true
 	b.edit(len(key), func(w *builder) { w.delete(layout.MetaKey(key)) })
 }
 
@@ -171,6 +185,8 @@ func (b *Batch) ForceSync() {
 	b.Sync = true
 	b.edit(0, func(w *builder) { w.unsynced = true })
 }
+
+func (b *Batch) syncIf(needed bool) { b.Sync = b.Sync || needed }
 
 func (b *Batch) edit(size int, apply func(*builder)) {
 	b.edits = append(b.edits, apply)

@@ -42,6 +42,9 @@ func (w *builder) drop(q *Queue) {
 		w.delete(layout.QueueKey(nil, layout.PrefixDefinition, q.id))
 		w.delete(layout.QueueKey(nil, layout.PrefixCounts, q.id))
 	}
+	if q.indexed {
+		w.deletePrefix(layout.KindKey(nil, transient, q.id, layout.KindIndex))
+	}
 	for sp := range q.space + 1 {
 		switch count, bytes := q.holds(sp); {
 		case count == 0 && !w.hasKeysWhenEmpty(q, sp):

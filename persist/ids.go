@@ -78,7 +78,7 @@ func (w *builder) isFirstUse(k *IdempotencyKey) bool {
 	return k.first
 }
 
-// Forget makes the store forget the IDs of idempotency keys.
+// Forget makes the store forget the IDs of idempotency keys. It asks for no sync.
 func (b *Batch) Forget(ids []string) {
 	b.edit(len(ids)*opWeight, func(w *builder) {
 		for _, id := range ids {
@@ -92,6 +92,7 @@ func (b *Batch) Forget(ids []string) {
 
 // Remember makes the store know an id, which belongs to no queue, until a time.
 func (b *Batch) Remember(id string, now, until int64) {
+	b.Sync = true
 	b.edit(len(id), func(w *builder) { w.remember(durable, noQueue, id, now, until) })
 }
 

@@ -21,6 +21,7 @@ type Queue struct {
 	mayHaveIDs bool          // remembered ids outlast their messages
 	changed    bool          // this commit is to store its counts
 	journalled bool          // its latest counts are in the journal
+	indexed    bool          // it has posted to an index
 	dropped    bool
 }
 

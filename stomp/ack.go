@@ -4,6 +4,7 @@ import (
 	"bytes"
 
 	"github.com/cairnmq/cairn/core"
+	"github.com/cairnmq/cairn/core/message"
 	"github.com/cairnmq/cairn/stomp/wire"
 )
 
@@ -15,7 +16,7 @@ func (c *connection) ack(f *wire.Frame) error {
 	if err != nil {
 		return err
 	}
-	return c.session.Ack(tag, false, tx)
+	return c.session.Settle(core.One(tag), core.Accepted, "", tx)
 }
 
 func (c *connection) nack(f *wire.Frame) error {
@@ -30,7 +31,7 @@ func (c *connection) nack(f *wire.Frame) error {
 	if o.err != nil {
 		return o.err
 	}
-	return c.session.Nack(tag, false, requeue, errorName, tx)
+	return c.session.Settle(core.One(tag), core.FailedOrRejected(requeue), errorName, tx)
 }
 
 // deliveryNamedBy gives the delivery that an ACK or a NACK is about, and its transaction.
@@ -61,7 +62,7 @@ func (c *connection) deliveryTag(f *wire.Frame, id []byte) (uint64, bool) {
 		// STOMP 1.0 has no escapes, but some clients write them in every version.
 		id = bytes.Replace(id, []byte(`\c`), []byte(":"), 1)
 	}
-	messageID, ok := core.ParseMessageID(wire.TrimSpace(id))
+	messageID, ok := message.ParseID(wire.TrimSpace(id))
 	if !ok {
 		return 0, false
 	}

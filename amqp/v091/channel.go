@@ -48,7 +48,7 @@ func (ch *channel) handleFrame(f wire.Frame) error {
 		if err != nil {
 			return err
 		}
-		return ch.session.Ack(m.DeliveryTag, m.Multiple, ch.tx)
+		return ch.session.Settle(rangeOf(m.DeliveryTag, m.Multiple), core.Accepted, "", ch.tx)
 	}
 	m, err := wire.ParseMethod(f.Payload)
 	if err != nil {

@@ -32,11 +32,11 @@ func (ch *channel) handleBasic(m wire.Method) error {
 	case *wire.BasicGet:
 		return ch.get(m)
 	case *wire.BasicAck:
-		return ch.session.Ack(m.DeliveryTag, m.Multiple, ch.tx)
+		return ch.session.Settle(rangeOf(m.DeliveryTag, m.Multiple), core.Accepted, "", ch.tx)
 	case *wire.BasicNack:
-		return ch.session.Nack(m.DeliveryTag, m.Multiple, m.Requeue, "", ch.tx)
+		return ch.session.Settle(rangeOf(m.DeliveryTag, m.Multiple), core.FailedOrRejected(m.Requeue), "", ch.tx)
 	case *wire.BasicReject:
-		return ch.session.Nack(m.DeliveryTag, false, m.Requeue, "", ch.tx)
+		return ch.session.Settle(core.One(m.DeliveryTag), core.FailedOrRejected(m.Requeue), "", ch.tx)
 	case *wire.BasicRecover:
 		return ch.answer(ch.recoverAll(m.Requeue), false, &wire.BasicRecoverOk{})
 	case *wire.BasicRecoverAsync:
@@ -231,4 +231,15 @@ func (ch *channel) cancel(tag string) {
 	if tag == ch.replyTag {
 		ch.replyQueue, ch.replyTag = "", ""
 	}
+}
+
+// rangeOf gives the deliveries that an ack or a nack names.
+func rangeOf(tag uint64, multiple bool) core.Range {
+	switch {
+	case !multiple:
+		return core.One(tag)
+	case tag == 0:
+		return core.All()
+	}
+	return core.UpTo(tag)
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/cairnmq/cairn/conformance/crash/internal/workload"
 	"github.com/cairnmq/cairn/conformance/internal/client"
 	"github.com/cairnmq/cairn/core"
+	"github.com/cairnmq/cairn/core/message"
 	"github.com/cairnmq/cairn/persist/engine"
 )
 
@@ -70,7 +71,7 @@ func (v visit) bridge(body string) {
 	c := v.connect(client.STOMP)
 	v.must(verb(c, "bridge.open", core.BridgeHeader, "inbound"))
 	c.Begin()
-	c.Publish(twin, client.Message{Body: body, Headers: client.Table{core.BridgeMessageID: "source-1"}})
+	c.Publish(twin, client.Message{Body: body, Headers: client.Table{message.BridgeMessageID: "source-1"}})
 	c.Commit()
 }
 

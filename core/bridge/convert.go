@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/cairnmq/cairn/core"
+	"github.com/cairnmq/cairn/core/message"
 	"github.com/cairnmq/cairn/core/props"
 	"github.com/cairnmq/cairn/core/settings"
 )
@@ -75,7 +76,7 @@ func (c *converter) convert(m *Message, now int64) (core.Message, error) {
 			return core.Message{}, errNoIdentity
 		}
 		m.storedAs = storedID(m.Identity, death)
-		c.appendHeader(core.BridgeMessageID, m.storedAs)
+		c.appendHeader(message.BridgeMessageID, m.storedAs)
 	}
 	v.Flags, v.Headers = v.Flags|props.HasHeaders, c.headers
 

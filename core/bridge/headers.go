@@ -2,6 +2,7 @@ package bridge
 
 import (
 	"github.com/cairnmq/cairn/core"
+	"github.com/cairnmq/cairn/core/message"
 	"github.com/cairnmq/cairn/core/props"
 )
 
@@ -31,10 +32,10 @@ var renamed = map[string]string{
 	"AMQ_SCHEDULER_ACTION":   originalPrefix + "AMQ_SCHEDULER_ACTION",
 	"x-deduplication-header": originalPrefix + "deduplication-header", // of RabbitMQ's plugin
 
-	core.BridgeMessageID:      SenderPrefix + core.BridgeMessageID,
-	core.BridgeLowestPriority: SenderPrefix + core.BridgeLowestPriority,
-	core.BridgeExchange:       SenderPrefix + core.BridgeExchange,
-	core.BridgeRoutingKey:     SenderPrefix + core.BridgeRoutingKey,
+	message.BridgeMessageID:      SenderPrefix + message.BridgeMessageID,
+	message.BridgeLowestPriority: SenderPrefix + message.BridgeLowestPriority,
+	core.BridgeExchange:          SenderPrefix + core.BridgeExchange,
+	core.BridgeRoutingKey:        SenderPrefix + core.BridgeRoutingKey,
 }
 
 // copyHeaders fills c.headers with a message's headers, and renames those that

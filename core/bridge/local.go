@@ -161,7 +161,7 @@ func (s *localSource) End(core.EndReason) error {
 
 func (s *localSource) Ack(messages []Message) (int, error) {
 	if n := len(messages); n > 0 {
-		if err := s.session.Ack(messages[n-1].Tag, true, nil); err != nil {
+		if err := s.session.Settle(core.UpTo(messages[n-1].Tag), core.Accepted, "", nil); err != nil {
 			return 0, err
 		}
 	}
@@ -236,7 +236,7 @@ func (t *localTarget) commit(batch []core.Message) error {
 	for i := range batch {
 		m := &batch[i]
 		p.Exchange, p.RoutingKey = m.Exchange, m.RoutingKey
-		p.Props, p.Body, p.Text, p.Strict, p.Expires, p.SentAt = m.Props, m.Body, m.Text, m.Strict, m.Expires, m.SentAt
+		p.Props, p.Body, p.Format, p.Strict, p.Expires, p.SentAt = m.Props, m.Body, m.Format, m.Strict, m.Expires, m.SentAt
 		if _, err := t.session.Publish(&p, t.tx); err != nil {
 			return err
 		}

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"iter"
 	"math"
+	"strconv"
+	"strings"
 )
 
 // Value is one typed value. The zero Value is void.
@@ -114,6 +116,28 @@ func (v Value) decimal() (unscaled int64, scale int) {
 func (v Value) Bool() (value, ok bool) {
 	ok = v.typ == TypeBool
 	return ok && v.bits != 0, ok
+}
+
+// WholeNumber reads an integer that may have come as a float or as text.
+func (v Value) WholeNumber() (int64, bool) {
+	if n, ok := v.Int(); ok {
+		return n, true
+	}
+	if f, ok := v.Float(); ok {
+		return int64(f), f > -1e18 && f < 1e18
+	}
+	text, _ := v.Str()
+	n, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64)
+	return n, err == nil
+}
+
+// IsTrue reads a flag that may have come as text.
+func (v Value) IsTrue() bool {
+	if b, ok := v.Bool(); ok {
+		return b
+	}
+	text, _ := v.Str()
+	return strings.EqualFold(text, "true")
 }
 
 // Time reads a timestamp as seconds since the Unix epoch.

@@ -51,6 +51,7 @@ type Queue struct {
 
 	MaxPriority                                     uint8
 	JMSPriorities, SingleActive, Quorum, Transacted bool
+	GroupRebalance                                  bool
 
 	MaxDeliveries        uint32 // the first included; 0 is no limit
 	RedeliveryDelay      int64

@@ -29,6 +29,7 @@ func (q *Queue) Table() props.Table {
 	unless(0, maxPriority, int64(q.MaxPriority))
 	flag(jmsPriorities, q.JMSPriorities)
 	flag("x-single-active-consumer", q.SingleActive)
+	flag("x-group-rebalance", q.GroupRebalance)
 	add(q.Quorum, queueType, props.String(quorum))
 	flag(transacted, q.Transacted)
 	unless(0, maxDeliveries, int64(q.MaxDeliveries))

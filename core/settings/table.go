@@ -74,6 +74,7 @@ var vocabulary = []setting{
 	{deliveryLimit, redeliveryCount, rabbit | drops, nil},
 
 	{jmsPriorities, boolean, 0, func(q *Queue, v value) { q.JMSPriorities = v.on }},
+	{"x-group-rebalance", boolean, 0, func(q *Queue, v value) { q.GroupRebalance = v.on }},
 	{maxDeliveries, zeroIsUnlimited(count(math.MaxInt32)), drops, nil},
 	{redeliveryDelay, duration, 0, func(q *Queue, v value) { q.RedeliveryDelay = v.n }},
 	{"x-redelivery-multiplier", number(1, 1000), 0, func(q *Queue, v value) { q.RedeliveryMultiplier = v.f }},

@@ -112,9 +112,11 @@ func (c *call) get() error {
 	case "ack_requeue_true":
 		return list.end(c.as(c.path("vhost"), func(client *core.Client) error { return c.peek(client, body.Count, list) }))
 	case "ack_requeue_false":
-		settle = func(s *core.Session) error { return s.Ack(0, true, nil) }
+		settle = func(s *core.Session) error { return s.Settle(core.All(), core.Accepted, "", nil) }
 	case "reject_requeue_true", "reject_requeue_false":
-		settle = func(s *core.Session) error { return s.Nack(0, true, body.AckMode == "reject_requeue_true", "", nil) }
+		settle = func(s *core.Session) error {
+			return s.Settle(core.All(), core.FailedOrRejected(body.AckMode == "reject_requeue_true"), "", nil)
+		}
 	default:
 		return badRequest("ackmode is %.32q, and must be ack_requeue_true, ack_requeue_false, reject_requeue_true or reject_requeue_false", body.AckMode)
 	}

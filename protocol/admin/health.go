@@ -77,7 +77,7 @@ func (c *call) aliveness() error {
 			failure = cmp.Or(err, errors.New("the test message did not come back"))
 			return nil
 		}
-		return f.session.Ack(d.Tag, false, nil)
+		return f.session.Settle(core.One(d.Tag), core.Accepted, "", nil)
 	})
 	if err != nil {
 		return err

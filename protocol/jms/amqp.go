@@ -12,7 +12,7 @@ import (
 // first delivery of what AMQP sent, and without jmsHeaders, that is the sender's
 // own block. Any other is built in scratch, and is valid until the next call.
 func AMQPProps(scratch *[]byte, d *core.Delivery, jmsHeaders bool) props.Block {
-	if !d.Message.Text && !d.Redelivered && d.Count <= 1 && !jmsHeaders {
+	if !d.Message.Untyped() && !d.Redelivered && d.Count <= 1 && !jmsHeaders {
 		return d.Message.Props
 	}
 	return buildAMQPProps(scratch, d, jmsHeaders)
@@ -27,10 +27,10 @@ func buildAMQPProps(scratch *[]byte, d *core.Delivery, jmsHeaders bool) props.Bl
 		return m.Props
 	}
 	buf := emptied(*scratch, keptBytes)
-	if m.Text {
+	if m.Untyped() {
 		buf = fromSTOMP(buf, &view, m)
 	}
-	if m.Text || jmsHeaders {
+	if m.Untyped() || jmsHeaders {
 		showQueueDefaults(&view, m)
 	}
 	if jmsHeaders || d.Redelivered || d.Count > 1 {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/core/fault"
+	"github.com/cairnmq/cairn/core/message"
 	"github.com/cairnmq/cairn/core/props"
 )
 
@@ -138,7 +139,7 @@ func (in *Inbound) set(f field, value []byte) {
 // Build sets all of p but its exchange and key, and forgets the headers. The
 // properties and a copy of body share one new allocation.
 func (in *Inbound) Build(p *core.Publishing, body []byte) error {
-	*p = core.Publishing{Text: true}
+	*p = core.Publishing{Format: message.STOMP}
 	err := in.convert(p)
 	if err == nil {
 		in.block = in.view.AppendTo(in.block)

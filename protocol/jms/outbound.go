@@ -154,7 +154,7 @@ func (o *Outbound) appendTextProperties(dst []byte, m *core.Message) []byte {
 }
 
 func (o *Outbound) appendTextProperty(dst []byte, property int, value []byte, m *core.Message) []byte {
-	if property == replyTo && !m.Text && len(value) > 0 {
+	if property == replyTo && !m.Untyped() && len(value) > 0 {
 		if _, _, known := cutPrefix(value); !known {
 			o.text = append(append(o.text[:0], replyQueuePrefix...), value...)
 			value = o.text
@@ -169,7 +169,7 @@ func (o *Outbound) appendProperties(dst []byte, m *core.Message, to *Receiver) [
 	for name, value := range o.view.Headers.All() {
 		if property, ok := o.overflowed(name, value); ok {
 			text, _ := value.Raw()
-			if dst = o.appendTextProperty(dst, property, text, m); m.Text {
+			if dst = o.appendTextProperty(dst, property, text, m); m.Untyped() {
 				continue
 			}
 		}

@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/core/fault"
+	"github.com/cairnmq/cairn/core/message"
 	"github.com/cairnmq/cairn/core/props"
 )
 
@@ -101,7 +101,7 @@ func parseTypes(text string) (declaredTypes, error) {
 			strict = append(strict, name)
 		}
 	}
-	types.strict = core.JoinStrict(strict)
+	types.strict = message.JoinStrict(strict)
 	return types, nil
 }
 

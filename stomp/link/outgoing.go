@@ -41,7 +41,7 @@ func (t *target) appendHeaders(original *core.Message) {
 	m := *original
 	var v props.View
 	_ = v.Parse(m.Props) // the bridge has just encoded them
-	if t.renameReserved(&v, m.Text) {
+	if t.renameReserved(&v, m.Untyped()) {
 		m.Props = v.AppendTo(nil)
 	}
 	t.lines = t.outbound.Append(t.lines[:0], &core.Delivery{Message: &m}, &t.receiver)
@@ -56,7 +56,7 @@ func (t *target) appendHeaders(original *core.Message) {
 				t.buf, keep = wire.AppendIntHeader(t.buf, "priority", int64(m.Priority)), false
 			}
 		case "timestamp":
-			if t.product == rabbitMQ && !m.Text { // which gives AMQP consumers the number as it is
+			if t.product == rabbitMQ && !m.Untyped() { // which gives AMQP consumers the number as it is
 				if keep = false; v.Has(props.HasTimestamp) {
 					t.buf = wire.AppendIntHeader(t.buf, "timestamp", v.Timestamp)
 				}

@@ -20,6 +20,7 @@ import "encoding/binary"
 //	S queue c lane last 0                a chunk's acks, delivery counts and deadlines
 //	S queue c lane last 1                that chunk, by its last sequence
 //	S queue i id                         a remembered id: until when
+//	t queue k index lane hash last       the messages with that hash, up to that sequence
 //	S queue s shelf due serial           a shelved message
 //	S queue x due lane last              a chunk holds a message that expires by due
 //	S 0xFF… p serial 0                   how many messages refer to a pack
@@ -53,6 +54,7 @@ const (
 const (
 	KindChunk  = 'c'
 	KindID     = 'i'
+	KindIndex  = 'k'
 	KindPack   = 'p'
 	KindShelf  = 's'
 	KindIDTime = 't'
@@ -232,4 +234,14 @@ func IDTimeKey(b []byte, sp Space, until int64, owner uint64, id string) []byte 
 // ParseIDTimeKey undoes IDTimeKey.
 func ParseIDTimeKey(key []byte) (until int64, owner uint64, id string) {
 	return int64(Number(key[KindLen:])), Number(key[KindLen+8:]), string(key[KindLen+16:])
+}
+
+// IndexPrefix starts the keys of one of a queue's indexes.
+func IndexPrefix(b []byte, queue uint64, index uint32) []byte {
+	return binary.BigEndian.AppendUint32(KindKey(b, Transient, queue, KindIndex), index)
+}
+
+// PostingKey is that of the sequences up to last that have a hash.
+func PostingKey(b []byte, queue uint64, index uint32, lane uint8, hash, last uint64) []byte {
+	return be64(be64(append(IndexPrefix(b, queue, index), lane), hash), last)
 }

@@ -1,59 +1,45 @@
-package core
+package message
 
 import (
 	"cmp"
 	"strings"
 
-	"github.com/cairnmq/cairn/core/fault"
 	"github.com/cairnmq/cairn/core/props"
 	"github.com/cairnmq/cairn/core/selector"
 )
 
-// selectorArguments are the names under which a consumer or a binding gives
-// its selector.
-var selectorArguments = [...]string{"x-selector", "x-filter-jms-selector"}
-
-// SelectorArgument gives the selector among a consumer's or a binding's
-// arguments, or "".
-func SelectorArgument(args props.Table) (string, error) {
-	for _, name := range selectorArguments {
-		if v, ok := args.Get(name); ok {
-			text, isText := v.Str()
-			if !isText {
-				return "", fault.New(fault.Precondition, "invalid arg '%s': a selector is a string, not a %s", name, v.Type())
-			}
-			return text, nil
-		}
-	}
-	return "", nil
-}
-
-// compileSelector gives nil for a blank selector, which JMS takes for none.
-func compileSelector(text string, l Limits) (*selector.Selector, error) {
-	if strings.TrimSpace(text) == "" {
-		return nil, nil
-	}
-	return selector.Compile(text, selector.Limits{MaxLength: l.MaxSelector, MaxDepth: l.MaxNesting})
-}
-
-// subject shows a message to a selector. It is reused, to spare allocations.
-type subject struct {
+// Subject shows a message to selectors. It is reused, to spare allocations.
+type Subject struct {
 	message *Message
 	count   uint32 // JMSXDeliveryCount
 	seen    bool
-	view    props.View
+	view    View
 	text    []byte
 }
 
-func (s *subject) matches(sel *selector.Selector, m *Message, failures uint32, seen bool) bool {
+// Load makes s show a message that has failed so many deliveries, and that a
+// consumer may have seen.
+func (s *Subject) Load(m *Message, failures uint32, seen bool) {
+	s.message, s.count, s.seen, s.text = m, failures+1, seen, s.text[:0]
+	m.readView(&s.view)
+}
+
+// Clear lets go of the message.
+func (s *Subject) Clear() { s.message, s.view = nil, View{} }
+
+// Matches tries one selector on a message. A nil one matches.
+func (s *Subject) Matches(sel *selector.Selector, m *Message, failures uint32, seen bool) bool {
 	if sel == nil {
 		return true
 	}
-	s.message, s.count, s.seen, s.view, s.text = m, failures+1, seen, m.view(), s.text[:0]
-	matched := sel.Match(s)
-	s.message, s.view = nil, props.View{}
-	return matched
+	s.Load(m, failures, seen)
+	defer s.Clear()
+	return sel.Match(s)
 }
+
+// IsFixed says whether a name in a selector has one value for as long as a message
+// stays in a queue.
+func IsFixed(name string) bool { return name != "JMSRedelivered" && name != "JMSXDeliveryCount" }
 
 var (
 	persistentText    = []byte("PERSISTENT")
@@ -61,9 +47,14 @@ var (
 )
 
 // Lookup resolves a JMS name, or else a property.
-func (s *subject) Lookup(name string) selector.Value {
+func (s *Subject) Lookup(name string) selector.Value {
 	if strings.HasPrefix(name, "JMS") {
 		if v, ok := s.jmsField(name); ok {
+			return v
+		}
+	}
+	if name == "amqp-message-id" { // the sender's own id
+		if v, ok := s.property(props.HasMessageID, s.view.MessageID, "x-message-id"); ok {
 			return v
 		}
 	}
@@ -71,13 +62,16 @@ func (s *subject) Lookup(name string) selector.Value {
 	if !ok {
 		return selector.Value{}
 	}
-	return selector.Of(v, s.message.Text && !s.message.isStrict(name))
+	return selector.Of(v, s.message.Untyped() && !s.message.isStrict(name))
 }
 
-func (s *subject) jmsField(name string) (selector.Value, bool) {
+func (s *Subject) jmsField(name string) (selector.Value, bool) {
 	m, v, start := s.message, &s.view, len(s.text)
 	switch name {
 	case "JMSMessageID":
+		if v.SenderAssignsID {
+			return selector.String(v.MessageID), true
+		}
 		s.text = m.ID.Append(s.text)
 		return selector.String(s.text[start:]), true
 	case "JMSDestination":
@@ -86,7 +80,7 @@ func (s *subject) jmsField(name string) (selector.Value, bool) {
 	case "JMSTimestamp":
 		return selector.Int(m.Timestamp), true
 	case "JMSDeliveryTime":
-		return selector.Int(cmp.Or(m.deliverAt, m.Timestamp)), true
+		return selector.Int(cmp.Or(m.annotations().deliverAt, m.Timestamp)), true
 	case "JMSExpiration":
 		return selector.Int(m.Expires), true
 	case "JMSPriority":
@@ -112,7 +106,7 @@ func (s *subject) jmsField(name string) (selector.Value, bool) {
 
 // property gives a short property, or the header that holds it when it is too
 // long to be one.
-func (s *subject) property(flag props.Flags, value []byte, header string) (selector.Value, bool) {
+func (s *Subject) property(flag props.Flags, value []byte, header string) (selector.Value, bool) {
 	if s.view.Has(flag) {
 		return selector.String(value), true
 	}

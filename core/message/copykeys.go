@@ -1,4 +1,4 @@
-package core
+package message
 
 import (
 	"iter"
@@ -23,7 +23,7 @@ func readCopyKeys(headers props.Table) copyKeys {
 	for blind, name := range [...]string{headerCC, headerBCC} {
 		value, _ := headers.Get(name)
 		for item := range value.Items() {
-			if key, ok := item.Str(); ok && len(key) <= maxName {
+			if key, ok := item.Str(); ok && len(key) <= MaxName {
 				packed = append(append(packed, byte(blind), byte(len(key))), key...)
 			}
 		}
@@ -48,7 +48,7 @@ func (k copyKeys) all() iter.Seq2[string, bool] {
 // a key that is there twice the first is left out, as in RabbitMQ.
 func (m *Message) shownKeys() []string {
 	keys, hidden := []string{m.RoutingKey}, map[string]int{}
-	for key, blind := range m.copies.all() {
+	for key, blind := range m.annotations().copies.all() {
 		if keys = append(keys, key); blind {
 			hidden[key]++
 		}
@@ -59,7 +59,19 @@ func (m *Message) shownKeys() []string {
 	})
 }
 
-// readdress gives a copy of a message one new routing key in place of its own.
-func (m *Message) readdress(exchange, key string) {
-	m.Exchange, m.RoutingKey, m.copies = exchange, key, ""
+// HasCopyKeys says whether CC or BCC gives the message further routing keys.
+func (m *Message) HasCopyKeys() bool { return m.annotations().copies != "" }
+
+// RoutingKeys gives the message's own key, and then those of CC and BCC.
+func (m *Message) RoutingKeys() iter.Seq[string] {
+	return func(yield func(string) bool) {
+		if !yield(m.RoutingKey) {
+			return
+		}
+		for key := range m.annotations().copies.all() {
+			if !yield(key) {
+				return
+			}
+		}
+	}
 }

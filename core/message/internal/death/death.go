@@ -54,39 +54,25 @@ type Event struct {
 	Trusted bool
 	// Bridged says that they may be another broker's. That history goes on, so
 	// that a retry loop keeps its count, if a consumer caused this death or the
-	// one before. Cycles reads no further than such a death, and so never takes
+	// one before. Cycle reads no further than such a death, and so never takes
 	// a queue of the other broker for the one of that name here.
 	Bridged bool
 }
 
-// Record gives a new block that has e in its history and no expiration. The
-// history is newest first, with one counted entry for each queue and reason.
-func Record(b props.Block, e Event) props.Block {
-	var view props.View
-	if view.Parse(b) != nil {
-		view = props.View{} // no publish with such a block is accepted
-	}
+// Headers gives the headers that put e in a message's history, in place of any of
+// the same names. The history is newest first, with one counted entry for each
+// queue and reason.
+func Headers(view *props.View, e Event) props.Table {
 	past, _ := view.Headers.Get(historyHeader)
 	if !e.continues(past) {
 		past = props.Value{}
 	}
-	history, continued := e.addTo(past, &view)
-
-	stale := []string{historyHeader, errorHeader, last.reason, last.queue, last.exchange}
-	if !continued {
-		stale = append(stale, first.reason, first.queue, first.exchange)
-	}
-	headers := view.Headers.Without(stale...).Append(historyHeader, history)
+	history, continued := e.addTo(past, view)
+	headers := props.Table(nil).Append(historyHeader, history)
 	if !continued {
 		headers = first.appendTo(headers, &e)
 	}
-	headers = last.appendTo(headers, &e).Append(errorHeader, props.String(e.errorText()))
-
-	const lengthPrefix = 4
-	size := len(b) - len(view.Headers) + lengthPrefix + len(headers)
-	view.Headers = headers
-	view.Flags = view.Flags&^props.HasExpiration | props.HasHeaders
-	return view.AppendTo(make([]byte, 0, size))
+	return last.appendTo(headers, &e).Append(errorHeader, props.String(e.errorText()))
 }
 
 // continues says whether e adds to the history that the message has.
@@ -171,13 +157,13 @@ func (e *Event) errorText() string {
 	return e.Error
 }
 
-// Cycle gives the queues that a block made by Record must not enter, because it
+// Cycle gives the queues that a dead letter must not enter, because it
 // would close a cycle that no consumer took part in, and go round for ever. A
 // reject or a delivery limit shows that a consumer did.
-func Cycle(b props.Block) (queues []string) {
-	for item := range history(b).Items() {
+func Cycle(headers props.Table) (queues []string) {
+	for item := range history(headers).Items() {
 		entry, _ := item.Table()
-		if holds(entry, "reason", Rejected.String()) || holds(entry, "reason", DeliveryLimit.String()) {
+		if byConsumer(entry) {
 			break
 		}
 		queues = append(queues, field(entry, "queue"))
@@ -185,10 +171,10 @@ func Cycle(b props.Block) (queues []string) {
 	return queues
 }
 
-// LastAddress gives the exchange and routing keys that a block made by Record had
+// LastAddress gives the exchange and routing keys that a dead letter had
 // in the queue that it last died in.
-func LastAddress(b props.Block) (exchange string, keys []string) {
-	for item := range history(b).Items() {
+func LastAddress(headers props.Table) (exchange string, keys []string) {
+	for item := range history(headers).Items() {
 		entry, _ := item.Table()
 		listed, _ := entry.Get("routing-keys")
 		for key := range listed.Items() {
@@ -199,10 +185,8 @@ func LastAddress(b props.Block) (exchange string, keys []string) {
 	return "", nil
 }
 
-func history(b props.Block) props.Value {
-	var view props.View
-	_ = view.Parse(b) // on an error the view is empty
-	value, _ := view.Headers.Get(historyHeader)
+func history(headers props.Table) props.Value {
+	value, _ := headers.Get(historyHeader)
 	return value
 }
 

@@ -12,6 +12,24 @@ import (
 	"github.com/cairnmq/cairn/core/props"
 )
 
+// record gives a block with e in its history, as a dead letter's view shows it.
+func record(b props.Block, e Event) props.Block {
+	var view props.View
+	_ = view.Parse(b)
+	added := Headers(&view, e)
+	for name := range added.All() {
+		view.Headers = view.Headers.Without(string(name))
+	}
+	view.Flags, view.Headers = view.Flags&^props.HasExpiration|props.HasHeaders, append(view.Headers, added...)
+	return view.AppendTo(nil)
+}
+
+func cycle(b props.Block) []string {
+	var view props.View
+	_ = view.Parse(b)
+	return Cycle(view.Headers)
+}
+
 func withHeaders(headers props.Table) props.Block {
 	view := props.View{Flags: props.HasHeaders, Headers: headers}
 	return view.AppendTo(nil)
@@ -53,7 +71,7 @@ func after(events ...Event) props.Block {
 	b := props.Block{0, 0}
 	for i, e := range events {
 		e.Trusted = i > 0
-		b = Record(b, e)
+		b = record(b, e)
 	}
 	return b
 }
@@ -63,7 +81,7 @@ func TestFirstDeathHasRabbitMQHeadersAndKeepsTheRest(t *testing.T) {
 	own := props.Table(nil).Append("n", props.Int8(1)).Append("CC", props.Array(str("cc")))
 	sent := props.View{Flags: props.HasHeaders | props.HasExpiration | props.HasType, Headers: own, Expiration: []byte("50"), Type: []byte("t")}
 	in := sent.AppendTo(nil)
-	got := Record(in, Event{Reason: Expired, Queue: "q", Exchange: "x", RoutingKeys: []string{"k", "cc"}, Time: 9})
+	got := record(in, Event{Reason: Expired, Queue: "q", Exchange: "x", RoutingKeys: []string{"k", "cc"}, Time: 9})
 
 	entry := props.Table(nil).Append("count", props.Int64(1)).Append("reason", str("expired")).Append("queue", str("q")).
 		Append("time", props.Timestamp(9)).Append("exchange", str("x")).Append("routing-keys", props.Array(str("k"), str("cc"))).
@@ -90,7 +108,7 @@ func TestRetryLoopIsCountedAndDoesNotGrow(t *testing.T) {
 	if len(b) != len(after(round...)) {
 		t.Errorf("the block grew to %d bytes", len(b))
 	}
-	b = Record(b, Event{Reason: MaxLen, Queue: "work", Trusted: true})
+	b = record(b, Event{Reason: MaxLen, Queue: "work", Trusted: true})
 	if got := story(t, b); got != "work maxlen x1, wait expired x200, work rejected x200; first work; last work" {
 		t.Error(got)
 	}
@@ -98,7 +116,7 @@ func TestRetryLoopIsCountedAndDoesNotGrow(t *testing.T) {
 
 func TestSendersHistoryIsNotContinued(t *testing.T) {
 	republished := after(Event{Queue: "old"}, Event{Queue: "q"}, Event{Queue: "q"})
-	if got := story(t, Record(republished, Event{Queue: "q"})); got != "q rejected x1; first q; last q" {
+	if got := story(t, record(republished, Event{Queue: "q"})); got != "q rejected x1; first q; last q" {
 		t.Error(got)
 	}
 }
@@ -114,10 +132,10 @@ func TestMalformedHistoryIsSurvived(t *testing.T) {
 		whole := withHeaders(props.Table(nil).Append("x-death", history))
 		for size := range len(whole) + 1 {
 			for _, trusted := range []bool{false, true} {
-				if slices.Contains(Cycle(whole[:size]), "q") {
+				if slices.Contains(cycle(whole[:size]), "q") {
 					t.Errorf("%v is taken for a cycle", history)
 				}
-				got := story(t, Record(whole[:size], Event{Queue: "q", Trusted: trusted}))
+				got := story(t, record(whole[:size], Event{Queue: "q", Trusted: trusted}))
 				if !strings.HasPrefix(got, "q rejected x") || strings.Contains(got, "x-") {
 					t.Errorf("after %v: %s", history, got)
 				}
@@ -157,7 +175,7 @@ func TestOnlyCyclesWithoutAConsumerAreFound(t *testing.T) {
 		"used up its deliveries":  {[]Event{{Reason: DeliveryLimit, Queue: "a"}, expired("b")}, false},
 		"rejected before a cycle": {[]Event{{Reason: Rejected, Queue: "a"}, expired("b"), expired("a"), expired("b")}, true},
 	} {
-		if got := slices.Contains(Cycle(after(c.events...)), "a"); got != c.want {
+		if got := slices.Contains(cycle(after(c.events...)), "a"); got != c.want {
 			t.Errorf("%s: got %t", name, got)
 		}
 	}

@@ -1,0 +1,109 @@
+package queue
+
+import (
+	"github.com/cairnmq/cairn/core/message"
+	"github.com/cairnmq/cairn/persist"
+)
+
+// maxReturnedEntries is how many entries a window may hold when the memory is
+// spent. Up to it, a message that returns is offered by itself, and the store is
+// not searched for it.
+const maxReturnedEntries = 32 << 10
+
+// Arrive adds a message to the end of a lane. Put is the completed write that
+// stored it, or nil for a memory-only message.
+func (q *Queue) Arrive(m *message.Message, laneNumber uint8, at int64, put *persist.Put) {
+	l := q.lane(laneNumber)
+	e := &Entry{Facts: Facts{At: at, Expires: m.Expires, Group: m.Group(), HeadSize: uint32(m.HeadSize()), Preserve: m.Preserved()}}
+	if put == nil {
+		l.lastRank++
+		e.Ref, e.rank = persist.Ref{Seq: l.end, Size: uint32(len(m.Body)), Lane: laneNumber}, l.lastRank
+	} else {
+		e.Ref, e.rank, e.Failures, e.seen = put.Ref, storedRank, put.Failures, put.Failures > 0
+		l.end = put.Ref.Seq + 1
+		q.expiry.note(put.Expires)
+	}
+	plain := &q.feeds.plain
+	awaited := l.ready == 0 && plain.listed > 0
+	cost := costOf(m)
+	roomInInbox := q.feeds.selective() && (q.memory.fits(cost, true) || l.inbox.isEmpty())
+	if !q.feeds.selective() {
+		q.indexes.unmatched++
+	}
+	q.countReady(l, e, +1)
+	if q.admit(l, e, awaited || q.memory.fits(cost, plain.consumers > 0), roomInInbox); e.windows == 0 {
+		q.leaveOnDisk(l, e.Ref.Seq)
+		return
+	}
+	l.table(e).add(e)
+	q.memory.load(e, m)
+	if q.settings.MessageTTL == 0 || e.Expires == e.At {
+		q.expiry.giveLastChance(e)
+	}
+}
+
+// admit offers a message that has become ready to the plain feed, and to the
+// others by way of the inbox.
+func (q *Queue) admit(l *lane, e *Entry, room, roomInInbox bool) {
+	t := &q.feeds
+	q.offer(t.plain.window(l), e, room)
+	q.wakeOne(&t.plain)
+	if t.selective() {
+		q.offer(&l.inbox, e, roomInInbox)
+	}
+	if t.heads != nil {
+		q.offer(t.heads.window(l), e, room)
+	}
+}
+
+// makeReady puts a taken or waiting entry back in its old place.
+func (q *Queue) makeReady(l *lane, e *Entry) {
+	e.state = Ready
+	q.countReady(l, e, +1)
+	q.markBack(e)
+	// The expiry index has passed over it if it was out when it was due.
+	if q.expired(e) {
+		q.drop(l, e, DropExpired)
+		return
+	}
+	room := q.memory.halfFree() || q.ready.Count-q.onDisk <= maxReturnedEntries
+	q.admit(l, e, room, room)
+	q.evictIfUnused(l, e)
+}
+
+// PutBack undoes Take for a message that is to stay.
+func (q *Queue) PutBack(e *Entry) {
+	q.memory.unload(e)
+	q.makeReady(q.lane(e.Ref.Lane), e)
+}
+
+// Remove takes a taken entry out of the queue. If it is Stored, the owner removes
+// it from the store, and calls Removed once that write has completed.
+func (q *Queue) Remove(e *Entry) {
+	q.markBack(e)
+	if q.memory.release(e); e.Stored() {
+		e.state = removing
+	} else {
+		q.forget(q.lane(e.Ref.Lane), e)
+	}
+}
+
+// Removed follows Remove.
+func (q *Queue) Removed(e *Entry) {
+	if e.written = true; q.reads.running { // it may have seen the message still
+		q.reads.deferred = append(q.reads.deferred, e)
+	} else {
+		q.forget(q.lane(e.Ref.Lane), e)
+	}
+}
+
+// RecoverTaken is for a stored message that a prepared transaction holds through
+// a restart. It is then unsettled, as if it had been delivered.
+func (q *Queue) RecoverTaken(facts Facts) *Entry {
+	l := q.lane(facts.Ref.Lane)
+	e := q.enter(l, &Entry{Facts: facts, rank: storedRank, seen: true}, 0)
+	q.take(l, e)
+	q.unacked++
+	q.markOut(e, q.takesTurns())
+	return e
+}

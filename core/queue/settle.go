@@ -1,0 +1,186 @@
+package queue
+
+import (
+	"container/heap"
+	"slices"
+
+	"github.com/cairnmq/cairn/persist"
+)
+
+const (
+	// A failed message waits out its delay in its place. Past shelveWaiting such
+	// messages, further ones wait on the shelf instead and come back at the end of
+	// the queue. Those of a group cannot, since they must keep their order, so at
+	// maxWaiting the queue stops delivering.
+	shelveWaiting = 16 << 10
+	maxWaiting    = 256 << 10
+)
+
+// Outcome is what became of a delivery. A prepared transaction stores the numbers,
+// so new ones go at the end.
+type Outcome uint8
+
+// The outcomes.
+const (
+	Accepted        Outcome = iota // it leaves the queue
+	Failed                         // it uses up a delivery, perhaps the last
+	FailedAmongMany                // it uses one up but never the last: its consumer was lost with several
+	Rejected                       // it is not to be delivered again
+	Released                       // it may have been seen, and uses up no delivery
+	Unseen                         // nobody has seen it
+	// Received is no settlement, and is not for Settle: the delivery stays unsettled,
+	// and stops counting against the prefetch.
+	Received
+)
+
+// Refund gives a consumer back the credit of a delivery that has ended. Received
+// says that CountReceived has done so already. The caller wakes the consumer.
+func (k *Consumer) Refund(received bool) {
+	if k.credit.unsettled--; received {
+		k.credit.received--
+	}
+	k.alone = false
+}
+
+// CountReceived changes by n how many of a consumer's unsettled deliveries do not
+// count against its prefetch. The caller wakes the consumer.
+func (k *Consumer) CountReceived(n int) { k.credit.received += n }
+
+// Action is what the owner of a queue has to do after a settlement.
+type Action uint8
+
+// The actions. Those that end in a call make it once their write has completed.
+const (
+	// ActRemove asks for Remove.
+	ActRemove Action = iota
+	// ActReturn stores the Mark, if that is set, and calls Return and then Hold(-1).
+	ActReturn
+	// ActWait stores the Mark, and calls Wait with its NotBefore.
+	ActWait
+	// ActShelve moves the message to the delayed shelf, until the Mark's NotBefore.
+	ActShelve
+	// ActDrop moves the message to where those with this Reason go.
+	ActDrop
+)
+
+// Verdict is a queue's answer to a settlement.
+type Verdict struct {
+	Action Action
+	Mark   persist.Mark
+	Reason DropReason
+}
+
+// Settle ends a delivery. ErrorName is what the consumer gave as the cause of a
+// failure, and random is drawn from [0, 1).
+func (q *Queue) Settle(e *Entry, outcome Outcome, errorName string, random func() float64) Verdict {
+	q.unacked--
+	switch outcome {
+	case Accepted:
+		q.counts.Acked++
+		return Verdict{Action: ActRemove}
+	case Unseen:
+		q.holds++
+		return Verdict{Action: ActReturn}
+	case Released:
+		e.seen = true
+		return q.returnMarked(e)
+	}
+	e.seen = true
+	e.Failures++
+	switch {
+	case outcome == Rejected || errorName != "" && q.settings.StopsOn(errorName):
+		return q.dropFailed(e, DropRejected)
+	case outcome == Failed && q.onProbation(e):
+		return q.dropFailed(e, DropDeliveryLimit)
+	case q.expired(e):
+		return q.dropFailed(e, DropExpired)
+	}
+	delay := q.settings.Backoff(e.Failures, random())
+	if delay <= 0 {
+		return q.returnMarked(e)
+	}
+	// The clock is cut to milliseconds, and the delay is a minimum.
+	mark := persist.Mark{Failures: e.Failures, Seen: true, NotBefore: q.now + delay + 1}
+	if q.waiting.Count+q.waiting.coming >= shelveWaiting && e.Group == 0 {
+		return Verdict{Action: ActShelve, Mark: mark}
+	}
+	q.markOut(e, true)
+	q.waiting.coming++
+	return Verdict{Action: ActWait, Mark: mark}
+}
+
+func (q *Queue) returnMarked(e *Entry) Verdict {
+	q.holds++
+	return Verdict{Action: ActReturn, Mark: persist.Mark{Failures: e.Failures, Seen: true}}
+}
+
+func (q *Queue) dropFailed(e *Entry, reason DropReason) Verdict {
+	q.CountDrop(reason, 1)
+	q.markBack(e)
+	return Verdict{Action: ActDrop, Reason: reason}
+}
+
+// Return follows ActReturn: the message is ready again, in its old place.
+func (q *Queue) Return(e *Entry) {
+	q.makeReady(q.lane(e.Ref.Lane), e)
+	// As in RabbitMQ, a return meets the length limit before any consumer.
+	q.overflowing = q.overflowing || q.overLimit()
+}
+
+// Wait follows ActWait.
+func (q *Queue) Wait(e *Entry, until int64) {
+	q.waiting.coming--
+	q.wait(e, until)
+}
+
+// wait holds a taken entry back until a time, or until it expires.
+func (q *Queue) wait(e *Entry, until int64) {
+	e.state = Waiting
+	q.waiting.Add(+1, e.Ref.Size)
+	q.markOut(e, true)
+	heap.Push(&q.waiting.byTime, waiter{e, min(until, q.deadline(e))})
+}
+
+func (q *Queue) releaseWaiting() {
+	for q.waiting.weed(); q.waiting.next() <= q.now && q.steps > 0; q.steps-- {
+		e := q.waiting.byTime[0].entry
+		if heap.Pop(&q.waiting.byTime); e.state == Waiting {
+			q.waiting.Add(-1, e.Ref.Size)
+			q.makeReady(q.lane(e.Ref.Lane), e)
+		}
+	}
+}
+
+// waitList is the messages that wait for their redelivery.
+type waitList struct {
+	Amount
+	coming int64    // between Settle and Wait
+	byTime waitHeap // it may hold entries that have been purged or have expired
+}
+
+type waiter struct {
+	entry *Entry
+	until int64
+}
+
+func (w *waitList) next() int64 {
+	if len(w.byTime) == 0 {
+		return never
+	}
+	return w.byTime[0].until
+}
+
+func (w *waitList) weed() {
+	if int64(len(w.byTime)) > 2*w.Count+shelveWaiting {
+		w.byTime = slices.DeleteFunc(w.byTime, func(w waiter) bool { return w.entry.state != Waiting })
+		heap.Init(&w.byTime)
+	}
+}
+
+type waitHeap []waiter
+
+func (h waitHeap) Len() int           { return len(h) }
+func (h waitHeap) Less(i, j int) bool { return h[i].until < h[j].until }
+func (h waitHeap) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
+func (h *waitHeap) Push(x any)        { *h = append(*h, x.(waiter)) }
+func (h *waitHeap) Pop() any          { return popLast(h) }

@@ -1,0 +1,246 @@
+package core
+
+import (
+	"math"
+	"math/rand/v2"
+
+	"github.com/cairnmq/cairn/core/fault"
+	"github.com/cairnmq/cairn/core/queue"
+	"github.com/cairnmq/cairn/persist"
+)
+
+// Outcome is what a consumer says of a delivery.
+type Outcome = queue.Outcome
+
+// The outcomes.
+const (
+	Accepted = queue.Accepted // the message leaves its queue
+	Failed   = queue.Failed   // it comes back under the redelivery policy, with a delivery used up
+	Rejected = queue.Rejected // it is undeliverable
+	Released = queue.Released // it comes back at once as redelivered, with no delivery used up
+	Unseen   = queue.Unseen   // it comes back as it was: no application has seen it
+	Received = queue.Received // it stays unsettled, and stops counting against the prefetch
+)
+
+// FailedOrRejected is the outcome of a negative ack with that requeue flag.
+func FailedOrRejected(requeue bool) Outcome {
+	if requeue {
+		return Failed
+	}
+	return Rejected
+}
+
+const lastTag = math.MaxUint64
+
+// Range names deliveries of a session by their tags.
+type Range struct {
+	first, last uint64
+	only        *Consumer
+	// exact says that last must be a delivery that the client may settle.
+	exact bool
+}
+
+// One is a single delivery. On a consumer with a cumulative mode, it also covers
+// that consumer's earlier ones.
+func One(tag uint64) Range { return Range{first: tag, last: tag, exact: true} }
+
+// UpTo is a delivery and all of the session's before it.
+func UpTo(tag uint64) Range { return Range{last: tag, exact: true} }
+
+// Between is whichever of these deliveries are unsettled, both ends included.
+func Between(first, last uint64) Range { return Range{first: first, last: last} }
+
+// All is every unsettled delivery.
+func All() Range { return Between(0, lastTag) }
+
+// Of limits a range to one consumer's deliveries.
+func (r Range) Of(k *Consumer) Range {
+	r.only = k
+	return r
+}
+
+func (r Range) covers(tag uint64) bool { return r.first <= tag && tag <= r.last }
+
+// Settle gives deliveries an outcome, now or when tx commits. ErrorName is the
+// cause of a failure, or "". Those that an open transaction settles are left out.
+// Received takes effect at once.
+func (s *Session) Settle(r Range, outcome Outcome, errorName string, tx *Tx) error {
+	u, o, list := s.client.work(), &s.client.outbox, &s.unsettled
+	if outcome == Received {
+		tx = nil
+	}
+	if tx != nil {
+		if err := tx.grow(int64(len(errorName))); err != nil {
+			return err
+		}
+		tx.decided = true
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	defer list.trim()
+	apply := func(d *delivery) {
+		switch {
+		case d == nil || !d.isOpen() || r.only != nil && d.consumer != r.only:
+		case outcome == Received:
+			u.countReceived(d)
+		case tx == nil:
+			u.settlements = append(u.settlements, list.take(d, outcome, errorName))
+		default:
+			tx.hold(u, d, outcome, errorName)
+		}
+	}
+	cumulative, err := s.checkRange(r, outcome, tx)
+	if err != nil {
+		return err
+	}
+	if len(s.overdue) > 0 {
+		s.coverOverdue(r, cumulative, tx)
+	}
+	if k := cumulative; k != nil {
+		for ; len(k.open) > 0 && k.open[0] <= r.last; k.open = k.open[1:] {
+			apply(list.find(k.open[0]))
+		}
+		return nil
+	}
+	for d := range list.between(max(r.first, list.openFrom), r.last) {
+		apply(d)
+	}
+	if r.first <= list.openFrom && r.only == nil && outcome != Received {
+		list.openFrom = max(list.openFrom, min(r.last, s.lastTag)+1)
+	}
+	return nil
+}
+
+// checkRange refuses a tag that the client cannot have. It gives the consumer whose
+// mode makes a single tag cumulative, if any.
+func (s *Session) checkRange(r Range, outcome Outcome, tx *Tx) (cumulative *Consumer, err error) {
+	if !r.exact {
+		return nil, nil
+	}
+	switch d := s.unsettled.find(r.last); {
+	case d == nil && r.last != 0 && r.last <= s.withdrawn: // a late ack
+		if tx != nil {
+			tx.withdrawn = r.last
+		}
+	case d == nil || d.tx != nil:
+		return nil, fault.New(fault.Precondition, "unknown delivery tag %d", r.last)
+	case r.first == r.last && outcome != Received && (d.consumer.spec.Ack == AckCumulative || d.consumer.spec.Ack == AckDupsOK && outcome == Accepted):
+		return d.consumer, nil
+	}
+	return nil, nil
+}
+
+// coverOverdue makes a transaction fail if it settles, along with later ones, a
+// delivery that has timed out: its sends may hold that one's results.
+func (s *Session) coverOverdue(r Range, cumulative *Consumer, tx *Tx) {
+	for q, last := range s.overdue {
+		if r.covers(last) && (r.only == nil || r.only.queue == q) || cumulative != nil && cumulative.queue == q && last < r.last {
+			if tx != nil {
+				tx.withdrawn = last // and so again, if the client rolls back and repeats it
+			} else {
+				delete(s.overdue, q)
+			}
+		}
+	}
+}
+
+// TagOf finds the tag of the unsettled delivery of a message, to k or, if that is
+// nil, to any of the session's consumers. If deliveries have been withdrawn, an
+// unknown id is taken for one of them.
+func (s *Session) TagOf(id MessageID, k *Consumer) (uint64, bool) {
+	o := &s.client.outbox
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if d := s.unsettled.findOpen(id, k); d != nil {
+		return d.tag, true
+	}
+	return s.withdrawn, s.withdrawn != 0
+}
+
+// settlement is an outcome on its way to the queue.
+type settlement struct {
+	consumer    *Consumer
+	entry       *queue.Entry
+	errorName   string
+	outcome     Outcome
+	wasReceived bool // before this outcome
+	neverSent   bool // the writer had not taken the delivery
+	inTx        bool // a commit has made it
+	// prepared says that the outcome is not for now: a prepared transaction has
+	// taken the delivery over from the consumer.
+	prepared bool
+}
+
+// countReceived stops a delivery from counting against the prefetch.
+func (u *unit) countReceived(d *delivery) {
+	if !d.received {
+		d.received = true
+		u.settlements = append(u.settlements, settlement{consumer: d.consumer, outcome: Received})
+	}
+}
+
+// uncountReceived undoes that.
+func (u *unit) uncountReceived(d *delivery) {
+	d.received = false
+	u.settlements = append(u.settlements, settlement{consumer: d.consumer, outcome: Received, wasReceived: true})
+}
+
+// settle tells the queue, which is locked, of a settlement, and adds what that asks
+// for to u.
+func (q *queueHost) settle(u *unit, s *settlement) {
+	k, e := s.consumer, s.entry
+	if k.state != nil { // a prepared transaction's deliveries have no consumer any more
+		q.refund(u, s)
+	}
+	if s.outcome == Received || s.prepared || k.spec.Browse || q.deleted.Load() {
+		return
+	}
+	if k.spec.Bridge != "" && (s.outcome == Failed || s.outcome == queue.FailedAmongMany) {
+		s.outcome = Released
+	}
+	v := q.state.Settle(e, s.outcome, s.errorName, rand.Float64)
+	if v.Mark != (persist.Mark{}) && v.Action != queue.ActShelve && e.Stored() {
+		u.batch.Mark(q.store, e.Ref, v.Mark)
+	}
+	mv := move{queued: queued{q, e}, errorName: s.errorName, inTx: s.inTx}
+	switch v.Action {
+	case queue.ActRemove:
+		u.remove(q, e, k.spec.Ack == AckDupsOK && !s.inTx)
+	case queue.ActReturn:
+		u.returns = append(u.returns, mv.queued)
+	case queue.ActWait:
+		u.waits = append(u.waits, waiter{mv.queued, v.Mark.NotBefore})
+	case queue.ActShelve:
+		mv.msg, mv.retryAt = e.Message(), v.Mark.NotBefore
+		u.moves = append(u.moves, mv)
+	case queue.ActDrop:
+		if mv.msg, mv.reason = e.Message(), v.Reason; v.Reason == queue.DropRejected {
+			mv.fallback = k.spec.FallbackErrorQueue
+		}
+		u.moves = append(u.moves, mv)
+	}
+}
+
+// refund gives a consumer back its room.
+func (q *queueHost) refund(u *unit, s *settlement) {
+	k := s.consumer
+	switch {
+	case s.outcome == Received && s.wasReceived:
+		k.state.CountReceived(-1)
+	case s.outcome == Received:
+		k.state.CountReceived(+1)
+	default:
+		if k.state.Refund(s.wasReceived); s.neverSent && k.spec.GrantsCredit {
+			q.state.Grant(k.state, 1)
+		}
+		if k.shares() && k.session.inFlight.Add(-1) == k.session.maxUnacked()-1 {
+			k.session.reopen()
+		}
+	}
+	if s.inTx && !s.wasReceived && s.entry.Ref.Durable {
+		// Its next delivery then shares a write with the answer to the commit.
+		u.wakes = append(u.wakes, k)
+	} else {
+		q.state.Wake(k.state)
+	}
+}
