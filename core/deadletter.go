@@ -116,11 +116,20 @@ func (u *unit) sendDead(mv *move, now int64) {
 	// Retry queues made of a TTL and a dead-letter exchange must keep working
 	// beside an error queue.
 	exchangeFirst := mv.reason == queue.DropExpired || mv.reason == queue.DropOverflow
-	dead := mv.msg.Dead(q.name, deathReason(mv.reason), mv.errorName, now)
+	dead := u.broker.moved(mv.msg.Dead(q.name, deathReason(mv.reason), mv.errorName, now))
 	if s.HasDeadLetter && (exchangeFirst || s.ErrorQueue == "") && u.deadLetter(q, dead, now) {
 		return
 	}
 	u.sendToErrorQueue(q, dead, mv.fallback, now)
+}
+
+// moved gives m a new MoveID, unless the store could not keep it: a bridge would then
+// know the message by one id before a failover, and by another after it.
+func (b *Broker) moved(m *Message) *Message {
+	if b.Format() < persist.Format2 {
+		return m
+	}
+	return m.Moved()
 }
 
 // sendToErrorQueue discards a dead message of q if there is no such queue for it.

@@ -3,7 +3,8 @@ package core
 import (
 	"cmp"
 	"errors"
-	"fmt"
+
+	"github.com/cairnmq/cairn/core/message"
 )
 
 // Wire is the writing side of a connection.
@@ -57,10 +58,12 @@ type Delivery struct {
 	Redelivered bool
 	Count       uint32 // JMSXDeliveryCount: 1 at first
 	Remaining   int64  // ready messages behind it
-	// Place is set for a bridge, unless the message is memory-only. It tells two
-	// copies of a message in one queue apart, and is the same after a restart.
-	Place string
+	// Move is set only for a bridge, which must tell apart the copies of a message.
+	Move message.MoveID
 }
+
+// AppendID appends the JMSMessageID that the consumer is to see.
+func (d *Delivery) AppendID(b []byte) []byte { return d.Move.AppendSuffix(d.Message.ID.Append(b)) }
 
 // Pump is the connection's writer. It returns when the client is closed and
 // all is written, or at the first error.
@@ -153,8 +156,8 @@ func (item *output) describe(d *Delivery) {
 	if k.spec.Format.IsBlock() {
 		d.Message = item.msg.AsBlock()
 	}
-	if k.spec.Bridge != "" && item.entry.Stored() {
-		d.Place = fmt.Sprintf("%x.%x.%x", k.queue.store.ID(), item.entry.Ref.Lane, item.entry.Ref.Seq)
+	if k.spec.Bridge != "" {
+		d.Move = item.msg.Move()
 	}
 }
 

@@ -81,6 +81,6 @@ func (c *Client) replayOne(u *unit, m *Message, to string, full map[*queueHost]b
 		full[target] = true
 		return fault.New(fault.Full, "%s has no room: consume from it, or raise its limit", target)
 	}
-	u.enqueue(target, m.ReplayedTo(name), c.broker.clock.Now(), &how)
+	u.enqueue(target, c.broker.moved(m.ReplayedTo(name)), c.broker.clock.Now(), &how)
 	return nil
 }

@@ -48,6 +48,7 @@ func TestRabbitMQ(t *testing.T) {
 		"its TTL queue's messages keep their key": deadLettersFindTheirWay,
 		"a stream is refused":                     rabbitStream,
 		"headers do not shape its queue":          rabbitShaping,
+		"a deleted queue is made again":           rabbitDeletedQueue,
 		"keys are kept in both directions":        rabbitKeepKey,
 	} {
 		t.Run(name, func(t *testing.T) { test(start(t, queue("in", nil)), rabbit.in(t).node) })
@@ -178,6 +179,21 @@ func rabbitShaping(n, rabbit node) {
 	rabbit.declare("unshaped", nil) // which is refused if it has other flags or arguments
 	if got := rabbit.take("unshaped", 2); got[0].Headers["x-sender-x-message-ttl"] != "1" || !got[1].Timestamp.Equal(rich().Timestamp) {
 		n.Errorf("got %+v", got)
+	}
+}
+
+func rabbitDeletedQueue(n, rabbit node) {
+	for _, way := range ways[1:] {
+		name := "deleted-" + way
+		n.put(way, n.end("local", "/queue/"+name), rabbit.end(way, "/queue/"+name), okay)
+		n.awaitState(way, "running")
+		n.send(name, "before")
+		n.awaitForwarded(way, 1)
+		rabbit.call("DELETE", "/api/queues/%2F/"+name, nil)
+		n.send(name, numbers(25)...)
+		n.awaitForwarded(way, 26)
+		rabbit.declare(name, nil)
+		rabbit.wantOnly(name, numbers(25)...)
 	}
 }
 

@@ -284,3 +284,16 @@ func TestTheAPICountsWhatADeleteWouldDestroy(t *testing.T) {
 		t.Errorf("the bridge is %s", row)
 	}
 }
+
+// RabbitMQ declares a queue only at a connection's first SEND to it.
+func TestEachBatchMakesSureOfARabbitMQQueue(t *testing.T) {
+	n, rabbit := start(t, queue("in", nil)), (&stompMock{server: rabbitMQServer}).start(t)
+	n.put("b", n.end("local", "/queue/in"), rabbit.end("/queue/out"), okay)
+	for i, body := range numbers(3) {
+		n.send("in", body)
+		n.awaitForwarded("b", i+1)
+	}
+	if sends, connects := len(rabbit.received(wire.Send)), len(rabbit.received(wire.Connect)); sends != 3 || connects != 3 {
+		t.Errorf("%d messages came on %d connections; want 3 on 3", sends, connects)
+	}
+}

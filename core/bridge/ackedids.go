@@ -63,3 +63,10 @@ func (a *ackedIDs) putBack(ids []string) {
 		a.grown.raise()
 	}
 }
+
+// unforgotten gives the ids that take has yet to give.
+func (a *ackedIDs) unforgotten() []string {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return slices.Clone(a.done)
+}

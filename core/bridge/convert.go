@@ -163,7 +163,8 @@ func (c *converter) recordOriginal(m *core.Message, bridgedBefore bool) {
 }
 
 // storedID gives an id that every protocol can carry. A dead letter keeps its
-// identity, so copies that died in different queues are told apart by x-death.
+// identity, so copies that died in different queues are told apart by x-death. Targets
+// hold these ids across an upgrade, so a message must always be given the same one.
 func storedID(identity string, death props.Value) string {
 	if death.Type() != props.TypeVoid {
 		return "#" + longDigest(identity, string(props.Table(nil).Append("", death).Canonical()))

@@ -72,6 +72,7 @@ type Route struct {
 	End
 	Bridge  string // the name for the verb bridge.open
 	KeepKey bool   // each message has a routing key of its own
+	QoS     QoS    // the level that was asked for
 }
 
 // OpenHeaders gives the headers of the verb bridge.open.

@@ -151,7 +151,7 @@ func (s *localSource) Deliver(d *core.Delivery) error {
 			return s.ctx.Cause()
 		}
 	}
-	s.inbox.Put(Message{Message: d.Message, Identity: d.Message.ID.String(), Tag: d.Tag})
+	s.inbox.Put(Message{Message: d.Message, Identity: string(d.AppendID(nil)), Tag: d.Tag})
 	return nil
 }
 

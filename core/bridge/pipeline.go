@@ -27,6 +27,7 @@ type pipeline struct {
 	*runner
 	target    *targetEnd
 	converter converter
+	usedIDs   usedIDs
 
 	slots     chan struct{} // one for each batch that may overlap
 	sent      chan *batch
@@ -58,6 +59,9 @@ func (r *runner) newPipeline(target *targetEnd, qos QoS) *pipeline {
 // what was not committed is then back in the inbox.
 func (p *pipeline) run() error {
 	defer p.idle.Stop()
+	for _, id := range p.ackedIDs.unforgotten() {
+		p.usedIDs.add(id)
+	}
 	var (
 		steps  sync.WaitGroup
 		failed []*batch
@@ -143,7 +147,7 @@ func (p *pipeline) gather() (messages []Message, ok bool) {
 // makeBatch converts messages into p.out, up to one that cannot be forwarded,
 // which the error is about.
 func (p *pipeline) makeBatch(messages []Message) (b *batch, stopErr error) {
-	now := time.Now().UnixMilli()
+	now, fromCairn := time.Now().UnixMilli(), p.source.Traits().CairnID != ""
 	clear(p.out)
 	p.out = p.out[:0]
 	for i := range messages {
@@ -152,6 +156,9 @@ func (p *pipeline) makeBatch(messages []Message) (b *batch, stopErr error) {
 			if err = p.target.Check(&out); err != nil {
 				err = failf("target: a message cannot be sent whole, and stays at the source: %v", err)
 			}
+		}
+		if err == nil && p.converter.qos == ExactlyOnce && fromCairn && !p.usedIDs.add(messages[i].storedAs) {
+			err = errIDInUse
 		}
 		if err == nil {
 			p.out = append(p.out, out)
@@ -196,6 +203,7 @@ func (p *pipeline) confirm() (failed []*batch) {
 			failed = append(failed, b)
 			continue
 		}
+		p.usedIDs.remove(b.forget)
 		for i := range b.messages {
 			b.messages[i].Message = nil // the ack needs no body
 		}

@@ -212,7 +212,7 @@ func (r *runner) attempt() error {
 	target := &targetEnd{ctx: NewConnContext(r.life)}
 	defer target.ctx.Cancel(errClosed)
 	err := r.connect(target.ctx, func() (err error) {
-		target.Target, err = r.to.Target(target.ctx, &Route{End: r.spec.Target, Bridge: r.nameAtTarget(), KeepKey: r.spec.KeepKey})
+		target.Target, err = r.to.Target(target.ctx, &Route{End: r.spec.Target, Bridge: r.nameAtTarget(), KeepKey: r.spec.KeepKey, QoS: r.spec.QoS})
 		return err
 	})
 	if err != nil {
@@ -231,7 +231,10 @@ func (r *runner) attempt() error {
 	}
 	r.warn(r.source.Traits().Warning, target.Traits().Warning)
 	r.noteRunning(qos, degraded)
-	if err := r.newPipeline(target, qos).run(); err != nil {
+	for err = errIDInUse; errors.Is(err, errIDInUse); {
+		err = r.newPipeline(target, qos).run()
+	}
+	if err != nil {
 		return err
 	}
 	if err := target.ctx.Cause(); err != nil {

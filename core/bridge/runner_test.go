@@ -210,3 +210,13 @@ func TestNegotiate(t *testing.T) {
 		}
 	}
 }
+
+// An older Cairn gives two copies of a message in one queue the same identity.
+func TestASecondMessageWithAnIDWaitsUntilTheTargetHasForgottenIt(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.spec.QoS = ExactlyOnce
+		w.running()
+		w.publish("abac")
+		w.want(0, "0s send a,b", "0s ack a,b", "0s forget a,b", "0s send", "0s send a,c", "0s ack a,c")
+	})
+}

@@ -10,6 +10,7 @@ type annotations struct {
 	failedIn  string // the last queue that the broker moved it out of
 	// failedAs is the address that it had there. Storage format 1 has none.
 	failedAs *address
+	move     MoveID // storage format 1 has none
 }
 
 type address struct {

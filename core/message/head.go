@@ -26,6 +26,7 @@ const (
 	headHasFormat
 	headHasEdits
 	headHasFailedAs
+	headHasMove
 )
 
 func flagIf(set bool, flag uint64) uint64 {
@@ -38,9 +39,10 @@ func flagIf(set bool, flag uint64) uint64 {
 // InFormat1 gives the message as storage format 1 can hold it, which is with its
 // annotated properties written into the sender's. Its Format must be a block.
 func (m *Message) InFormat1() *Message {
-	if m = m.AsBlock(); m.annotations().failedAs != nil {
+	if m = m.AsBlock(); m.annotations().failedAs != nil || m.Move() != 0 {
 		m = new(*m)
-		m.annotate().failedAs = nil
+		notes := m.annotate()
+		notes.failedAs, notes.move = nil, 0
 	}
 	return m
 }
@@ -54,7 +56,7 @@ func (m *Message) AppendHead(b []byte) []byte {
 		flagIf(m.neverExpires, headNeverExpires) | flagIf(m.bridged, headBridged) | flagIf(!m.Format.IsBlock(), headHasFormat)
 	if m.notes != nil {
 		flags |= flagIf(notes.deliverAt != 0, headHasDeliverAt) | flagIf(notes.copies != "", headHasCopies) |
-			flagIf(notes.editsProperties(), headHasEdits) | flagIf(notes.failedAs != nil, headHasFailedAs)
+			flagIf(notes.editsProperties(), headHasEdits) | flagIf(notes.failedAs != nil, headHasFailedAs) | flagIf(notes.move != 0, headHasMove)
 	}
 	b = codec.Uint(binary.BigEndian.AppendUint64(codec.Uint(b, flags), m.ID.Epoch), m.ID.Serial)
 	b = codec.Uint(codec.Uint(b, uint64(m.Timestamp)), uint64(m.Priority))
@@ -78,6 +80,9 @@ func (m *Message) AppendHead(b []byte) []byte {
 	}
 	if a := notes.failedAs; a != nil {
 		b = codec.Bytes(codec.Bytes(codec.Bytes(b, a.exchange), a.routingKey), string(a.copies))
+	}
+	if flags&headHasMove != 0 {
+		b = binary.BigEndian.AppendUint64(b, uint64(notes.move))
 	}
 	return append(b, m.Props...)
 }
@@ -125,8 +130,11 @@ func (m *Message) ParseHead(head []byte) error {
 	if has(headHasFailedAs) {
 		notes.failedAs = &address{r.Text(), r.Text(), copyKeys(r.Bytes())}
 	}
+	if has(headHasMove) {
+		notes.move = MoveID(r.Fixed64())
+	}
 	m.notes = nil
-	if notes.failedIn != "" || notes.deliverAt != 0 || notes.copies != "" || notes.editsProperties() || notes.failedAs != nil {
+	if notes.failedIn != "" || notes.deliverAt != 0 || notes.copies != "" || notes.editsProperties() || notes.failedAs != nil || notes.move != 0 {
 		m.notes = new(notes)
 	}
 	m.Props, m.Body = r.Rest(), nil

@@ -23,8 +23,9 @@ func (id ID) Append(b []byte) []byte {
 
 func (id ID) String() string { return string(id.Append(nil)) }
 
-// ParseID reads what Append wrote.
+// ParseID reads what Append wrote, and ignores a MoveID after it.
 func ParseID(text []byte) (ID, bool) {
+	text, _, _ = bytes.Cut(text, []byte(MoveSeparator))
 	text, hasPrefix := bytes.CutPrefix(text, []byte(idPrefix))
 	epochText, serialText, _ := bytes.Cut(text, []byte("-"))
 	if !hasPrefix || len(epochText) != 16 {

@@ -100,7 +100,7 @@ func addBrokerHeaders(buf []byte, view *props.View, d *core.Delivery, jmsHeaders
 	if jmsHeaders {
 		replaced = brokerHeaders
 		start := len(buf)
-		buf = m.ID.Append(buf)
+		buf = d.AppendID(buf)
 		middle := len(buf)
 		buf = m.AppendDestination(buf)
 		id, destination = buf[start:middle], buf[middle:]

@@ -58,7 +58,7 @@ var (
 func (o *Outbound) Append(dst []byte, d *core.Delivery, to *Receiver) []byte {
 	m := d.Message
 	dst = o.appendDestination(dst, m, to)
-	dst = o.appendID(dst, m.ID)
+	dst = o.appendID(dst, d)
 	if isBare(m.Props) {
 		return o.appendFixed(dst, d)
 	}
@@ -89,13 +89,14 @@ func (o *Outbound) appendDestination(dst []byte, m *core.Message, to *Receiver) 
 	return append(dst, o.last.line...)
 }
 
-func (o *Outbound) appendID(dst []byte, id core.MessageID) []byte {
+func (o *Outbound) appendID(dst []byte, d *core.Delivery) []byte {
+	id := d.Message.ID
 	if id.Epoch != o.epoch || o.idStart == nil {
 		o.text = core.MessageID{Epoch: id.Epoch}.Append(o.text[:0])
 		line := o.AppendHeader(o.idStart[:0], messageIDName, o.text)
 		o.epoch, o.idStart = id.Epoch, bytes.TrimSuffix(line, []byte("0\n"))
 	}
-	return append(strconv.AppendUint(append(dst, o.idStart...), id.Serial, 10), '\n')
+	return append(d.Move.AppendSuffix(strconv.AppendUint(append(dst, o.idStart...), id.Serial, 10)), '\n')
 }
 
 // destinationLine is an encoded destination header, and what it was made from.

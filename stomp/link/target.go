@@ -1,6 +1,7 @@
 package link
 
 import (
+	"context"
 	"fmt"
 	"strconv"
 	"strings"
@@ -25,6 +26,18 @@ type target struct {
 
 // Target implements bridge.Connector.
 func (Connector) Target(ctx bridge.ConnContext, route *bridge.Route) (bridge.Target, error) {
+	t, err := openTarget(bridge.NewConnContext(ctx), route)
+	if err != nil {
+		return nil, err
+	}
+	if t.declaresOnlyOnce() && route.QoS != bridge.AtMostOnce {
+		return &redeclaringTarget{target: t, parent: ctx}, nil
+	}
+	context.AfterFunc(t.ctx, func() { ctx.Cancel(t.ctx.Cause()) })
+	return t, nil
+}
+
+func openTarget(ctx bridge.ConnContext, route *bridge.Route) (*target, error) {
 	c, err := connect(ctx, route.Address, "")
 	if err != nil {
 		return nil, err
@@ -82,7 +95,10 @@ func (t *target) Traits() bridge.Traits {
 		traits = bridge.Traits{Best: bridge.AtMostOnce, Why: fmt.Sprintf(
 			"over STOMP, the target RabbitMQ confirms a message for %s that no queue takes: use an amqp:// URL", t.route.Destination.Text)}
 	default:
-		traits.Warning = "over STOMP, the target RabbitMQ stores every header as text, and goes on confirming messages if their queue is deleted: use an amqp:// URL"
+		traits.Warning = "over STOMP, the target RabbitMQ stores every header as text: use an amqp:// URL"
+		if t.declaresOnlyOnce() && t.route.QoS == bridge.AtMostOnce {
+			traits.Warning += "; at at-most-once it also goes on confirming messages if their queue is deleted"
+		}
 	}
 	traits.TakesTextCC = t.product != rabbitMQ
 	return traits

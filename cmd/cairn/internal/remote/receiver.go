@@ -4,8 +4,10 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"strings"
 	"time"
 
+	"github.com/cairnmq/cairn/core/message"
 	"github.com/cairnmq/cairn/stomp/wire"
 )
 
@@ -139,6 +141,8 @@ func messageOf(f *wire.Frame) Message {
 	for _, h := range f.Headers {
 		m.Headers[string(h.Name)] = string(h.Value)
 	}
+	// The subscription is a bridge's, which is also told the message's last move.
+	m.Headers["message-id"], _, _ = strings.Cut(m.Headers["message-id"], message.MoveSeparator)
 	for _, framing := range []string{"ack", "subscription", "content-length"} {
 		delete(m.Headers, framing)
 	}
