@@ -218,3 +218,11 @@ func TestPurgeDeletesNothingByAccident(t *testing.T) {
 	}
 	b.run("purge", "q", "--json").has(`"deleted": 1101`)
 }
+
+func TestReceiveShowsTheIDOfAMovedMessageAsBrowseDoes(t *testing.T) {
+	b := startBroker(t, cairn.Config{Queues: []cairn.Queue{{Name: "old"}, {Name: "new"}}})
+	b.run("send", "old", "body")
+	b.run("replay", "old", "--to", "new")
+	id := parsed[struct{ Messages []struct{ ID string } }](b.run("browse", "new", "--json")).Messages[0].ID
+	b.run("receive", "new", "--json", patiently).has(`"` + id + `"`)
+}
