@@ -79,7 +79,7 @@ linters:
             - pkg: github.com/cairnmq/cairn
               desc: amqp/xa is a client's library, and needs none of the broker
         v091:
-          files: ["${config-path}/amqp/v091/*.go", "${config-path}/amqp/v091/**/*.go", "${config-path}/amqp/link/*.go", "!$test"]
+          files: ["${config-path}/amqp/v091/*.go", "${config-path}/amqp/v091/**/*.go", "!$test"]
           list-mode: lax
           allow:
             - github.com/cairnmq/cairn/amqp/v091

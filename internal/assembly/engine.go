@@ -7,7 +7,7 @@ import (
 	"log/slog"
 	"net"
 
-	amqplink "github.com/cairnmq/cairn/amqp/link"
+	v091bridge "github.com/cairnmq/cairn/amqp/v091/bridge"
 	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/core/bridge"
 	"github.com/cairnmq/cairn/core/catalog"
@@ -15,7 +15,7 @@ import (
 	"github.com/cairnmq/cairn/persist"
 	"github.com/cairnmq/cairn/protocol"
 	"github.com/cairnmq/cairn/protocol/admin"
-	stomplink "github.com/cairnmq/cairn/stomp/link"
+	stompbridge "github.com/cairnmq/cairn/stomp/bridge"
 )
 
 // servers take connections.
@@ -132,6 +132,6 @@ func (e *engine) serveRelayed(lifetime context.Context, node net.Conn) {
 func openBridges(broker *core.Broker, log *slog.Logger, configured []bridge.Spec) (*bridge.Manager, error) {
 	return bridge.Open(bridge.Options{
 		Broker: broker, Log: log, Parse: config.ParseBridge,
-		Connectors: map[bridge.Protocol]bridge.Connector{bridge.AMQP: amqplink.Connector{}, bridge.STOMP: stomplink.Connector{}},
+		Connectors: map[bridge.Protocol]bridge.Connector{bridge.AMQP: v091bridge.Connector{}, bridge.STOMP: stompbridge.Connector{}},
 	}, configured)
 }

@@ -1,4 +1,4 @@
-package link
+package bridge
 
 import (
 	"fmt"
@@ -6,19 +6,19 @@ import (
 
 	"github.com/cairnmq/cairn/amqp/v091/wire"
 	"github.com/cairnmq/cairn/core"
-	"github.com/cairnmq/cairn/core/bridge"
+	corebridge "github.com/cairnmq/cairn/core/bridge"
 	"github.com/cairnmq/cairn/core/props"
 	"github.com/cairnmq/cairn/protocol/jms"
 )
 
 type target struct {
 	*connection
-	route   *bridge.Route
+	route   *corebridge.Route
 	scratch []byte
 }
 
-// Target implements bridge.Connector.
-func (Connector) Target(ctx bridge.ConnContext, route *bridge.Route) (bridge.Target, error) {
+// Target implements corebridge.Connector.
+func (Connector) Target(ctx corebridge.ConnContext, route *corebridge.Route) (corebridge.Target, error) {
 	c, err := connect(ctx, route.Address, route.Bridge)
 	if err != nil {
 		return nil, err
@@ -35,7 +35,7 @@ func (Connector) Target(ctx bridge.ConnContext, route *bridge.Route) (bridge.Tar
 
 func (t *target) open() error {
 	if d := t.route.Destination; d.IsQueue() {
-		if err := t.findQueue(d.Key, d.Kind == bridge.Queue, nil); err != nil {
+		if err := t.findQueue(d.Key, d.Kind == corebridge.Queue, nil); err != nil {
 			return err
 		}
 	}
@@ -56,9 +56,9 @@ func (t *target) handle(method wire.Method, _ content) error {
 	switch m := method.(type) {
 	case *wire.BasicReturn:
 		sent := core.Message{Exchange: m.Exchange, RoutingKey: m.RoutingKey}
-		return &bridge.Refusal{Reason: fmt.Sprintf("no queue takes messages for %s (%d %s)", sent.AppendDestination(nil), m.ReplyCode, m.ReplyText)}
+		return &corebridge.Refusal{Reason: fmt.Sprintf("no queue takes messages for %s (%d %s)", sent.AppendDestination(nil), m.ReplyCode, m.ReplyText)}
 	case *wire.ChannelClose:
-		return &bridge.Refusal{Reason: m.ReplyText}
+		return &corebridge.Refusal{Reason: m.ReplyText}
 	}
 	return nil
 }
@@ -72,11 +72,11 @@ func (t *target) appendVerb(name string, headers props.Table, body string) {
 	t.appendPublish(&wire.BasicPublish{Exchange: core.ControlExchange, RoutingKey: name}, view.AppendTo(nil), []byte(body))
 }
 
-func (t *target) Traits() bridge.Traits {
+func (t *target) Traits() corebridge.Traits {
 	if t.cairnID != "" {
-		return bridge.Traits{CairnID: t.cairnID, Best: bridge.ExactlyOnce, KeepsOrigins: t.property(core.BridgeOrigins) == "true"}
+		return corebridge.Traits{CairnID: t.cairnID, Best: corebridge.ExactlyOnce, KeepsOrigins: t.property(core.BridgeOrigins) == "true"}
 	}
-	return bridge.WithoutDeduplication(t.product)
+	return corebridge.WithoutDeduplication(t.product)
 }
 
 // properties is valid until the next call.

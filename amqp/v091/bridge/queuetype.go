@@ -1,4 +1,4 @@
-package link
+package bridge
 
 import (
 	"errors"
@@ -7,7 +7,7 @@ import (
 	"strconv"
 
 	"github.com/cairnmq/cairn/amqp/v091/wire"
-	"github.com/cairnmq/cairn/core/bridge"
+	corebridge "github.com/cairnmq/cairn/core/bridge"
 	"github.com/cairnmq/cairn/core/props"
 )
 
@@ -19,14 +19,14 @@ var quorumArguments = props.Table(nil).With("x-queue-type", props.String("quorum
 // refuseStream starts a consumer at a stream offset, which any other queue
 // refuses before it delivers anything.
 func (c *connection) refuseStream(queue string) error {
-	if !bridge.HasStreams(c.product, c.property("version")) {
+	if !corebridge.HasStreams(c.product, c.property("version")) {
 		return nil
 	}
 	err := c.try(&wire.BasicQos{PrefetchCount: 1},
 		&wire.BasicConsume{Queue: queue, Arguments: props.Table(nil).Append("x-stream-offset", props.String("next"))})
 	switch {
 	case err == nil:
-		return bridge.NoStreams(queue)
+		return corebridge.NoStreams(queue)
 	case hasCode(err, wire.PreconditionFailed):
 		return nil
 	}

@@ -1,4 +1,4 @@
-package link
+package bridge
 
 import (
 	"bytes"
@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/cairnmq/cairn/core"
-	"github.com/cairnmq/cairn/core/bridge"
+	corebridge "github.com/cairnmq/cairn/core/bridge"
 	"github.com/cairnmq/cairn/core/props"
 	"github.com/cairnmq/cairn/stomp/wire"
 )
@@ -80,12 +80,12 @@ func (t *target) renameReserved(v *props.View, fromSTOMP bool) (changed bool) {
 	// Sent as it is, this address would have the target make a queue for the
 	// bridge's own connection, and the reply would be lost there.
 	if bytes.HasPrefix(v.ReplyTo, []byte("/temp-")) {
-		v.Flags, v.Headers = v.Flags&^props.HasReplyTo, v.Headers.With(bridge.SenderPrefix+"reply-to", props.Text(v.ReplyTo))
+		v.Flags, v.Headers = v.Flags&^props.HasReplyTo, v.Headers.With(corebridge.SenderPrefix+"reply-to", props.Text(v.ReplyTo))
 		changed = true
 	}
 	for name, value := range v.Headers.All() {
 		if t.reserves(string(name), fromSTOMP) {
-			v.Headers, changed = v.Headers.Without(string(name)).With(bridge.SenderPrefix+string(name), value), true
+			v.Headers, changed = v.Headers.Without(string(name)).With(corebridge.SenderPrefix+string(name), value), true
 		}
 	}
 	return changed
@@ -105,7 +105,7 @@ func (t *target) reserves(name string, fromSTOMP bool) bool {
 	case "JMSExpiration", "JMSReplyTo":
 		return t.product == activeMQ
 	}
-	return t.product == rabbitMQ && t.route.Destination.Kind == bridge.Queue && shapesRabbitMQQueue(name)
+	return t.product == rabbitMQ && t.route.Destination.Kind == corebridge.Queue && shapesRabbitMQQueue(name)
 }
 
 // shapesRabbitMQQueue knows the headers with which RabbitMQ declares the queue of

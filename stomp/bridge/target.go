@@ -1,4 +1,4 @@
-package link
+package bridge
 
 import (
 	"context"
@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/cairnmq/cairn/core"
-	"github.com/cairnmq/cairn/core/bridge"
+	corebridge "github.com/cairnmq/cairn/core/bridge"
 	"github.com/cairnmq/cairn/protocol/jms"
 	"github.com/cairnmq/cairn/stomp/wire"
 )
@@ -16,7 +16,7 @@ const controlPrefix = "/exchange/" + core.ControlExchange + "/"
 
 type target struct {
 	*connection
-	route       *bridge.Route
+	route       *corebridge.Route
 	destination string      // of each SEND, unless the bridge keeps keys
 	commits     chan uint64 // their receipts
 	outbound    jms.Outbound
@@ -24,20 +24,20 @@ type target struct {
 	lines       []byte
 }
 
-// Target implements bridge.Connector.
-func (Connector) Target(ctx bridge.ConnContext, route *bridge.Route) (bridge.Target, error) {
-	t, err := openTarget(bridge.NewConnContext(ctx), route)
+// Target implements corebridge.Connector.
+func (Connector) Target(ctx corebridge.ConnContext, route *corebridge.Route) (corebridge.Target, error) {
+	t, err := openTarget(corebridge.NewConnContext(ctx), route)
 	if err != nil {
 		return nil, err
 	}
-	if t.declaresOnlyOnce() && route.QoS != bridge.AtMostOnce {
+	if t.declaresOnlyOnce() && route.QoS != corebridge.AtMostOnce {
 		return &redeclaringTarget{target: t, parent: ctx}, nil
 	}
 	context.AfterFunc(t.ctx, func() { ctx.Cancel(t.ctx.Cause()) })
 	return t, nil
 }
 
-func openTarget(ctx bridge.ConnContext, route *bridge.Route) (*target, error) {
+func openTarget(ctx corebridge.ConnContext, route *corebridge.Route) (*target, error) {
 	c, err := connect(ctx, route.Address, "")
 	if err != nil {
 		return nil, err
@@ -45,7 +45,7 @@ func openTarget(ctx bridge.ConnContext, route *bridge.Route) (*target, error) {
 	if err := c.checkSupported(route.Destination); err != nil {
 		return nil, err
 	}
-	t := &target{connection: c, route: route, destination: route.Destination.Text, commits: make(chan uint64, bridge.MaxOverlap)}
+	t := &target{connection: c, route: route, destination: route.Destination.Text, commits: make(chan uint64, corebridge.MaxOverlap)}
 	t.outbound = jms.Outbound{
 		ActiveMQ:     c.product == activeMQ,
 		AppendHeader: func(dst, name, value []byte) []byte { return wire.AppendHeader(dst, c.version, name, value) },
@@ -54,7 +54,7 @@ func openTarget(ctx bridge.ConnContext, route *bridge.Route) (*target, error) {
 	if c.cairnID == "" {
 		return t, nil
 	}
-	if route.Destination.Kind == bridge.Queue {
+	if route.Destination.Kind == corebridge.Queue {
 		t.createQueue()
 	}
 	// No batch may follow an unanswered open, which could arrive after a later one.
@@ -82,21 +82,21 @@ func (t *target) refusalOrLoss(f *wire.Frame) error {
 			return plainError(f)
 		}
 	}
-	return &bridge.Refusal{Reason: errorText(f)}
+	return &corebridge.Refusal{Reason: errorText(f)}
 }
 
-func (t *target) Traits() bridge.Traits {
-	traits := bridge.WithoutDeduplication(t.product)
+func (t *target) Traits() corebridge.Traits {
+	traits := corebridge.WithoutDeduplication(t.product)
 	switch kind := t.route.Destination.Kind; {
 	case t.cairnID != "":
-		traits = bridge.Traits{CairnID: t.cairnID, Best: bridge.ExactlyOnce, KeepsOrigins: t.keepsOrigins}
+		traits = corebridge.Traits{CairnID: t.cairnID, Best: corebridge.ExactlyOnce, KeepsOrigins: t.keepsOrigins}
 	case t.product != rabbitMQ:
-	case kind == bridge.Exchange || kind == bridge.ExistingQueue:
-		traits = bridge.Traits{Best: bridge.AtMostOnce, Why: fmt.Sprintf(
+	case kind == corebridge.Exchange || kind == corebridge.ExistingQueue:
+		traits = corebridge.Traits{Best: corebridge.AtMostOnce, Why: fmt.Sprintf(
 			"over STOMP, the target RabbitMQ confirms a message for %s that no queue takes: use an amqp:// URL", t.route.Destination.Text)}
 	default:
 		traits.Warning = "over STOMP, the target RabbitMQ stores every header as text: use an amqp:// URL"
-		if t.declaresOnlyOnce() && t.route.QoS == bridge.AtMostOnce {
+		if t.declaresOnlyOnce() && t.route.QoS == corebridge.AtMostOnce {
 			traits.Warning += "; at at-most-once it also goes on confirming messages if their queue is deleted"
 		}
 	}
@@ -129,7 +129,7 @@ func (t *target) checkKey(m *core.Message) error {
 // usesTopicPrefix is false for a Cairn, where /exchange/amq.topic/ is the same
 // and can spell more keys.
 func (t *target) usesTopicPrefix() bool {
-	return t.route.Destination.Kind == bridge.Topic && t.cairnID == ""
+	return t.route.Destination.Kind == corebridge.Topic && t.cairnID == ""
 }
 
 var nameEscaper = strings.NewReplacer("%", "%25", "/", "%2F", ",", "%2C")

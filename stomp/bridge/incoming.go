@@ -1,4 +1,4 @@
-package link
+package bridge
 
 import (
 	"bytes"
@@ -11,7 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/cairnmq/cairn/core"
-	"github.com/cairnmq/cairn/core/bridge"
+	corebridge "github.com/cairnmq/cairn/core/bridge"
 	"github.com/cairnmq/cairn/core/message"
 	"github.com/cairnmq/cairn/core/props"
 	"github.com/cairnmq/cairn/core/settings"
@@ -75,7 +75,7 @@ func (s *source) addHeaders(f *wire.Frame) {
 			}
 		case "expires", "expiration":
 			if !s.isLifetime(f, string(name)) {
-				name = append([]byte(bridge.SenderPrefix), name...)
+				name = append([]byte(corebridge.SenderPrefix), name...)
 			}
 		case "timestamp":
 			// RabbitMQ shows the number as it was sent: seconds from AMQP, and by

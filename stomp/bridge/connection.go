@@ -1,8 +1,8 @@
-// Package link is a bridge's end in a STOMP broker. It is not offered as Go API.
+// Package bridge is a bridge's end in a STOMP broker. It is not offered as Go API.
 //
 // A connection has a reader goroutine, which takes in messages and receipts, and
 // one that sends heart-beats. Frames are built by the end's caller.
-package link
+package bridge
 
 import (
 	"bytes"
@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/cairnmq/cairn/core"
-	"github.com/cairnmq/cairn/core/bridge"
+	corebridge "github.com/cairnmq/cairn/core/bridge"
 	"github.com/cairnmq/cairn/stomp/wire"
 )
 
@@ -30,12 +30,12 @@ const (
 	rabbitMQ = "RabbitMQ"
 )
 
-// Connector implements bridge.Connector.
+// Connector implements corebridge.Connector.
 type Connector struct{}
 
 // connection is what the two ends share. Cancelling ctx closes it.
 type connection struct {
-	ctx     bridge.ConnContext
+	ctx     corebridge.ConnContext
 	socket  *socket
 	reader  *wire.Reader
 	version wire.Version
@@ -69,7 +69,7 @@ func (s *socket) Read(b []byte) (int, error) {
 
 // connect logs in. ActiveMQ admits one connection of a clientID at a time, so a
 // new one cannot overtake the messages that are unacked on a half-open one.
-func connect(ctx bridge.ConnContext, a bridge.Address, clientID string) (*connection, error) {
+func connect(ctx corebridge.ConnContext, a corebridge.Address, clientID string) (*connection, error) {
 	nc, err := a.Dial(ctx)
 	if err != nil {
 		return nil, err
@@ -118,13 +118,13 @@ func (c *connection) logIn(connect *wire.Frame, vhost string) error {
 }
 
 // checkSupported refuses an end at which messages would vanish behind receipts.
-func (c *connection) checkSupported(d bridge.Destination) error {
+func (c *connection) checkSupported(d corebridge.Destination) error {
 	switch {
 	case strings.Contains(c.product, "Artemis"):
-		return bridge.Unsupported("%s over STOMP is not safe for a bridge: it gives a receipt for a message that no queue takes, "+
+		return corebridge.Unsupported("%s over STOMP is not safe for a bridge: it gives a receipt for a message that no queue takes, "+
 			"reads /queue/ as a topic unless it is set up otherwise, and cannot ack in a transaction", c.product)
-	case c.product == activeMQ && (d.Kind == bridge.Exchange || d.Kind == bridge.ExistingQueue):
-		return bridge.Unsupported("ActiveMQ would take all of %s for the name of a new queue: write /queue/NAME or /topic/NAME", d.Text)
+	case c.product == activeMQ && (d.Kind == corebridge.Exchange || d.Kind == corebridge.ExistingQueue):
+		return corebridge.Unsupported("ActiveMQ would take all of %s for the name of a new queue: write /queue/NAME or /topic/NAME", d.Text)
 	}
 	return nil
 }
@@ -185,7 +185,7 @@ func (c *connection) noteReceipt(f *wire.Frame) {
 	id, _ := strconv.ParseUint(f.Text("receipt-id"), 10, 64)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	const maxAhead = 2 * bridge.MaxBatchSize
+	const maxAhead = 2 * corebridge.MaxBatchSize
 	if id > c.answered && id <= c.answered+maxAhead {
 		c.early[id] = true
 	}

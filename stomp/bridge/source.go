@@ -1,4 +1,4 @@
-package link
+package bridge
 
 import (
 	"errors"
@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/cairnmq/cairn/core"
-	"github.com/cairnmq/cairn/core/bridge"
+	corebridge "github.com/cairnmq/cairn/core/bridge"
 	"github.com/cairnmq/cairn/protocol/jms"
 	"github.com/cairnmq/cairn/stomp/wire"
 )
@@ -17,12 +17,12 @@ const subscriptionID = "bridge"
 
 type source struct {
 	*connection
-	sub     *bridge.Subscription
+	sub     *corebridge.Subscription
 	inbound jms.Inbound // the reader's
 }
 
-// Source implements bridge.Connector.
-func (Connector) Source(ctx bridge.ConnContext, sub *bridge.Subscription) (bridge.Source, error) {
+// Source implements corebridge.Connector.
+func (Connector) Source(ctx corebridge.ConnContext, sub *corebridge.Subscription) (corebridge.Source, error) {
 	c, err := connect(ctx, sub.Address, sub.Bridge)
 	if err != nil {
 		return nil, err
@@ -30,17 +30,17 @@ func (Connector) Source(ctx bridge.ConnContext, sub *bridge.Subscription) (bridg
 	if err := c.checkSupported(sub.Destination); err != nil {
 		return nil, err
 	}
-	if bridge.HasStreams(c.product, c.release) && sub.Destination.IsQueue() {
+	if corebridge.HasStreams(c.product, c.release) && sub.Destination.IsQueue() {
 		if err := refuseStream(ctx, sub); err != nil {
 			return nil, err
 		}
 	}
 	if sub.Selector != "" && c.cairnID == "" && c.product != activeMQ {
-		return nil, bridge.NoSelectors(c.product)
+		return nil, corebridge.NoSelectors(c.product)
 	}
 	s := &source{connection: c, sub: sub, inbound: jms.Inbound{ActiveMQ: c.product == activeMQ}}
 	if sub.Name != "" && s.durableHeaders() == nil {
-		return nil, bridge.NoDurableSubscriptions(c.product)
+		return nil, corebridge.NoDurableSubscriptions(c.product)
 	}
 	go c.read(s.receive, plainError)
 	if sub.Destination.IsQueue() {
@@ -54,8 +54,8 @@ var errNotAStream = errors.New("the queue is not a stream")
 // refuseStream subscribes to a RabbitMQ queue at a stream offset, which any other
 // queue refuses before it delivers anything. A refusal ends the connection, so
 // this takes one of its own.
-func refuseStream(parent bridge.ConnContext, sub *bridge.Subscription) error {
-	ctx := bridge.NewConnContext(parent)
+func refuseStream(parent corebridge.ConnContext, sub *corebridge.Subscription) error {
+	ctx := corebridge.NewConnContext(parent)
 	c, err := connect(ctx, sub.Address, "")
 	if err != nil {
 		ctx.Cancel(err)
@@ -63,7 +63,7 @@ func refuseStream(parent bridge.ConnContext, sub *bridge.Subscription) error {
 	}
 	defer c.Close()
 	go c.read(ignore, func(f *wire.Frame) error {
-		if f.Text("message") == "precondition_failed" || f.Text("message") == "not_found" && sub.Destination.Kind == bridge.Queue {
+		if f.Text("message") == "precondition_failed" || f.Text("message") == "not_found" && sub.Destination.Kind == corebridge.Queue {
 			return errNotAStream
 		}
 		return plainError(f)
@@ -71,7 +71,7 @@ func refuseStream(parent bridge.ConnContext, sub *bridge.Subscription) error {
 	switch err := c.call(wire.Subscribe, "id", subscriptionID, "destination", "/amq/queue/"+strings.ReplaceAll(sub.Destination.Key, "/", "%2F"),
 		"ack", "client", "prefetch-count", "1", "x-stream-offset", "next"); {
 	case err == nil:
-		return bridge.NoStreams(sub.Destination.Key)
+		return corebridge.NoStreams(sub.Destination.Key)
 	case errors.Is(err, errNotAStream):
 		return nil
 	default:
@@ -79,8 +79,8 @@ func refuseStream(parent bridge.ConnContext, sub *bridge.Subscription) error {
 	}
 }
 
-// Unsubscribe implements bridge.Connector.
-func (Connector) Unsubscribe(ctx bridge.ConnContext, sub *bridge.Subscription) error {
+// Unsubscribe implements corebridge.Connector.
+func (Connector) Unsubscribe(ctx corebridge.ConnContext, sub *corebridge.Subscription) error {
 	c, err := connect(ctx, sub.Address, sub.Bridge)
 	if err != nil {
 		return err
@@ -107,20 +107,20 @@ func (s *source) durableHeaders() []string {
 	return nil
 }
 
-func (s *source) Traits() bridge.Traits {
+func (s *source) Traits() corebridge.Traits {
 	switch {
 	case s.cairnID != "":
-		return bridge.Traits{CairnID: s.cairnID, Best: bridge.ExactlyOnce}
+		return corebridge.Traits{CairnID: s.cairnID, Best: corebridge.ExactlyOnce}
 	case s.product == activeMQ:
-		return bridge.Traits{Best: bridge.ExactlyOnce, Warning: "over STOMP, the source ActiveMQ gives every property as text, and leaves out JMSXGroupID and JMSXGroupSeq"}
+		return corebridge.Traits{Best: corebridge.ExactlyOnce, Warning: "over STOMP, the source ActiveMQ gives every property as text, and leaves out JMSXGroupID and JMSXGroupSeq"}
 	case s.product == rabbitMQ:
-		return bridge.Traits{
-			Best:    bridge.DuplicateOkay,
+		return corebridge.Traits{
+			Best:    corebridge.DuplicateOkay,
 			Why:     "over STOMP, the source RabbitMQ does not say when an ack is durable: use an amqp:// URL, a quorum queue and source.unique-ids",
 			Warning: "over STOMP, the source RabbitMQ leaves out float, boolean, array and table headers, x-death among them, and gives the others as text: use an amqp:// URL",
 		}
 	}
-	return bridge.Traits{Best: bridge.DuplicateOkay, Why: fmt.Sprintf("the source is %s, which is not known to keep a message's identity and make its acks durable", s.product)}
+	return corebridge.Traits{Best: corebridge.DuplicateOkay, Why: fmt.Sprintf("the source is %s, which is not known to keep a message's identity and make its acks durable", s.product)}
 }
 
 func (s *source) Start() error {
@@ -158,7 +158,7 @@ func (s *source) ackMode() string {
 }
 
 func (s *source) receive(f *wire.Frame) error {
-	m := bridge.Message{Identity: f.Text("message-id"), Receipt: f.Text("message-id")}
+	m := corebridge.Message{Identity: f.Text("message-id"), Receipt: f.Text("message-id")}
 	if s.version >= wire.V12 {
 		m.Receipt = f.Text("ack")
 	}
@@ -170,7 +170,7 @@ func (s *source) receive(f *wire.Frame) error {
 }
 
 // Ack uses a transaction, because ActiveMQ syncs a topic's acks only in one.
-func (s *source) Ack(messages []bridge.Message) (notDurable int, err error) {
+func (s *source) Ack(messages []corebridge.Message) (notDurable int, err error) {
 	if s.cairnID != "" && len(messages) > 1 {
 		messages = messages[len(messages)-1:]
 	}

@@ -1,4 +1,4 @@
-// Package link is a bridge's end in an AMQP 0-9-1 broker. It is not offered as
+// Package bridge is a bridge's end in an AMQP 0-9-1 broker. It is not offered as
 // Go API.
 //
 // It speaks the protocol through package wire, which passes a message's
@@ -7,7 +7,7 @@
 //
 // A connection has a reader goroutine, and one that sends heartbeats. Frames are
 // built by the end's caller.
-package link
+package bridge
 
 import (
 	"bufio"
@@ -19,7 +19,7 @@ import (
 
 	"github.com/cairnmq/cairn/amqp/v091/wire"
 	"github.com/cairnmq/cairn/core"
-	"github.com/cairnmq/cairn/core/bridge"
+	corebridge "github.com/cairnmq/cairn/core/bridge"
 	"github.com/cairnmq/cairn/core/props"
 )
 
@@ -40,12 +40,12 @@ const (
 	rabbitMQ = "RabbitMQ"
 )
 
-// Connector implements bridge.Connector.
+// Connector implements corebridge.Connector.
 type Connector struct{}
 
 // connection is what the two ends share. Cancelling ctx closes it.
 type connection struct {
-	ctx         bridge.ConnContext
+	ctx         corebridge.ConnContext
 	socket      net.Conn
 	reader      *wire.Reader
 	frameMax    int
@@ -59,12 +59,12 @@ type connection struct {
 	commits chan struct{}    // one for each commit-ok
 }
 
-func connect(ctx bridge.ConnContext, a bridge.Address, name string) (*connection, error) {
+func connect(ctx corebridge.ConnContext, a corebridge.Address, name string) (*connection, error) {
 	socket, err := a.Dial(ctx)
 	if err != nil {
 		return nil, err
 	}
-	c := &connection{ctx: ctx, socket: socket, replies: make(chan wire.Method, 1), commits: make(chan struct{}, bridge.MaxOverlap+1)}
+	c := &connection{ctx: ctx, socket: socket, replies: make(chan wire.Method, 1), commits: make(chan struct{}, corebridge.MaxOverlap+1)}
 	c.reader = wire.NewReader(bufio.NewReaderSize(readerFunc(c.readSocket), readBuffer), largestFrame)
 	if err := c.logIn(a, name); err != nil {
 		return nil, a.LoginError(err)
@@ -90,7 +90,7 @@ func (c *connection) readSocket(b []byte) (int, error) {
 	return c.socket.Read(b)
 }
 
-func (c *connection) logIn(a bridge.Address, name string) error {
+func (c *connection) logIn(a corebridge.Address, name string) error {
 	user, password := a.User, a.Password()
 	if user == "" {
 		user, password = "guest", "guest"

@@ -1,4 +1,4 @@
-package link
+package bridge
 
 import (
 	"strconv"
@@ -6,7 +6,7 @@ import (
 
 	"github.com/cairnmq/cairn/amqp/v091/wire"
 	"github.com/cairnmq/cairn/core"
-	"github.com/cairnmq/cairn/core/bridge"
+	corebridge "github.com/cairnmq/cairn/core/bridge"
 	"github.com/cairnmq/cairn/core/props"
 	"github.com/cairnmq/cairn/core/settings"
 )
@@ -14,8 +14,8 @@ import (
 const modePersistent = 2
 
 // received gives a delivery in the bridge's terms. A Cairn has added its JMS headers.
-func received(d *wire.BasicDeliver, c content, fromCairn bool) bridge.Message {
-	m := bridge.Message{
+func received(d *wire.BasicDeliver, c content, fromCairn bool) corebridge.Message {
+	m := corebridge.Message{
 		Message: &core.Message{Timestamp: time.Now().UnixMilli(), Exchange: d.Exchange, RoutingKey: d.RoutingKey, Props: c.props, Body: c.body},
 		Tag:     d.DeliveryTag,
 	}

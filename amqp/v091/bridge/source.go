@@ -1,4 +1,4 @@
-package link
+package bridge
 
 import (
 	"crypto/rand"
@@ -8,22 +8,22 @@ import (
 
 	"github.com/cairnmq/cairn/amqp/v091/wire"
 	"github.com/cairnmq/cairn/core"
-	"github.com/cairnmq/cairn/core/bridge"
+	corebridge "github.com/cairnmq/cairn/core/bridge"
 	"github.com/cairnmq/cairn/core/props"
 )
 
 type source struct {
 	*connection
-	sub    *bridge.Subscription
+	sub    *corebridge.Subscription
 	queue  string
-	traits bridge.Traits
+	traits corebridge.Traits
 
 	delivered atomic.Uint64 // the latest tag, which counts from 1
 	acked     uint64
 }
 
-// Source implements bridge.Connector.
-func (Connector) Source(ctx bridge.ConnContext, sub *bridge.Subscription) (bridge.Source, error) {
+// Source implements corebridge.Connector.
+func (Connector) Source(ctx corebridge.ConnContext, sub *corebridge.Subscription) (corebridge.Source, error) {
 	c, err := connect(ctx, sub.Address, sub.Bridge)
 	if err != nil {
 		return nil, err
@@ -38,8 +38,8 @@ func (Connector) Source(ctx bridge.ConnContext, sub *bridge.Subscription) (bridg
 	return s, nil
 }
 
-// Unsubscribe implements bridge.Connector.
-func (Connector) Unsubscribe(ctx bridge.ConnContext, sub *bridge.Subscription) error {
+// Unsubscribe implements corebridge.Connector.
+func (Connector) Unsubscribe(ctx corebridge.ConnContext, sub *corebridge.Subscription) error {
 	c, err := connect(ctx, sub.Address, sub.Bridge)
 	if err != nil {
 		return err
@@ -52,7 +52,7 @@ func (Connector) Unsubscribe(ctx bridge.ConnContext, sub *bridge.Subscription) e
 func (s *source) open() error {
 	if s.cairnID == "" {
 		if s.sub.Selector != "" {
-			return bridge.NoSelectors(s.product)
+			return corebridge.NoSelectors(s.product)
 		}
 		if err := s.lock(); err != nil {
 			return err
@@ -94,7 +94,7 @@ func (s *source) prepareQueue() (err error) {
 	switch {
 	case d.IsQueue():
 		s.queue = d.Key
-		return s.findQueue(s.queue, d.Kind == bridge.Queue, args)
+		return s.findQueue(s.queue, d.Kind == corebridge.Queue, args)
 	case s.sub.Name != "":
 		s.queue = s.sub.QueueName()
 		err = s.findQueue(s.queue, true, args)
@@ -126,13 +126,13 @@ func (s *source) findTraits() (err error) {
 	default:
 		why, err = s.whyNotQuorum(s.queue)
 	}
-	if s.traits = (bridge.Traits{CairnID: s.cairnID, Best: bridge.ExactlyOnce, Why: why}); why != "" {
-		s.traits.Best = bridge.DuplicateOkay
+	if s.traits = (corebridge.Traits{CairnID: s.cairnID, Best: corebridge.ExactlyOnce, Why: why}); why != "" {
+		s.traits.Best = corebridge.DuplicateOkay
 	}
 	return err
 }
 
-func (s *source) Traits() bridge.Traits { return s.traits }
+func (s *source) Traits() corebridge.Traits { return s.traits }
 
 func (s *source) Start() error {
 	var args props.Table
@@ -162,7 +162,7 @@ func (s *source) handle(method wire.Method, message content) error {
 // waiting for the queue's log. But a quorum queue gives the consumer its credit
 // back only once an ack is in that log, so each delivery beyond the window
 // proves one more ack durable.
-func (s *source) Ack(messages []bridge.Message) (notDurable int, err error) {
+func (s *source) Ack(messages []corebridge.Message) (notDurable int, err error) {
 	if n := len(messages); n > 0 {
 		s.acked = messages[n-1].Tag
 		s.buf = wire.AppendAck(s.buf, workChannel, s.acked, true)
