@@ -23,6 +23,10 @@ const (
 type Key struct {
 	Shape  *Shape   // nil if the selector has no key
 	Hashes []uint64 // ascending
+
+	// filings is where a Set keeps the selector. It can have some without a Shape,
+	// since a Set also finds ranges, and each side of an OR by itself.
+	filings []filing
 }
 
 // Shape is the names that a key looks at. Selectors that differ only in their
@@ -49,16 +53,9 @@ func (s *Shape) String() string {
 // Key finds the selector's key. It comes from =, IN and a LIKE that starts with
 // plain text, joined by AND or OR, on the names for which usable is true.
 func (s *Selector) Key(usable func(name string) bool) Key {
-	found := keyOf(s.root, usable)
-	if found.parts == nil {
-		return Key{}
-	}
-	var text strings.Builder
-	for _, part := range found.parts {
-		fmt.Fprintf(&text, "%q%d", part.name, part.prefix)
-	}
-	slices.Sort(found.hashes)
-	return Key{&Shape{found.parts, text.String()}, slices.Compact(found.hashes)}
+	key := keyOf(s.root, usable).complete()
+	key.filings = filingsOf(s.root, usable)
+	return key
 }
 
 // AppendHashes appends the hashes of a message, which may be none. There are several
@@ -104,6 +101,18 @@ func (p keyPart) hash(k kind, bits uint64) uint64 {
 type partialKey struct {
 	parts  []keyPart
 	hashes []uint64
+}
+
+func (k partialKey) complete() Key {
+	if k.parts == nil {
+		return Key{}
+	}
+	var text strings.Builder
+	for _, part := range k.parts {
+		fmt.Fprintf(&text, "%q%d", part.name, part.prefix)
+	}
+	slices.Sort(k.hashes)
+	return Key{Shape: &Shape{k.parts, text.String()}, Hashes: slices.Compact(k.hashes)}
 }
 
 func keyOf(c condition, usable func(string) bool) partialKey {

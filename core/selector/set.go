@@ -2,11 +2,126 @@ package selector
 
 import "slices"
 
-// Set finds the items whose selectors match a message. A selector with a key costs
-// nothing for the messages that lack it. The zero value is empty.
+// Set finds the items whose selectors match a message. It files each selector under
+// the values and the range of numbers that it demands, and runs it only on messages
+// that have those. The zero value is empty.
 type Set[T comparable] struct {
-	unkeyed []member[T]
-	byShape map[string]*keyedMembers[T]
+	unkeyed bucket[T]
+	byShape map[string]*keyedBuckets[T]
+	// keyShapes counts the items by the Shape of their Key. It lacks the shapes of
+	// the sides of an OR, which byShape has.
+	keyShapes map[string]int
+}
+
+type keyedBuckets[T comparable] struct {
+	shape  *Shape
+	byHash map[uint64]bucket[T]
+}
+
+// Add enters an item that is not in the set. Key is the selector's.
+func (s *Set[T]) Add(sel *Selector, key Key, item T) {
+	if s.byShape == nil {
+		s.byShape, s.keyShapes = map[string]*keyedBuckets[T]{}, map[string]int{}
+	}
+	s.keyShapes[key.Shape.String()]++
+	s.changeBuckets(key, func(b bucket[T], within numberRange) bucket[T] { return b.with(within, member[T]{sel, item}) })
+}
+
+// Remove undoes an Add.
+func (s *Set[T]) Remove(key Key, item T) {
+	shape := key.Shape.String()
+	if s.keyShapes[shape]--; s.keyShapes[shape] == 0 {
+		delete(s.keyShapes, shape)
+	}
+	s.changeBuckets(key, func(b bucket[T], within numberRange) bucket[T] { return b.without(within, item) })
+}
+
+// changeBuckets replaces each bucket that a key leads to, and keeps no empty one.
+func (s *Set[T]) changeBuckets(key Key, change func(bucket[T], numberRange) bucket[T]) {
+	if key.filings == nil {
+		s.unkeyed = change(s.unkeyed, numberRange{})
+	}
+	for _, f := range key.filings {
+		if f.shape == nil {
+			s.unkeyed = change(s.unkeyed, f.within)
+			continue
+		}
+		keyed := s.byShape[f.shape.text]
+		if keyed == nil {
+			keyed = &keyedBuckets[T]{f.shape, map[uint64]bucket[T]{}}
+			s.byShape[f.shape.text] = keyed
+		}
+		for _, hash := range f.hashes {
+			if keyed.byHash[hash] = change(keyed.byHash[hash], f.within); keyed.byHash[hash].empty() {
+				delete(keyed.byHash, hash)
+			}
+		}
+		if len(keyed.byHash) == 0 {
+			delete(s.byShape, f.shape.text)
+		}
+	}
+}
+
+// Empty says whether the set has no item.
+func (s *Set[T]) Empty() bool { return len(s.keyShapes) == 0 }
+
+// HasShape says whether an item's key has that shape, which is never so for nil.
+func (s *Set[T]) HasShape(shape *Shape) bool { return shape != nil && s.keyShapes[shape.text] > 0 }
+
+// AppendMatches appends the items that match, some perhaps more than once. Effort
+// grows by about one for each short selector that it tries. Any number of calls may
+// run at once.
+func (s *Set[T]) AppendMatches(matches []T, src Source) (_ []T, effort int) {
+	matches = s.unkeyed.appendMatches(matches, src, &effort)
+	var room [16]uint64
+	for _, keyed := range s.byShape {
+		for _, hash := range keyed.shape.AppendHashes(room[:0], src) {
+			matches = keyed.byHash[hash].appendMatches(matches, src, &effort)
+		}
+	}
+	return matches, effort + len(s.byShape)
+}
+
+// bucket is the members that share one hash of a key, or that have no key.
+type bucket[T comparable] struct {
+	unranged members[T]
+	byName   map[string]*intervalTree[T] // by the name that their range is on
+}
+
+func (b bucket[T]) empty() bool { return len(b.unranged)+len(b.byName) == 0 }
+
+func (b bucket[T]) with(within numberRange, m member[T]) bucket[T] {
+	if within.name == "" {
+		b.unranged = append(b.unranged, m)
+		return b
+	}
+	if b.byName == nil {
+		b.byName = map[string]*intervalTree[T]{}
+	}
+	b.byName[within.name] = b.byName[within.name].add(within.interval, m)
+	return b
+}
+
+func (b bucket[T]) without(within numberRange, item T) bucket[T] {
+	if within.name == "" {
+		b.unranged = b.unranged.without(item)
+	} else if tree := b.byName[within.name].remove(within.interval, item); tree != nil {
+		b.byName[within.name] = tree
+	} else {
+		delete(b.byName, within.name)
+	}
+	return b
+}
+
+func (b bucket[T]) appendMatches(matches []T, src Source, effort *int) []T {
+	matches = b.unranged.appendMatches(matches, src, effort)
+	for name, tree := range b.byName {
+		if n := src.Lookup(name).asNumber(); n.isNumber() {
+			matches = tree.appendMatches(matches, n.float(), src, effort)
+		}
+	}
+	*effort += len(b.byName)
+	return matches
 }
 
 type member[T comparable] struct {
@@ -14,71 +129,17 @@ type member[T comparable] struct {
 	item     T
 }
 
-type keyedMembers[T comparable] struct {
-	shape  *Shape
-	byHash map[uint64][]member[T]
+type members[T comparable] []member[T]
+
+func (list members[T]) without(item T) members[T] {
+	return slices.DeleteFunc(list, func(m member[T]) bool { return m.item == item })
 }
 
-// Add enters an item. Key is the selector's.
-func (s *Set[T]) Add(sel *Selector, key Key, item T) {
-	if key.Shape == nil {
-		s.unkeyed = append(s.unkeyed, member[T]{sel, item})
-		return
-	}
-	keyed := s.byShape[key.Shape.text]
-	if keyed == nil {
-		if s.byShape == nil {
-			s.byShape = map[string]*keyedMembers[T]{}
-		}
-		keyed = &keyedMembers[T]{key.Shape, map[uint64][]member[T]{}}
-		s.byShape[key.Shape.text] = keyed
-	}
-	for _, hash := range key.Hashes {
-		keyed.byHash[hash] = append(keyed.byHash[hash], member[T]{sel, item})
-	}
-}
-
-// Remove undoes an Add.
-func (s *Set[T]) Remove(key Key, item T) {
-	isItem := func(m member[T]) bool { return m.item == item }
-	if key.Shape == nil {
-		s.unkeyed = slices.DeleteFunc(s.unkeyed, isItem)
-		return
-	}
-	keyed := s.byShape[key.Shape.text]
-	for _, hash := range key.Hashes {
-		if keyed.byHash[hash] = slices.DeleteFunc(keyed.byHash[hash], isItem); len(keyed.byHash[hash]) == 0 {
-			delete(keyed.byHash, hash)
+func (list members[T]) appendMatches(matches []T, src Source, effort *int) []T {
+	for _, m := range list {
+		if *effort += 1 + len(m.selector.text)/64; m.selector.Match(src) {
+			matches = append(matches, m.item)
 		}
 	}
-	if len(keyed.byHash) == 0 {
-		delete(s.byShape, key.Shape.text)
-	}
-}
-
-// Empty says whether the set has no item.
-func (s *Set[T]) Empty() bool { return len(s.unkeyed)+len(s.byShape) == 0 }
-
-// HasShape says whether an item's key has that shape.
-func (s *Set[T]) HasShape(shape *Shape) bool { return s.byShape[shape.String()] != nil }
-
-// AppendMatches appends the items that match, some perhaps twice. Effort grows by
-// about one for each short selector that it tries. Any number of calls may run at
-// once.
-func (s *Set[T]) AppendMatches(matches []T, src Source) (_ []T, effort int) {
-	try := func(members []member[T]) {
-		for _, m := range members {
-			if effort += 1 + len(m.selector.text)/64; m.selector.Match(src) {
-				matches = append(matches, m.item)
-			}
-		}
-	}
-	try(s.unkeyed)
-	var room [16]uint64
-	for _, keyed := range s.byShape {
-		for _, hash := range keyed.shape.AppendHashes(room[:0], src) {
-			try(keyed.byHash[hash])
-		}
-	}
-	return matches, effort + len(s.byShape)
+	return matches
 }
