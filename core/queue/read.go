@@ -14,6 +14,7 @@ import (
 const (
 	readStepBytes    = 4 << 20
 	readStepMessages = 16 << 10
+	readStepEffort   = 1 << 20 // about the selectors that it tries
 	// fetchSpan is how far apart two messages may lie and still be fetched by one scan.
 	fetchSpan = 64
 )
@@ -135,6 +136,7 @@ type reader struct {
 
 	kept, looked int64 // bytes
 	count        int   // messages
+	effort       int   // see selector.Set.AppendMatches
 }
 
 // parse is false if the message is damaged.
@@ -160,7 +162,7 @@ func (r *reader) load(f found, m *persist.Stored) {
 
 // mayGoOn says whether the read has room for another message.
 func (r *reader) mayGoOn(pageBytes int64) bool {
-	return (r.kept == 0 || r.kept < pageBytes) && r.looked < readStepBytes && r.count < readStepMessages
+	return (r.kept == 0 || r.kept < pageBytes) && r.looked < readStepBytes && r.count < readStepMessages && r.effort < readStepEffort
 }
 
 // enter gives the lane's entry for a message that a read has found. If the lane has

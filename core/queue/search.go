@@ -9,24 +9,38 @@ import (
 	"github.com/cairnmq/cairn/persist"
 )
 
+// minSetSearches is how many searches make it worth a scan's while to find their
+// selectors by a selector.Set, and not to try each.
+const minSetSearches = 8
+
 // readAhead asks for the plain feed's next page before its consumers have run out.
 func (q *Queue) readAhead() {
+	if w := q.windowToReadAhead(); w != nil {
+		q.reads.request(w, false)
+	}
+}
+
+// windowToReadAhead is nil if enough is in memory already.
+func (q *Queue) windowToReadAhead() *window {
 	room := min(q.memory.allowance/2, 2*maxPageBytes)
 	if q.onDisk == 0 || q.feeds.plain.consumers == 0 || q.memory.messages+q.ready.Bytes/q.ready.Count >= room {
-		return
+		return nil
 	}
 	for _, l := range q.lanes {
 		if w := q.feeds.plain.window(l); l.disk.count > 0 && !w.gap.empty() {
 			// Entries without messages do not show in memory.messages.
-			if w.entries.size < readStepMessages {
-				q.reads.request(w, false)
+			if w.entries.size >= readStepMessages {
+				return nil
 			}
-			return
+			return w
 		}
 	}
+	return nil
 }
 
-// readForWindow gives the read for the window that has waited longest.
+// readForWindow gives the read for the window that has waited longest. A window may
+// have got its head meanwhile, as when the inbox has read the same returned message.
+// Its gap is then left alone: a page for each such request would fill the memory.
 func (q *Queue) readForWindow() *Read {
 	for len(q.reads.windows) > 0 {
 		w := q.reads.windows[0]
@@ -36,7 +50,7 @@ func (q *Queue) readForWindow() *Read {
 		switch e, _ := w.head(); {
 		case bodies && e != nil && e.msg == nil:
 			return q.readBodies(w)
-		case !w.gap.empty():
+		case !w.gap.empty() && (e == nil || w == q.windowToReadAhead()):
 			return q.readGap(w, bodies || w.feed != nil && w.feed.consumers > 0 && !q.overflowing)
 		}
 		q.wakeWaiters(w)
@@ -83,6 +97,7 @@ type search struct {
 	window   *window
 	gap      gap
 	selector *selector.Selector
+	key      selector.Key
 	group    uint64 // if not 0, only this group
 	found    []int  // indexes in page.found
 }
@@ -94,6 +109,10 @@ type page struct {
 	bodies    bool
 	allBodies bool // even a large one that is not the first
 	pageBytes int64
+
+	// A scan for many searches divides their indexes between these two.
+	matcher     selector.Set[int]
+	unselective []int
 
 	found   []found
 	reached uint64 // it has looked at everything below
@@ -107,7 +126,7 @@ func (q *Queue) newPage(l *lane, bodies bool, searches ...search) *page {
 func newSearch(w *window) search {
 	s := search{window: w, gap: w.gap}
 	if w.readTo = w.gap.to; w.feed != nil {
-		s.selector = w.feed.selector
+		s.selector, s.key = w.feed.selector, w.feed.key
 	}
 	if w.parked != nil {
 		s.group = w.parked.group.id
@@ -115,26 +134,53 @@ func newSearch(w *window) search {
 	return s
 }
 
+// covers says whether the message that was just parsed is in the search's gap and group.
+func (s *search) covers(r *reader, m *persist.Stored) bool {
+	return m.Seq >= s.gap.from && m.Seq < s.gap.to && (s.group == 0 || s.group == r.head.Group())
+}
+
+// match notes the message that was just parsed, as the page's next find, in each
+// search that wants it. It is false if none does.
+func (p *page) match(r *reader, m *persist.Stored) (wanted bool) {
+	next, loaded := len(p.found), false
+	take := func(s *search) {
+		if n := len(s.found); n == 0 || s.found[n-1] != next { // a Set may give it twice
+			wanted, s.found, r.kept = true, append(s.found, next), r.kept+8
+		}
+	}
+	subject := func() *message.Subject {
+		if !loaded {
+			r.subject.Load(r.head, m.Failures, r.seen)
+			loaded = true
+		}
+		return &r.subject
+	}
+	if p.matcher.Empty() {
+		for i := range p.searches {
+			if s := &p.searches[i]; s.covers(r, m) && (s.selector == nil || s.selector.Match(subject())) {
+				take(s)
+			}
+		}
+		r.effort += len(p.searches)
+		return wanted
+	}
+	var few [16]int
+	matches, effort := p.matcher.AppendMatches(append(few[:0], p.unselective...), subject())
+	for _, i := range matches {
+		if s := &p.searches[i]; s.covers(r, m) {
+			take(s)
+		}
+	}
+	r.effort += effort
+	return wanted
+}
+
 // visit takes a message for the searches that want it, and says whether to go on.
 func (p *page) visit(r *reader, m *persist.Stored) bool {
 	if !r.parse(m, p.lane) {
 		return false
 	}
-	wanted, loaded := false, false
-	for i := range p.searches {
-		s := &p.searches[i]
-		if m.Seq < s.gap.from || m.Seq >= s.gap.to || s.group != 0 && s.group != r.head.Group() {
-			continue
-		}
-		if s.selector != nil && !loaded {
-			r.subject.Load(r.head, m.Failures, r.seen)
-			loaded = true
-		}
-		if s.selector == nil || s.selector.Match(&r.subject) {
-			wanted, s.found, r.kept = true, append(s.found, len(p.found)), r.kept+8
-		}
-	}
-	if wanted {
+	if p.match(r, m) {
 		f := r.found(m)
 		// A large message further on is left until a consumer reaches it.
 		if p.bodies && (p.allBodies || len(p.found) == 0 || int64(m.Size) <= maxPageBytes) {
@@ -153,8 +199,13 @@ func (p *page) visit(r *reader, m *persist.Stored) bool {
 
 // scan reads the stretch from where the first search starts.
 func (p *page) scan(r *reader) error {
-	for _, s := range p.searches {
+	for i, s := range p.searches {
 		p.reached = max(p.reached, s.gap.to)
+		if s.selector == nil {
+			p.unselective = append(p.unselective, i)
+		} else if len(p.searches) >= minSetSearches {
+			p.matcher.Add(s.selector, s.key, i)
+		}
 	}
 	return r.store.Scan(p.lane.number, p.searches[0].gap.from, p.reached, func(m *persist.Stored) bool { return p.visit(r, m) })
 }
