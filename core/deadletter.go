@@ -71,7 +71,7 @@ func readMoves(moves []move) []move {
 			wanted = append(wanted, moves[n].entry)
 		}
 	}
-	messages, err := queue.Fetch(q.storage(), wanted)
+	messages, err := queue.ReadMessages(q.storage(), wanted)
 	if err != nil {
 		return nil
 	}

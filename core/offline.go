@@ -75,7 +75,7 @@ func (b *Broker) dropBrokenPrepared() {
 			sends := xaKey(recordSends, v.name, xid)
 			whole, _ := b.store.Meta(sends, func([]byte) error { return nil })
 			for _, held := range p.verdicts {
-				found, _ := queue.Fetch(held.queue.storage(), []*queue.Entry{held.entry})
+				found, _ := queue.ReadMessages(held.queue.storage(), []*queue.Entry{held.entry})
 				whole = whole && !slices.Contains(found, nil)
 			}
 			if !whole {

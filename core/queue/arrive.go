@@ -88,9 +88,10 @@ func (q *Queue) Remove(e *Entry) {
 	}
 }
 
-// Removed follows Remove.
+// Removed says that the store no longer has a message that was given to Remove.
+// Until then its entry stays, so that no read takes the message for a ready one.
 func (q *Queue) Removed(e *Entry) {
-	if e.written = true; q.reads.running { // it may have seen the message still
+	if e.written = true; q.reads.running { // the read may have seen the message before it went
 		q.reads.deferred = append(q.reads.deferred, e)
 	} else {
 		q.forget(q.lane(e.Ref.Lane), e)

@@ -20,7 +20,8 @@ type Outlet interface {
 	BrowseDone()
 }
 
-// Delivery is a message for a consumer, whose entry stays taken until Settle.
+// Delivery is a message for a consumer, whose entry stays taken until Settle. A
+// browser's has a blank entry, which is not for Settle.
 type Delivery struct {
 	Entry       *Entry
 	Message     *message.Message
@@ -55,7 +56,7 @@ type Consumer struct {
 	started  bool
 	paused   bool
 	draining bool
-	alone    bool // it holds a message on probation
+	alone    bool // it holds a message on probation, and gets no other; see onProbation
 
 	place place
 	turn  uint64 // of two that may have a message, the lower gets it
@@ -111,7 +112,7 @@ func newConsumer(spec ConsumerSpec) *Consumer {
 }
 
 // NewFetcher makes a consumer for Fetch, which belongs to no queue's list. Only
-// the Outlet and the Prefetch of its spec count.
+// the Outlet of its spec counts: the caller bounds what it has unsettled.
 func NewFetcher(spec ConsumerSpec) *Consumer {
 	k := newConsumer(spec)
 	k.fetches = true

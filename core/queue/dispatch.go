@@ -5,6 +5,7 @@ import "container/heap"
 // dispatch hands ready messages to consumers, and then applies the length limit
 // to the rest.
 func (q *Queue) dispatch() {
+	// During a Hold the length limit waits too, if a consumer could take the excess.
 	if q.holds > 0 && q.listed > 0 {
 		return
 	}

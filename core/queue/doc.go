@@ -14,9 +14,12 @@
 //
 // # How messages are found
 //
+// A queue has a lane for each priority, in which messages keep their order.
+//
 // The store is the truth, and memory is a cache of it. A stored message is ready
 // unless its lane has an Entry that says otherwise, so the entry of a ready
-// message can be evicted at any time.
+// message can be evicted at any time. The exception is a memory-only message: a
+// transient one that has skipped the store, and so always has its entry.
 //
 // Consumers with the same selector share a feed. In each lane a feed has a window:
 // the matching entries that are in memory, and a gap, which is the stretch of the

@@ -12,7 +12,7 @@ import (
 // clients that subscribe anew for each message.
 const (
 	maxDormantFeeds = 8
-	longSearch      = 1024 // messages
+	longSearch      = 1024 // see feed.searched
 )
 
 // feed is the messages that one selector matches, and the consumers that have it.
@@ -24,11 +24,11 @@ type feed struct {
 	consumers int
 	listed    int      // those of them that may have room
 	idle      turnHeap // those that have room, and have found nothing
-	searched  int      // the stored messages that have been read for it
+	searched  int      // the stored messages and postings that have been read for it
 }
 
-// window finds or makes the feed's window. A new one is complete, since a feed is
-// offered every message from its start, and begins with a gap where there are some.
+// window finds or makes the feed's window. A new one is rightly empty: seed has made
+// one for each lane that had messages, and the feed is offered all that come later.
 func (f *feed) window(l *lane) *window {
 	for len(f.windows) <= l.slot {
 		f.windows = append(f.windows, nil)
@@ -160,10 +160,9 @@ func (q *Queue) leaveFeed(f *feed) {
 
 func (q *Queue) closeFeed(f *feed) {
 	q.feeds.remove(f)
+	q.unparkAll(f)
 	for w := range f.allWindows() {
-		if q.discard(w); w.parked != nil {
-			q.unpark(w.parked)
-		}
+		q.discard(w)
 	}
 	if !q.feeds.selective() {
 		for _, l := range q.lanes {

@@ -206,6 +206,11 @@ func (q *Queue) releaseGroups(k *Consumer) {
 
 // forgetIdleGroups is for a queue that has no consumer left.
 func (q *Queue) forgetIdleGroups() {
+	if q.ready.Count == 0 {
+		for f := range q.feeds.all() {
+			q.unparkAll(f)
+		}
+	}
 	for q.groups.oldest != nil {
 		q.disown(q.groups.oldest)
 	}

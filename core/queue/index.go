@@ -241,6 +241,7 @@ func (lk lookup) read(r *reader, p *page, g gap) error {
 			seqs = append(seqs, posting.Seq)
 		}
 	}
+	r.postings += len(seqs)
 	seqs = slices.DeleteFunc(seqs, func(seq uint64) bool { return seq < g.from || seq >= p.reached })
 	slices.Sort(seqs)
 	return scanSeqs(r.store, lk.lane.number, slices.Compact(seqs), func(_ int, m *persist.Stored) bool { return p.visit(r, m) })

@@ -8,8 +8,8 @@ func exceeds(s *settings.Queue, a Amount) bool {
 
 // Reserve sets room aside for a message with a body of that size, and is false if
 // there is none. Delayed and waiting messages count, because they cannot be refused
-// once they are due. Up to passing of the reserved messages will go straight to
-// consumers.
+// once they are due. Passing is how many of the reserved messages will go straight to
+// consumers, and so need no room.
 func (q *Queue) Reserve(size int64, delayed Amount, passing int64) bool {
 	wanted := q.ready.Plus(q.reserved).Plus(q.waiting.Amount).Plus(delayed).Plus(Amount{1, size})
 	passing = min(passing, q.reserved.Count)

@@ -72,6 +72,16 @@ func (q *Queue) unpark(p *parked) {
 	q.groups.dropIfUnused(g)
 }
 
+// unparkAll forgets the parked groups of a feed that has no use for them.
+func (q *Queue) unparkAll(f *feed) {
+	for w := range f.allWindows() {
+		if w.parked != nil {
+			q.discard(w)
+			q.unpark(w.parked)
+		}
+	}
+}
+
 // reschedule follows a change of a group's owner, or of whether it is held back.
 func (q *Queue) reschedule(g *group) {
 	for _, p := range g.parked {

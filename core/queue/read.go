@@ -37,8 +37,9 @@ type Store interface {
 	DropIndex(index uint32, postings int64)
 }
 
-// Read is a bounded use of the store. The owner runs one at a time, while the queue
-// goes on with other events, and then gives it to Finish.
+// Read is a bounded use of the store. The owner runs one at a time, whether NextRead,
+// Peek or Take has made it, while the queue goes on with other events. It then gives
+// it to Finish.
 type Read struct {
 	run    func(*reader) error
 	finish func()
@@ -137,6 +138,7 @@ type reader struct {
 	kept, looked int64 // bytes
 	count        int   // messages
 	effort       int   // see selector.Set.AppendMatches
+	postings     int   // of an index; their messages may be gone
 }
 
 // parse is false if the message is damaged.
@@ -208,8 +210,8 @@ func scanSeqs(store Store, lane uint8, seqs []uint64, visit func(i int, m *persi
 	return nil
 }
 
-// Fetch reads the messages of stored entries. One that has been removed is nil.
-func Fetch(store Store, entries []*Entry) ([]*message.Message, error) {
+// ReadMessages reads the messages of stored entries. One that has been removed is nil.
+func ReadMessages(store Store, entries []*Entry) ([]*message.Message, error) {
 	messages, order := make([]*message.Message, len(entries)), make([]int, len(entries))
 	for i := range order {
 		order[i] = i

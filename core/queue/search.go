@@ -75,7 +75,7 @@ func (q *Queue) readBodies(w *window) *Read {
 	}
 	var messages []*message.Message
 	run := func(r *reader) (err error) {
-		messages, err = Fetch(r.store, wanted)
+		messages, err = ReadMessages(r.store, wanted)
 		return err
 	}
 	return q.newRead(run, func() {
@@ -210,7 +210,8 @@ func (p *page) scan(r *reader) error {
 	return r.store.Scan(p.lane.number, p.searches[0].gap.from, p.reached, func(m *persist.Stored) bool { return p.visit(r, m) })
 }
 
-// raiseFloor follows a scan whose finds are about to get entries.
+// raiseFloor moves diskPart.from past what a scan from there has found, since those
+// messages are about to get entries. It stops at the first that the scan left out.
 func (q *Queue) raiseFloor(l *lane, p *page) {
 	if floor := q.diskFloor(l); l.disk.count > 0 && p.searches[0].gap.from <= floor {
 		l.disk.from = max(floor, min(p.skipped, p.reached))
@@ -230,12 +231,13 @@ func (q *Queue) readGap(w *window, bodies bool) *Read {
 		lookup := q.newLookup(ix, l, hashes)
 		return q.newRead(func(r *reader) error {
 			err := lookup.fill(r, p)
-			looked = r.count
+			looked = r.count + r.postings
 			return err
 		}, func() { q.fillWindows(l, p, looked) })
 	}
 	q.reads.windows = slices.DeleteFunc(q.reads.windows, func(other *window) bool {
-		if other.lane != l || other.gap.empty() || other.gap.from-w.gap.from >= readStepMessages || other.wantsBodies && !bodies {
+		withinReach := w.gap.from <= other.gap.from && other.gap.from < w.gap.from+readStepMessages
+		if other.lane != l || other.gap.empty() || !withinReach || other.wantsBodies && !bodies {
 			return false
 		}
 		if e, _ := other.head(); e != nil || q.isIndexed(other) {

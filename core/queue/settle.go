@@ -9,9 +9,9 @@ import (
 
 const (
 	// A failed message waits out its delay in its place. Past shelveWaiting such
-	// messages, further ones wait on the shelf instead and come back at the end of
-	// the queue. Those of a group cannot, since they must keep their order, so at
-	// maxWaiting the queue stops delivering.
+	// messages, further ones wait where the owner stores delayed messages, its
+	// shelf, and come back at the end of the queue. Those of a group cannot, since
+	// they must keep their order, so at maxWaiting the queue stops delivering.
 	shelveWaiting = 16 << 10
 	maxWaiting    = 256 << 10
 )
@@ -54,6 +54,7 @@ const (
 	// ActRemove asks for Remove.
 	ActRemove Action = iota
 	// ActReturn stores the Mark, if that is set, and calls Return and then Hold(-1).
+	// Settle has done the Hold(+1), so that no later message passes this one.
 	ActReturn
 	// ActWait stores the Mark, and calls Wait with its NotBefore.
 	ActWait
@@ -127,7 +128,7 @@ func (q *Queue) Return(e *Entry) {
 	q.overflowing = q.overflowing || q.overLimit()
 }
 
-// Wait follows ActWait.
+// Wait follows ActWait: the message is ready again at that time, in its old place.
 func (q *Queue) Wait(e *Entry, until int64) {
 	q.waiting.coming--
 	q.wait(e, until)

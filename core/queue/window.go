@@ -19,7 +19,8 @@ type window struct {
 
 	requested, wantsBodies bool
 	waiters                []*Consumer // for its read
-	// readTo is how far the read that is under way may close the gap.
+	// readTo is how far the read that is under way may close the gap. A message that
+	// joins the gap meanwhile lowers it, since the read may have passed that one.
 	readTo uint64
 
 	parking *parking // of a feed's own window, once it has parked a message
@@ -53,6 +54,7 @@ func (q *Queue) offer(w *window, e *Entry, room bool) {
 		w.widen(e.Ref.Seq)
 		return
 	}
+	w.dropTaken()
 	if w.add(e); w.entries.size > w.compactAt {
 		q.compact(w)
 	}
@@ -61,7 +63,7 @@ func (q *Queue) offer(w *window, e *Entry, room bool) {
 // compact keeps a window that nobody reads from filling with the entries that
 // other feeds have taken.
 func (q *Queue) compact(w *window) {
-	const smallest = 4096
+	const smallest = 64
 	if w.entries.size > smallest {
 		w.entries.removeIf(func(e *Entry) bool {
 			if e.state != Ready {
@@ -77,17 +79,21 @@ func (q *Queue) compact(w *window) {
 // no entry, and the position at which that starts. If w is empty, the position
 // is nowhere.
 func (w *window) head() (*Entry, Position) {
-	e := w.entries.first()
-	for ; e != nil && e.state != Ready; e = w.entries.first() {
-		w.pop()
-	}
-	switch {
+	w.dropTaken()
+	switch e := w.entries.first(); {
 	case e != nil && (w.gap.empty() || e.position().Before(storedAt(w.gap.from))):
 		return e, e.position()
 	case !w.gap.empty():
 		return nil, storedAt(w.gap.from)
 	}
 	return nil, nowhere
+}
+
+// dropTaken lets go of the first entries, as far as they are no longer ready.
+func (w *window) dropTaken() {
+	for e := w.entries.first(); e != nil && e.state != Ready; e = w.entries.first() {
+		w.pop()
+	}
 }
 
 // pop takes the first entry out. If that is ready, the caller evicts it unless
@@ -143,4 +149,7 @@ func (q *Queue) leaveOnDisk(l *lane, seq uint64) {
 func (q *Queue) forget(l *lane, e *Entry) {
 	e.state = forgotten
 	l.table(e).forgotten++
+	if e.Ref.Seq >= l.disk.from {
+		l.disk.changes++ // a Probe may have taken this message for the first
+	}
 }
