@@ -63,9 +63,10 @@ func appendRanges(ranges []numberRange, c condition, usable func(string) bool) [
 	}
 	switch c := c.(type) {
 	case *comparison:
-		if c.op == tokenLess || c.op == tokenLessEqual {
+		switch c.op {
+		case tokenLess, tokenLessEqual:
 			atMost(c.left, c.right)
-		} else if c.op == tokenGreater || c.op == tokenGreaterEqual {
+		case tokenGreater, tokenGreaterEqual:
 			atMost(c.right, c.left)
 		}
 	case *between:
