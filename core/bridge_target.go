@@ -78,7 +78,7 @@ func (s *Session) openBridge(a *message.Accepted) error {
 		return err
 	}
 	if s.bridge != nil {
-		return fault.New(fault.Precondition, "this session has already opened bridge %q", s.bridge.name)
+		return fault.New(fault.WrongState, "this session has already opened bridge %q", s.bridge.name)
 	}
 	v := s.client.vhost
 	v.bridges.mu.Lock()
@@ -117,9 +117,9 @@ func (c *Client) restoreOrigin(a *message.Accepted) error {
 	key, keyIsText := keyValue.Str()
 	switch {
 	case m.Exchange != "":
-		return fault.New(fault.Precondition, "the header '%s' works only on a message that is sent straight to a queue", BridgeExchange)
+		return fault.New(fault.InvalidMessage, "the header '%s' works only on a message that is sent straight to a queue", BridgeExchange)
 	case exchange == "" || exchange == ControlExchange || !keyIsText || max(len(exchange), len(key)) > message.MaxName:
-		return fault.New(fault.Precondition, "the headers '%s' and '%s' go together, and hold the name of an exchange and a key of at most %d bytes each",
+		return fault.New(fault.InvalidMessage, "the headers '%s' and '%s' go together, and hold the name of an exchange and a key of at most %d bytes each",
 			BridgeExchange, BridgeRoutingKey, message.MaxName)
 	}
 	m = m.Bridged(BridgeExchange, BridgeRoutingKey)
@@ -138,10 +138,7 @@ func (c *Client) checkOrigin(m *Message) error {
 	if err := cmp.Or(c.checkExchange(auth.Write, m.Exchange), c.checkTopics(m)); err != nil {
 		return err
 	}
-	c.vhost.mu.RLock()
-	x := c.vhost.exchanges[m.Exchange]
-	c.vhost.mu.RUnlock()
-	if x != nil && x.spec.Internal {
+	if x := c.vhost.exchange(m.Exchange); x != nil && x.Internal {
 		return c.checkExchange(auth.Configure, m.Exchange)
 	}
 	return nil
@@ -176,7 +173,7 @@ func (b *bridgeTarget) commit(t *Tx) error {
 	err := b.check(t)
 	if err == nil {
 		t.dropKnownRepeats()
-		err = t.apply()
+		err = t.alone().apply()
 	}
 	if err != nil {
 		b.owner = nil
@@ -188,7 +185,7 @@ func (b *bridgeTarget) commit(t *Tx) error {
 // check fails the whole batch for a mandatory message that no queue takes.
 func (b *bridgeTarget) check(t *Tx) error {
 	if t.xid != "" {
-		return fault.New(fault.Precondition, "a bridge's transaction cannot be prepared")
+		return fault.New(fault.WrongState, "a bridge's transaction cannot be prepared")
 	}
 	for i := range t.sends {
 		send := &t.sends[i]
@@ -198,7 +195,7 @@ func (b *bridgeTarget) check(t *Tx) error {
 			return errCommit(fault.NotFound, fmt.Errorf("no queue takes messages for %s", send.Message.AppendDestination(nil)))
 		}
 		if send.key != nil && strings.Contains(send.key.ID[len(b.prefix):], "\n") {
-			return errCommit(fault.Precondition, fmt.Errorf("a '%s' has a line break, and could never be forgotten", message.BridgeMessageID))
+			return errCommit(fault.InvalidMessage, fmt.Errorf("a '%s' has a line break, and could never be forgotten", message.BridgeMessageID))
 		}
 	}
 	return nil
@@ -226,11 +223,11 @@ func (t *Tx) dropKnownRepeats() {
 // forgetBridged takes the ids from the verb's body, one to a line.
 func (s *Session) forgetBridged(a *message.Accepted) error {
 	if s.bridge == nil {
-		return fault.New(fault.Precondition, "bridge.forget works only after the verb bridge.open")
+		return fault.New(fault.WrongState, "bridge.forget works only after the verb bridge.open")
 	}
 	const maxForgetBytes = 4 << 20
 	if len(a.Message.Body) > maxForgetBytes {
-		return fault.New(fault.Precondition, "bridge.forget takes at most %d bytes of ids at once", maxForgetBytes)
+		return fault.New(fault.Limit, "bridge.forget takes at most %d bytes of ids at once", maxForgetBytes)
 	}
 	var ids []string
 	for id := range strings.SplitSeq(string(a.Message.Body), "\n") {

@@ -95,7 +95,7 @@ func TestBridgeTargetRefusesIDsThatCouldNotWork(t *testing.T) {
 	_, untransacted := r.bridgeSession("b").Publish(persistent("q", "", props.Table(nil).Append(message.BridgeMessageID, props.String("1"))), nil)
 	_, unopened := r.client.NewSession().Publish(bridgeVerb("bridge.forget", "1", nil), nil)
 	for i, err := range []error{untransacted, unopened, r.carry(r.client.NewSession(), "q", "1"), r.carry(r.bridgeSession("b"), "q", "a\nb")} {
-		if fault.KindOf(err) != fault.Precondition {
+		if !fault.KindOf(err).IsPrecondition() {
 			t.Errorf("case %d: %v", i, err)
 		}
 	}
@@ -152,7 +152,7 @@ func TestMalformedOriginIsRefused(t *testing.T) {
 		tableOf(BridgeExchange, ControlExchange, BridgeRoutingKey, "fail"), tableOf(BridgeExchange, "x", BridgeRoutingKey, strings.Repeat("k", 256)),
 	} {
 		_, err := s.Publish(persistent("q", "", origin), nil)
-		r.refused(err, fault.Precondition, "go together")
+		r.refused(err, fault.InvalidMessage, "go together")
 	}
 	r.drain("q")
 }

@@ -62,11 +62,12 @@ type Broker struct {
 	alarm         alarm
 	diskFreeLimit int64
 	totals        totals
-	roster        roster
+	connections   connectionTable
 
 	// epoch is random, so that no restart or restore gives an id out again.
 	epoch      uint64
 	lastSerial atomic.Uint64
+	lastClient atomic.Uint64
 	id         string // see ID
 
 	vhostChange sync.Mutex // held while a vhost is created or deleted

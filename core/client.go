@@ -23,6 +23,7 @@ const (
 type Client struct {
 	broker *Broker
 	vhost  *vhost
+	number uint64     // from 1, in order of arrival
 	login  *auth.User // nil for a part of the broker
 	user   string
 	access *auth.Access
@@ -42,12 +43,14 @@ type Client struct {
 	inFlightBytes atomic.Int64
 	progress      chan struct{} // a unit has completed, or the writer has written
 
-	sessions  map[*Session]struct{}   // changed under outbox.mu
-	owned     map[*queueHost]struct{} // exclusive queues; vhost.mu guards it
-	consumers int
-	txBytes   int64
-	router    router
-	routed    routeKey
+	sessions    map[*Session]struct{}   // changed under outbox.mu
+	owned       map[*queueHost]struct{} // exclusive queues; vhost.mu guards it
+	temporaries map[*queueHost]struct{}
+	clientID    string
+	consumers   int
+	txBytes     atomic.Int64 // of its transactions, and its parts of XA branches
+	router      router
+	routed      routeKey
 
 	nextSerial, serialsEnd uint64
 	released, closed       bool
@@ -78,7 +81,7 @@ func (b *Broker) ConnectAsBroker(vhostName string) (*Client, error) {
 }
 
 func (b *Broker) newClient(v *vhost, access *auth.Access) *Client {
-	c := &Client{broker: b, vhost: v, access: access, progress: make(chan struct{}, 1)}
+	c := &Client{broker: b, vhost: v, number: b.lastClient.Add(1), access: access, progress: make(chan struct{}, 1)}
 	c.outbox.wake.L = &c.outbox.mu
 	return c
 }
@@ -111,17 +114,6 @@ func (c *Client) nextID() MessageID {
 	c.nextSerial++
 	return MessageID{Epoch: c.broker.epoch, Serial: c.nextSerial - 1}
 }
-
-// Reply sends a copy of frame once all the client's earlier work is durable
-// and visible, and after its earlier replies.
-func (c *Client) Reply(frame []byte) {
-	u := c.work()
-	u.replies = append(u.replies, frame...)
-}
-
-// Send sends a copy of frame without waiting for anything. Any goroutine may
-// call it.
-func (c *Client) Send(frame []byte) { c.outbox.send(frame) }
 
 // Flush submits the work of one socket read. It waits while the client is too
 // far ahead of the disk or of its own reading. After an error the connection
@@ -156,10 +148,11 @@ func (c *Client) submit() {
 	u.prepare()
 	c.broker.store.Stage(&u.batch)
 	// A reply vouches for everything before it.
+	answered := u.answered || len(u.replies) > 0
 	c.unsynced = c.unsynced || u.unsynced
-	u.batch.Sync = u.batch.Sync || c.unsynced && len(u.replies) > 0
+	u.batch.Sync = u.batch.Sync || c.unsynced && answered
 	c.unsynced = c.unsynced && !u.batch.Sync
-	if len(u.replies) > 0 {
+	if answered {
 		if c.sent && c.broker.replicated {
 			u.batch.ForceSync() // a leader that is cut off confirms nothing, stored or not
 		}
@@ -227,10 +220,14 @@ func (c *Client) release(inGoodOrder bool) {
 	for _, s := range sessions {
 		s.stopConsumers() // first, so that none is given what another returns
 	}
+	for _, part := range c.vhost.xa.AbortAll(c.number) {
+		part.abandon(c.work())
+	}
 	for _, s := range sessions {
 		s.close(inGoodOrder)
 	}
 	c.vhost.deleteOwned(c)
+	c.releaseClientID()
 	c.awaitDefinitions()
 }
 
@@ -244,5 +241,5 @@ func (c *Client) Close() {
 	c.Release()
 	_ = c.Wait() // if the store has failed, the replies must not be sent
 	c.outbox.close()
-	c.broker.roster.remove(c)
+	c.broker.connections.remove(c)
 }

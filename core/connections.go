@@ -63,25 +63,25 @@ type ConsumerInfo struct {
 	Active      bool // false while another consumer gets every message
 }
 
-// roster is the clients that adapters have announced.
-type roster struct {
+// connectionTable is the clients that adapters have announced.
+type connectionTable struct {
 	mu      sync.Mutex
 	clients map[*Client]struct{}
 }
 
-func (r *roster) all() []*Client {
+func (r *connectionTable) all() []*Client {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return slices.Collect(maps.Keys(r.clients))
 }
 
-func (r *roster) size() int {
+func (r *connectionTable) size() int {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return len(r.clients)
 }
 
-func (r *roster) remove(c *Client) {
+func (r *connectionTable) remove(c *Client) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	delete(r.clients, c)
@@ -91,7 +91,7 @@ func (r *roster) remove(c *Client) {
 // before the client does anything.
 func (c *Client) Announce(e Endpoint) {
 	c.endpoint, c.connectedAt = &e, c.broker.clock.Now()
-	r := &c.broker.roster
+	r := &c.broker.connections
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.clients == nil {
@@ -116,7 +116,7 @@ func (s *Session) Describe(ch Channel) {
 
 // Connections lists the connections of all vhosts, in no order.
 func (b *Broker) Connections() []ConnectionInfo {
-	clients := b.roster.all()
+	clients := b.connections.all()
 	list := make([]ConnectionInfo, len(clients))
 	for i, c := range clients {
 		list[i] = ConnectionInfo{*c.endpoint, c.name(), c.vhost.name, c.user, c.connectedAt, c.channels()}
@@ -157,7 +157,7 @@ func (b *Broker) Consumers(vhostName, name string) (list []ConsumerInfo) {
 // the right to read a queue that it consumes. Call it after users have changed:
 // every other right is checked at each use.
 func (b *Broker) EnforcePermissions() {
-	for _, c := range b.roster.all() {
+	for _, c := range b.connections.all() {
 		if err := c.stillAllowed(); err != nil {
 			c.endpoint.Transport.ForceClose(err.Error())
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/cairnmq/cairn/core/fault"
 	"github.com/cairnmq/cairn/core/message"
 	"github.com/cairnmq/cairn/core/queue"
+	"github.com/cairnmq/cairn/core/selector"
 )
 
 // AckMode is how a consumer settles its deliveries.
@@ -60,9 +61,9 @@ func (spec *ConsumerSpec) SetAckMode(text string) error {
 	mode := strings.ToLower(strings.TrimSpace(text))
 	switch {
 	case mode != "transacted" && mode != "dups-ok":
-		return fault.New(fault.Precondition, "invalid arg 'x-ack-mode': %q is neither transacted nor dups-ok", text)
+		return fault.New(fault.Invalid, "invalid arg 'x-ack-mode': %q is neither transacted nor dups-ok", text)
 	case spec.Ack == AckAuto:
-		return fault.New(fault.Precondition, "invalid arg 'x-ack-mode': %s needs a consumer that acks, and this one is auto-ack", mode)
+		return fault.New(fault.Invalid, "invalid arg 'x-ack-mode': %s needs a consumer that acks, and this one is auto-ack", mode)
 	case mode == "transacted":
 		spec.Transacted = true
 	default:
@@ -81,10 +82,11 @@ type Consumer struct {
 	fetches bool            // it stands for a session's gets from the queue
 	ended   atomic.Bool
 
-	detached, withdrawn bool // the reader's
+	detached bool // the reader's
 
 	// outbox.mu guards the rest.
 	blocked    bool // it is in outbox.blocked
+	withdrawn  bool // see Withdraw
 	hasSettled bool // one of its deliveries has had an outcome
 	unsettled  int  // its deliveries in the session's list
 	// open has, if its mode is cumulative, the tags that a settlement of a later
@@ -101,14 +103,14 @@ func (o *outlet) Offer(d *queue.Delivery) bool { return o.outbox.offer((*Consume
 func (o *outlet) BrowseDone()                  { (*Consumer)(o).end(BrowseDone) }
 
 func (o *outlet) Drained(unused int64) {
-	o.outbox.push(output{kind: outDrained, consumer: (*Consumer)(o), remaining: unused})
+	o.outbox.push(output{kind: outDrained, consumer: (*Consumer)(o), count: unused})
 }
 
 // Subscribe adds a consumer, which gets nothing until Start.
 func (s *Session) Subscribe(spec ConsumerSpec) (*Consumer, error) {
 	c := s.client
 	if c.consumers >= c.broker.limits.MaxConsumers {
-		return nil, fault.New(fault.Precondition, "this connection has reached the limit of %d consumers (max-consumers)", c.consumers)
+		return nil, fault.New(fault.Limit, "this connection has reached the limit of %d consumers (max-consumers)", c.consumers)
 	}
 	k, queueSpec, err := s.newConsumer(spec)
 	if err != nil {
@@ -146,9 +148,9 @@ func (s *Session) newConsumer(spec ConsumerSpec) (*Consumer, queue.ConsumerSpec,
 		return nil, queue.ConsumerSpec{}, err
 	}
 	k := &Consumer{spec: spec, session: s, outbox: &c.outbox, queue: q}
-	sel, err := compileSelector(spec.Selector, c.broker.limits)
+	sel, err := selector.CompileOptional(spec.Selector, c.broker.limits.forSelectors())
 	if err == nil && !spec.Browse && spec.Ack == AckAuto && q.settings().Transacted && !q.reply {
-		err = fault.New(fault.Precondition, "%s has x-transacted, and refuses auto-ack: consume with acks, in a transaction", q)
+		err = fault.New(fault.WrongState, "%s has x-transacted, and refuses auto-ack: consume with acks, in a transaction", q)
 	}
 	return k, queue.ConsumerSpec{
 		Outlet: (*outlet)(k), Selector: sel, Priority: spec.Priority, Prefetch: k.bound(spec.Prefetch),
@@ -268,7 +270,7 @@ func (k *Consumer) Withdraw() {
 	k.stop()
 	k.session.giveBackFor(k)
 	k.session.client.submit()
-	k.withdrawn = true
+	k.outbox.locked(func() { k.withdrawn = true })
 	k.detach()
 }
 

@@ -5,11 +5,12 @@ import (
 	"github.com/cairnmq/cairn/core/fault"
 	"github.com/cairnmq/cairn/core/message"
 	"github.com/cairnmq/cairn/core/props"
+	"github.com/cairnmq/cairn/core/topology"
 )
 
 // ControlExchange takes the verbs that give a client what its protocol lacks.
 // The verb is the routing key.
-const ControlExchange = "cairn.control"
+const ControlExchange = topology.ControlExchange
 
 // control runs a verb at once, also inside a transaction.
 func (s *Session) control(a *message.Accepted, tx *Tx) error {
@@ -30,7 +31,7 @@ func (s *Session) control(a *message.Accepted, tx *Tx) error {
 	case "bridge.forget":
 		return s.forgetBridged(a)
 	default:
-		return fault.New(fault.Precondition, "unknown control verb %q: the verbs are fail, recover, "+
+		return fault.New(fault.Invalid, "unknown control verb %q: the verbs are fail, recover, "+
 			"xa.prepare, xa.commit, xa.rollback, xa.recover, bridge.open and bridge.forget", cut(verb))
 	}
 }
@@ -39,7 +40,7 @@ func (s *Session) failVerb(a *message.Accepted) error {
 	value, _ := a.Headers.Get("delivery-tag")
 	tag, ok := value.WholeNumber()
 	if !ok || tag <= 0 {
-		return fault.New(fault.Precondition, "the fail verb needs the header 'delivery-tag', with the tag of an unacked delivery")
+		return fault.New(fault.Invalid, "the fail verb needs the header 'delivery-tag', with the tag of an unacked delivery")
 	}
 	errorName := ""
 	if value, ok := a.Headers.Get("error"); ok {
@@ -52,7 +53,7 @@ func (s *Session) failVerb(a *message.Accepted) error {
 		s.withdraw(u, d, Failed, errorName)
 		s.unsettled.trim()
 	} else if uint64(tag) > s.withdrawn {
-		return fault.New(fault.Precondition, "unknown delivery tag %d", tag)
+		return fault.New(fault.WrongState, "unknown delivery tag %d", tag)
 	}
 	for _, tx := range s.txs {
 		tx.decided = true // a rollback is not to fail another delivery as well
@@ -63,7 +64,7 @@ func (s *Session) failVerb(a *message.Accepted) error {
 func (s *Session) recoverVerb(a *message.Accepted) error {
 	value, ok := a.Headers.Get("x-subscription")
 	if !ok {
-		return fault.New(fault.Precondition, "the recover verb needs the header 'x-subscription', with the id of a subscription")
+		return fault.New(fault.Invalid, "the recover verb needs the header 'x-subscription', with the id of a subscription")
 	}
 	name := value.String()
 	for k := range s.consumers {
@@ -79,7 +80,7 @@ func (s *Session) recoverVerb(a *message.Accepted) error {
 func nameHeader(a *message.Accepted, header string) (string, error) {
 	value, ok := a.Headers.Get(header)
 	if !ok || value.Type() == props.TypeVoid {
-		return "", fault.New(fault.Precondition, "the %s verb needs the header '%s'", a.Message.RoutingKey, header)
+		return "", fault.New(fault.Invalid, "the %s verb needs the header '%s'", a.Message.RoutingKey, header)
 	}
 	return message.ReadID(header, value)
 }
@@ -92,9 +93,9 @@ func (s *Session) xaVerb(verb string, a *message.Accepted, tx *Tx) error {
 	case verb != "xa.prepare":
 		return s.client.Resolve(xid, verb == "xa.commit")
 	case tx == nil:
-		return fault.New(fault.Precondition, "xa.prepare must be sent inside the transaction that it prepares")
+		return fault.New(fault.WrongState, "xa.prepare must be sent inside the transaction that it prepares")
 	case tx.xid != "" && tx.xid != xid:
-		return fault.New(fault.Precondition, "this transaction is already to be prepared as %q", tx.xid)
+		return fault.New(fault.WrongState, "this transaction is already to be prepared as %q", tx.xid)
 	}
 	tx.xid = xid
 	return tx.grow(0)

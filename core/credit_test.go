@@ -99,7 +99,7 @@ func TestSettleCoversJustItsRange(t *testing.T) {
 			r.fill("q", 4)
 			s, _ := r.take(ConsumerSpec{Queue: "q"})
 			r.must(s.Settle(c.settled, Accepted, "", nil))
-			r.refused(s.Settle(UpTo(5), Accepted, "", nil), fault.Precondition, "unknown delivery tag 5")
+			r.refused(s.Settle(UpTo(5), Accepted, "", nil), fault.WrongState, "unknown delivery tag 5")
 			s.Close()
 			r.drain("q", c.left...)
 		})

@@ -10,6 +10,7 @@ import (
 	"github.com/cairnmq/cairn/core/message"
 	"github.com/cairnmq/cairn/core/props"
 	"github.com/cairnmq/cairn/core/settings"
+	"github.com/cairnmq/cairn/core/topology"
 	"github.com/cairnmq/cairn/persist"
 )
 
@@ -54,7 +55,7 @@ func checkNewName(kind, name string) error {
 		return fault.New(fault.AccessRefused, "%s name '%s' contains reserved prefix 'amq.*'", kind, name)
 	}
 	if len(name) > message.MaxName {
-		return fault.New(fault.Precondition, "a %s's name has at most %d bytes, and this one has %d", kind, message.MaxName, len(name))
+		return fault.New(fault.InvalidName, "a %s's name has at most %d bytes, and this one has %d", kind, message.MaxName, len(name))
 	}
 	return nil
 }
@@ -62,10 +63,10 @@ func checkNewName(kind, name string) error {
 func (c *Client) checkArguments(args props.Table) error {
 	limits := &c.broker.limits
 	if len(args) > limits.MaxHeaders {
-		return fault.New(fault.Precondition, "arguments of %d bytes are larger than the limit of %d (max-headers)", len(args), limits.MaxHeaders)
+		return fault.New(fault.Limit, "arguments of %d bytes are larger than the limit of %d (max-headers)", len(args), limits.MaxHeaders)
 	}
 	if err := args.Validate(limits.MaxNesting); err != nil {
-		return fault.New(fault.Precondition, "invalid arguments: %v", err)
+		return fault.New(fault.Invalid, "invalid arguments: %v", err)
 	}
 	return nil
 }
@@ -129,7 +130,7 @@ func (c *Client) EnsureQueue(spec QueueSpec) (string, error) {
 
 // HasQueue says whether a queue exists.
 func (c *Client) HasQueue(name string) bool {
-	if last := c.router.queues; len(last) == 1 && last[0].name == name && !last[0].deleted.Load() {
+	if last := c.router.Destinations(); len(last) == 1 && last[0].name == name && !last[0].deleted.Load() {
 		return true
 	}
 	return c.vhost.queue(name) != nil
@@ -235,10 +236,10 @@ func (c *Client) checkRedeclare(q *queueHost, spec QueueSpec) error {
 		return q.errLocked()
 	}
 	// An exclusive queue ends with its connection, whatever it says.
-	if err := sameFlag("durable", q, spec.Durable, q.def.Durable); err != nil && !spec.Exclusive {
+	if err := topology.SameFlag("durable", q, spec.Durable, q.def.Durable); err != nil && !spec.Exclusive {
 		return err
 	}
-	if err := sameFlag("auto_delete", q, spec.AutoDelete, q.def.AutoDelete); err != nil {
+	if err := topology.SameFlag("auto_delete", q, spec.AutoDelete, q.def.AutoDelete); err != nil {
 		return err
 	}
 	return settings.CheckRedeclare(q.name, c.vhost.name, c.vhost.layers(&q.def, q.policy), spec.Args)
@@ -292,14 +293,14 @@ func (c *Client) DeleteQueue(name string, ifUnused, ifEmpty bool) (ready int64, 
 	err = c.vhost.change(func(batch *persist.Batch) (err error) {
 		ready, err = c.vhost.removeQueue(batch, q, func() error {
 			if q.usage.prepared > 0 {
-				return fault.New(fault.Precondition, "%s is in use by %d prepared transactions: commit them or roll them back first", q, q.usage.prepared)
+				return fault.New(fault.InUse, "%s is in use by %d prepared transactions: commit them or roll them back first", q, q.usage.prepared)
 			}
 			s := q.state.Stats()
 			if ifEmpty && s.Ready.Count+s.Waiting+q.shelves.count() > 0 {
-				return fault.New(fault.Precondition, "%s not empty", q)
+				return fault.New(fault.InUse, "%s not empty", q)
 			}
 			if ifUnused && s.Consumers > 0 {
-				return fault.New(fault.Precondition, "%s in use", q)
+				return fault.New(fault.InUse, "%s in use", q)
 			}
 			return nil
 		})

@@ -6,6 +6,7 @@ import (
 
 	"github.com/cairnmq/cairn/core/props"
 	"github.com/cairnmq/cairn/core/settings"
+	"github.com/cairnmq/cairn/core/topology"
 )
 
 // Definitions is what an operator has configured. It is applied at each start:
@@ -118,5 +119,5 @@ func (c *Client) defineQueue(def QueueDefinition) error {
 	if err != nil {
 		return err
 	}
-	return cmp.Or(sameFlag("durable", q, def.Durable, q.def.Durable), sameFlag("auto_delete", q, def.AutoDelete, q.def.AutoDelete))
+	return cmp.Or(topology.SameFlag("durable", q, def.Durable, q.def.Durable), topology.SameFlag("auto_delete", q, def.AutoDelete, q.def.AutoDelete))
 }

@@ -2,102 +2,45 @@ package core
 
 import (
 	"cmp"
-	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/cairnmq/cairn/core/auth"
 	"github.com/cairnmq/cairn/core/fault"
-	"github.com/cairnmq/cairn/core/internal/route"
-	"github.com/cairnmq/cairn/core/message"
 	"github.com/cairnmq/cairn/core/props"
+	"github.com/cairnmq/cairn/core/topology"
 	"github.com/cairnmq/cairn/persist"
 )
 
-const (
-	argAlternate = "alternate-exchange"
-	// Any exchange delays a message that asks for it, so this type is only
-	// another spelling of the one that argDelayedType names.
-	typeDelayed    = "x-delayed-message"
-	argDelayedType = "x-delayed-type"
-)
-
-var systemExchanges = []ExchangeSpec{
-	{Name: "", Type: "direct"},
-	{Name: "amq.direct", Type: "direct"},
-	{Name: "amq.fanout", Type: "fanout"},
-	{Name: message.TopicExchange, Type: "topic"},
-	{Name: "amq.headers", Type: "headers"},
-	{Name: "amq.match", Type: "headers"},
-	{Name: "amq.rabbitmq.trace", Type: "topic", Internal: true},
-	{Name: ControlExchange, Type: "direct"},
-}
-
 // ExchangeSpec declares an exchange.
-type ExchangeSpec struct {
-	Name, Type                    string
-	Durable, AutoDelete, Internal bool
-	Args                          props.Table
-}
+type ExchangeSpec = topology.ExchangeSpec
 
-// exchange is guarded by vhost.mu, except for spec and kind, which do not
-// change.
-type exchange struct {
-	vhost *vhost
-	spec  ExchangeSpec
-	kind  route.Kind
-
-	index     route.Index[*binding]
-	bindings  map[bindingKey]*binding // from it
-	inbound   map[*binding]struct{}   // to it
-	alternate string                  // empty if it has none
-	policy    *Policy                 // the one that applies, or nil
-}
-
-func (x *exchange) String() string { return x.vhost.describe("exchange", x.spec.Name) }
-
-func (v *vhost) errNoExchange(name string) error {
-	return fault.New(fault.NotFound, "no %s", v.describe("exchange", name))
-}
+type exchange = topology.Exchange[*queueHost]
 
 var errDefaultExchange = fault.New(fault.AccessRefused, "operation not permitted on the default exchange")
 
-func (v *vhost) newExchange(spec ExchangeSpec) (*exchange, error) {
-	typeName := spec.Type
-	if typeName == typeDelayed {
-		value, _ := spec.Args.Get(argDelayedType)
-		if typeName, _ = value.Str(); typeName == "" {
-			return nil, fault.New(fault.Precondition, "an exchange of type %s needs the argument '%s', naming how it routes", typeDelayed, argDelayedType)
-		}
+// resolveExchange finds the policy and the alternate exchange: an argument beats a
+// policy. As in RabbitMQ, the default exchange has no alternate. The caller holds mu.
+func (v *vhost) resolveExchange(x *exchange) {
+	policy := v.policyFor(exchangeSubject(x))
+	if x.Policy = ""; policy != nil {
+		x.Policy = policy.Name
 	}
-	kind, ok := route.ParseKind(typeName)
-	if !ok {
-		return nil, fault.New(fault.Precondition, "unknown exchange type '%s'", typeName)
+	if value, ok := x.Args.Get(topology.ArgAlternate); ok {
+		x.Alternate, _ = value.Str()
+	} else if x.Name != "" {
+		x.Alternate = policy.alternate()
 	}
-	spec.Args = slices.Clone(spec.Args)
-	return &exchange{vhost: v, spec: spec, kind: kind, index: route.New[*binding](kind)}, nil
 }
 
-// resolve finds the policy and the alternate exchange: an argument beats a policy. As in
-// RabbitMQ, the default exchange cannot be one.
-func (x *exchange) resolve() {
-	x.policy = x.vhost.policyFor(x.policySubject())
-	if value, ok := x.spec.Args.Get(argAlternate); ok {
-		x.alternate, _ = value.Str()
-	} else if x.spec.Name != "" {
-		x.alternate = x.policy.alternate()
-	}
+// exchange gives nil if there is none of that name.
+func (v *vhost) exchange(name string) *exchange {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return v.graph.Exchange(name)
 }
 
 func (c *Client) checkExchange(p auth.Permission, name string) error {
 	return c.access.Check(p, "exchange", cmp.Or(name, defaultExchangeAlias))
-}
-
-func sameFlag(name string, of fmt.Stringer, received, current bool) error {
-	if received == current {
-		return nil
-	}
-	return fault.New(fault.Precondition, "inequivalent arg '%s' for %s: received '%t' but current is '%t'", name, of, received, current)
 }
 
 // DeclareExchange creates an exchange, or checks that it exists as described.
@@ -111,68 +54,34 @@ func (c *Client) DeclareExchange(spec ExchangeSpec) error {
 	defer c.awaitDefinitions()
 	v := c.vhost
 	return v.change(func(batch *persist.Batch) error {
-		x, err := v.newExchange(spec)
+		x, err := v.graph.NewExchange(spec)
 		if err != nil {
 			return err
 		}
-		if old := v.exchanges[spec.Name]; old != nil {
-			return old.checkRedeclare(spec)
+		if old := v.graph.Exchange(spec.Name); old != nil {
+			return old.CheckRedeclare(spec)
 		}
 		if err := checkNewName("exchange", spec.Name); err != nil {
 			return err
 		}
-		if _, err := choosePolicy(v.policies, x.policySubject()); err != nil {
+		if _, err := choosePolicy(v.policies, exchangeSubject(x)); err != nil {
 			return err
 		}
-		x.resolve()
-		if value, named := spec.Args.Get(argAlternate); named {
+		v.resolveExchange(x)
+		if value, named := spec.Args.Get(topology.ArgAlternate); named {
 			if value.Type() != props.TypeString {
-				return fault.New(fault.Precondition, "invalid type '%s' for arg '%s' in %s", value.Type(), argAlternate, x)
+				return fault.New(fault.Invalid, "invalid type '%s' for arg '%s' in %s", value.Type(), topology.ArgAlternate, x)
 			}
-			if err := cmp.Or(c.checkExchange(auth.Read, spec.Name), checkForwarding(c.access, x.alternate)); err != nil {
+			if err := cmp.Or(c.checkExchange(auth.Read, spec.Name), checkForwarding(c.access, x.Alternate)); err != nil {
 				return err
 			}
 		}
-		if limit := v.broker.limits.MaxQueues; len(v.exchanges)-len(systemExchanges) >= limit {
-			return fault.New(fault.Precondition, "cannot declare %s: exchange limit (%d) is reached (max-queues)", x, limit)
+		if exchanges, _ := v.graph.Size(); exchanges >= v.broker.limits.MaxQueues {
+			return fault.New(fault.Limit, "cannot declare %s: exchange limit (%d) is reached (max-queues)", x, v.broker.limits.MaxQueues)
 		}
-		v.exchanges[spec.Name] = x
-		if spec.Durable {
-			batch.SetMeta(exchangeKey(x), appendExchange(nil, &spec))
-		}
+		v.graph.AddExchange(batch, x)
 		return nil
 	})
-}
-
-func (x *exchange) checkRedeclare(spec ExchangeSpec) error {
-	if spec.Type != x.spec.Type {
-		return fault.New(fault.Precondition, "inequivalent arg 'type' for %s: received '%s' but current is '%s'", x, spec.Type, x.spec.Type)
-	}
-	if err := cmp.Or(
-		sameFlag("durable", x, spec.Durable, x.spec.Durable),
-		sameFlag("auto_delete", x, spec.AutoDelete, x.spec.AutoDelete),
-		sameFlag("internal", x, spec.Internal, x.spec.Internal),
-	); err != nil {
-		return err
-	}
-	names := []string{argAlternate}
-	if spec.Type == typeDelayed {
-		names = append(names, argDelayedType)
-	}
-	for _, name := range names {
-		received, current := describeArgument(spec.Args, name), describeArgument(x.spec.Args, name)
-		if received != current {
-			return fault.New(fault.Precondition, "inequivalent arg '%s' for %s: received %s but current is %s", name, x, received, current)
-		}
-	}
-	return nil
-}
-
-func describeArgument(args props.Table, name string) string {
-	if value, ok := args.Get(name); ok {
-		return fmt.Sprintf("the value '%s' of type '%s'", value, value.Type())
-	}
-	return "none"
 }
 
 // InspectExchange is a passive declaration.
@@ -180,10 +89,8 @@ func (c *Client) InspectExchange(name string) error {
 	if name = cleanName(name); name == "" {
 		return errDefaultExchange
 	}
-	c.vhost.mu.RLock()
-	defer c.vhost.mu.RUnlock()
-	if c.vhost.exchanges[name] == nil {
-		return c.vhost.errNoExchange(name)
+	if c.vhost.exchange(name) == nil {
+		return c.vhost.graph.ErrNoExchange(name)
 	}
 	return nil
 }
@@ -202,30 +109,13 @@ func (c *Client) DeleteExchange(name string, ifUnused bool) error {
 	}
 	defer c.awaitDefinitions()
 	return v.change(func(batch *persist.Batch) error {
-		x := v.exchanges[name]
-		if x != nil && ifUnused && len(x.bindings) > 0 {
-			return fault.New(fault.Precondition, "%s in use", x)
+		x := v.graph.Exchange(name)
+		if x != nil && ifUnused && x.InUse() {
+			return fault.New(fault.InUse, "%s in use", x)
 		}
 		if x != nil {
-			v.removeExchange(batch, x)
+			v.graph.RemoveExchange(batch, x)
 		}
 		return nil
 	})
-}
-
-// removeExchange needs mu.
-func (v *vhost) removeExchange(batch *persist.Batch, x *exchange) {
-	if v.exchanges[x.spec.Name] != x {
-		return
-	}
-	delete(v.exchanges, x.spec.Name)
-	for _, b := range x.bindings {
-		v.unbind(batch, b)
-	}
-	for b := range x.inbound {
-		v.unbind(batch, b)
-	}
-	if x.spec.Durable {
-		batch.DeleteMeta(exchangeKey(x))
-	}
 }

@@ -57,9 +57,9 @@ func copiesWeight(m *Message, targets []*queueHost) int64 {
 
 func (v *vhost) deadLetterTargets(letter *Message) []*queueHost {
 	var r router
-	r.route(v, letter, letter.View().Headers, nil)
+	v.route(&r, letter, letter.View().Headers, 0)
 	cycle := letter.DeathCycle()
-	return slices.DeleteFunc(r.queues, func(q *queueHost) bool { return slices.Contains(cycle, q.name) })
+	return slices.DeleteFunc(r.Destinations(), func(q *queueHost) bool { return slices.Contains(cycle, q.name) })
 }
 
 // copyTo says whether any of the queues had room.

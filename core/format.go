@@ -12,7 +12,7 @@ func (b *Broker) Format() persist.Format { return b.store.Format() }
 // cluster has a node that may not read it. Once it has given nil, it always does.
 func (b *Broker) RequireFormat(f persist.Format, feature string) error {
 	if current := b.Format(); current < f {
-		return fault.New(fault.Precondition, "%s: that needs every node of the cluster upgraded, so that it can write format %d in place of %d; "+
+		return fault.New(fault.WrongState, "%s: that needs every node of the cluster upgraded, so that it can write format %d in place of %d; "+
 			"`cairn cluster` shows the nodes that are older or down", feature, f, current)
 	}
 	return nil

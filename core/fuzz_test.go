@@ -16,7 +16,7 @@ func FuzzRecords(f *testing.F) {
 	m := Message{ID: MessageID{Epoch: 1, Serial: 2}, Timestamp: 3, Expires: 4, Exchange: "x", RoutingKey: "k", Persistent: true, Props: []byte{0, 0}}
 	f.Add(m.AppendHead(nil))
 	args := props.Table(nil).Append("x-selector", props.String("a > 1")).Append("x-match", props.String("any"))
-	f.Add(appendExchange(nil, &ExchangeSpec{Type: "headers", Args: args}))
+	f.Add(codec.Bytes(codec.Bool(codec.Bool(codec.Bytes(nil, "headers"), false), false), args))
 	f.Add(codec.Bytes(codec.Bytes(codec.Bool(codec.Bytes(codec.Bytes(nil, "amq.match"), "amq.topic"), true), "a.#"), args))
 	f.Add((&prepared{user: "guest", preparedAt: 5, sendCount: 1, exchanges: []string{"x"}}).append(nil))
 	f.Fuzz(func(t *testing.T, value []byte) {

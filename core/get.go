@@ -85,7 +85,7 @@ func (q *queueHost) fetch(k *Consumer) (found, wait bool, err error) {
 		case q.deleted.Load():
 			err = q.vhost.errNoQueue(q.name)
 		case k.spec.Ack != AckAuto && unsettled >= q.broker.limits.MaxPrefetch:
-			err = fault.New(fault.Precondition,
+			err = fault.New(fault.Limit,
 				"this channel holds %d unacked messages of %s, which is the limit (max-prefetch): ack some first", unsettled, q)
 		default:
 			q.usage.at = q.now

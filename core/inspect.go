@@ -60,7 +60,7 @@ func parseBookmark(text string) (bookmark, error) {
 	}
 	_, err := fmt.Sscanf(text, bookmarkFormat, &b.shelf, &b.lane, &b.at.Seq, &b.at.Rank, &b.key.Due, &b.key.Serial)
 	if err != nil || b.shelf > persist.Stuck || b.key.Due < 0 {
-		return b, fault.New(fault.Precondition, "%q is not a place in a queue: pass the 'next' of an earlier page", cut(text))
+		return b, fault.New(fault.Invalid, "%q is not a place in a queue: pass the 'next' of an earlier page", cut(text))
 	}
 	return b, nil
 }

@@ -84,7 +84,7 @@ func TestBrowseRefusesOrSurvivesAnyBookmark(t *testing.T) {
 	r.fill("q", 1)
 	for _, bad := range []string{"x", "0-0", "3-0-0-0-0-0", "0-100-0-0-0-0", "1-0-0-0--1-0"} {
 		_, _, err := r.client.Browse("q", "", bad, 1)
-		r.refused(err, fault.Precondition, "not a place")
+		r.refused(err, fault.Invalid, "not a place")
 	}
 	const most = "ffffffffffffffff"
 	for _, far := range []string{"0-0-" + most + "-" + most + "-0-0", "2-ff-0-0-7" + most[1:] + "-" + most} {

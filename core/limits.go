@@ -3,6 +3,8 @@ package core
 import (
 	"cmp"
 	"time"
+
+	"github.com/cairnmq/cairn/core/selector"
 )
 
 // Limits bounds what clients can ask of the broker. A zero field has its
@@ -69,4 +71,8 @@ func (l *Limits) capPrefetch(prefetch int) int {
 		return l.MaxPrefetch
 	}
 	return min(prefetch, l.MaxPrefetch)
+}
+
+func (l *Limits) forSelectors() selector.Limits {
+	return selector.Limits{MaxLength: l.MaxSelector, MaxDepth: l.MaxNesting}
 }

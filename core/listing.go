@@ -73,31 +73,34 @@ func (q *queueHost) info() QueueInfo {
 
 // Exchanges lists a vhost's exchanges.
 func (b *Broker) Exchanges(vhostName string) (list []ExchangeInfo) {
-	b.eachExchange(vhostName, func(x *exchange) {
-		builtIn := slices.ContainsFunc(systemExchanges, func(s ExchangeSpec) bool { return s.Name == x.spec.Name })
-		list = append(list, ExchangeInfo{ExchangeDefinition{vhostName, x.spec}, x.policy, builtIn})
+	b.eachExchange(vhostName, func(v *vhost, x *exchange) {
+		info := ExchangeInfo{ExchangeDefinition{vhostName, x.ExchangeSpec}, nil, x.IsBuiltIn()}
+		if i := slices.IndexFunc(v.policies, func(p policy) bool { return p.Name == x.Policy }); x.Policy != "" && i >= 0 {
+			info.Policy = &v.policies[i].Policy
+		}
+		list = append(list, info)
 	})
 	return list
 }
 
 // Bindings lists a vhost's bindings, without those that a queue's name implies.
 func (b *Broker) Bindings(vhostName string) (list []BindingDefinition) {
-	b.eachExchange(vhostName, func(x *exchange) {
-		for _, found := range x.bindings {
-			if !found.implied {
-				list = append(list, BindingDefinition{vhostName, found.spec()})
+	b.eachExchange(vhostName, func(_ *vhost, x *exchange) {
+		for found := range x.Bindings() {
+			if !found.Implied() {
+				list = append(list, BindingDefinition{vhostName, found.Spec()})
 			}
 		}
 	})
 	return list
 }
 
-func (b *Broker) eachExchange(vhostName string, visit func(*exchange)) {
+func (b *Broker) eachExchange(vhostName string, visit func(*vhost, *exchange)) {
 	if v := b.vhost(vhostName); v != nil {
 		v.mu.RLock()
 		defer v.mu.RUnlock()
-		for _, x := range v.exchanges {
-			visit(x)
+		for x := range v.graph.Exchanges() {
+			visit(v, x)
 		}
 	}
 }

@@ -71,10 +71,11 @@ func (f Folder) Salvage(dir string) (Report, error) {
 // dropBrokenPrepared gives up the prepared transactions that have lost a part.
 func (b *Broker) dropBrokenPrepared() {
 	for _, v := range b.allVhosts() {
-		for xid, p := range v.xa.prepared {
+		for _, p := range v.xa.Durable() {
+			xid := p.xid
 			sends := xaKey(recordSends, v.name, xid)
 			whole, _ := b.store.Meta(sends, func([]byte) error { return nil })
-			for _, held := range p.verdicts {
+			for _, held := range p.settlements {
 				found, _ := queue.ReadMessages(held.queue.storage(), []*queue.Entry{held.entry})
 				whole = whole && !slices.Contains(found, nil)
 			}

@@ -18,20 +18,21 @@ type outputKind uint8
 
 const (
 	outDelivery outputKind = iota
-	outFrames
+	outReply
 	outEnd
 	outDrained
 )
 
 // output is one thing to write.
 type output struct {
-	consumer  *Consumer
-	entry     *queue.Entry
-	msg       *Message
-	tag       uint64
-	remaining int64 // ready messages behind a delivery, or the credit that a drain has left
-	// mark is where outFrames ends among the frames. For a delivery that has
-	// been written, it is where that ends on the wire.
+	consumer *Consumer
+	entry    *queue.Entry
+	msg      *Message
+	tag      uint64
+	// count is the ready messages behind a delivery, the credit that a drain has left,
+	// or how many replies come in a row.
+	count int64
+	// mark is where a delivery that has been written ends on the wire.
 	mark     int64
 	failures uint32
 	seen     bool
@@ -41,16 +42,18 @@ type output struct {
 
 // outputs is what the writer takes in one go.
 type outputs struct {
-	items  []output
-	frames []byte
-	bytes  int64 // of the deliveries
+	items      []output
+	replies    []Reply // in the order of their items
+	bytes      int64   // of the deliveries
+	replyBytes int
 }
 
 var outputsPool = sync.Pool{New: func() any { return new(outputs) }}
 
 func (o *outputs) recycle() {
 	clear(o.items)
-	*o = outputs{items: o.items[:0], frames: o.frames[:0]}
+	clear(o.replies)
+	*o = outputs{items: o.items[:0], replies: o.replies[:0]}
 	outputsPool.Put(o)
 }
 
@@ -99,27 +102,26 @@ func (o *outbox) offer(k *Consumer, d *queue.Delivery) bool {
 		k.session.inFlight.Add(1)
 	}
 	p := o.fill()
-	p.items = append(p.items, output{consumer: k, entry: d.Entry, msg: d.Message, failures: d.Failures, seen: d.Redelivered, remaining: d.Remaining})
+	p.items = append(p.items, output{consumer: k, entry: d.Entry, msg: d.Message, failures: d.Failures, seen: d.Redelivered, count: d.Remaining})
 	p.bytes += d.Message.Size() + deliveryWeight
 	return true
 }
 
-func (o *outbox) send(frames []byte) {
+func (o *outbox) send(bytes int, replies ...Reply) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.broken || o.closed {
 		return
 	}
 	p := o.fill()
-	p.frames = append(p.frames, frames...)
-	if last := len(p.items) - 1; last >= 0 && p.items[last].kind == outFrames {
-		p.items[last].mark = int64(len(p.frames))
-	} else {
-		p.items = append(p.items, output{kind: outFrames, mark: int64(len(p.frames))})
+	p.replies, p.replyBytes = append(p.replies, replies...), p.replyBytes+bytes
+	if last := len(p.items) - 1; last < 0 || p.items[last].kind != outReply {
+		p.items = append(p.items, output{kind: outReply})
 	}
+	p.items[len(p.items)-1].count += int64(len(replies))
 }
 
-// push queues what is neither a delivery nor frames.
+// push queues what is neither a delivery nor a reply.
 func (o *outbox) push(item output) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -135,7 +137,7 @@ func (o *outbox) unreadReplies() int {
 	if o.pending == nil {
 		return 0
 	}
-	return len(o.pending.frames)
+	return o.pending.replyBytes
 }
 
 func (o *outbox) hasRoom() bool {
@@ -162,7 +164,7 @@ func (o *outbox) takeBack(u *unit, chosen func(*Consumer) bool) {
 		return
 	}
 	p.items = slices.DeleteFunc(p.items, func(item output) bool {
-		if item.kind == outFrames || !chosen(item.consumer) {
+		if item.kind == outReply || !chosen(item.consumer) {
 			return false
 		}
 		if item.kind == outDelivery {

@@ -11,6 +11,7 @@ import (
 	"github.com/cairnmq/cairn/core/pattern"
 	"github.com/cairnmq/cairn/core/props"
 	"github.com/cairnmq/cairn/core/settings"
+	"github.com/cairnmq/cairn/core/topology"
 	"github.com/cairnmq/cairn/persist"
 )
 
@@ -66,8 +67,8 @@ func (v *vhost) policySubject(def *queueDefinition) policySubject {
 	return s
 }
 
-func (x *exchange) policySubject() policySubject {
-	return policySubject{name: x.spec.Name, target: policyExchanges}
+func exchangeSubject(x *exchange) policySubject {
+	return policySubject{name: x.Name, target: policyExchanges}
 }
 
 type policy struct {
@@ -136,7 +137,7 @@ func (p *policy) isFor(s *policySubject) bool {
 }
 
 func (p *Policy) alternate() string {
-	value, _ := p.definition().Get("x-" + argAlternate)
+	value, _ := p.definition().Get("x-" + topology.ArgAlternate)
 	name, _ := value.Str()
 	return name
 }
@@ -164,7 +165,7 @@ func choosePolicy(policies []policy, s policySubject) (*Policy, error) {
 	for i := range policies {
 		if p := &policies[i]; p.isFor(&s) {
 			if m := p.match(s.name); m.err != nil {
-				return &p.Policy, fault.New(fault.Precondition, "the pattern of policy '%s' cannot be tried on '%s': %v", p.Name, s.name, m.err)
+				return &p.Policy, fault.New(fault.Invalid, "the pattern of policy '%s' cannot be tried on '%s': %v", p.Name, s.name, m.err)
 			} else if m.found {
 				return &p.Policy, nil
 			}
@@ -199,8 +200,8 @@ func (v *vhost) subjectsOf(p *policy) (subjects []policySubject) {
 	for _, q := range v.queues {
 		subjects = append(subjects, v.policySubject(&q.def))
 	}
-	for _, x := range v.exchanges {
-		subjects = append(subjects, x.policySubject())
+	for x := range v.graph.Exchanges() {
+		subjects = append(subjects, exchangeSubject(x))
 	}
 	v.mu.RUnlock()
 	return slices.DeleteFunc(subjects, func(s policySubject) bool { return !p.isFor(&s) })
@@ -220,12 +221,12 @@ func (b *Broker) preparePolicy(p Policy) (policy, error) {
 func (b *Broker) CheckPolicy(p Policy) error {
 	compiled, err := b.preparePolicy(p)
 	if err != nil {
-		return fault.New(fault.Precondition, "policy %q: %v", p.Name, err)
+		return fault.New(fault.Invalid, "policy %q: %v", p.Name, err)
 	}
 	if v := b.vhost(p.Vhost); v != nil {
 		for _, s := range v.subjectsOf(&compiled) {
 			if m := compiled.match(s.name); m.err != nil {
-				return fault.New(fault.Precondition, "policy %q: its pattern cannot be tried on %q: %v", p.Name, s.name, m.err)
+				return fault.New(fault.Invalid, "policy %q: its pattern cannot be tried on %q: %v", p.Name, s.name, m.err)
 			}
 		}
 	}
@@ -283,8 +284,8 @@ func (v *vhost) setPolicies(policies []policy) {
 	}
 	_ = v.change(func(batch *persist.Batch) error {
 		v.policies = policies
-		for _, x := range v.exchanges {
-			x.resolve()
+		for x := range v.graph.Exchanges() {
+			v.resolveExchange(x)
 		}
 		// Error queues first, before a policy that matches them can drop anything.
 		queues := slices.Collect(maps.Values(v.queues))

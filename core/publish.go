@@ -6,7 +6,6 @@ import (
 
 	"github.com/cairnmq/cairn/core/auth"
 	"github.com/cairnmq/cairn/core/fault"
-	"github.com/cairnmq/cairn/core/internal/route"
 	"github.com/cairnmq/cairn/core/message"
 	"github.com/cairnmq/cairn/core/queue"
 	"github.com/cairnmq/cairn/core/settings"
@@ -39,7 +38,7 @@ func (s *Session) Publish(p *Publishing, tx *Tx) (routed bool, err error) {
 		return true, s.control(&a, tx)
 	}
 	if a.SourceID != "" && (tx == nil || s.bridge == nil) {
-		return false, fault.New(fault.Precondition, "the header '%s' works only in a transaction, after the verb bridge.open", message.BridgeMessageID)
+		return false, fault.New(fault.WrongState, "the header '%s' works only in a transaction, after the verb bridge.open", message.BridgeMessageID)
 	}
 	queues, err := c.route(&a)
 	if s.keepsOrigins && len(queues) > 0 {
@@ -63,7 +62,7 @@ func (c *Client) send(a *message.Accepted, queues []*queueHost) (err error) {
 		return nil
 	}
 	if weight := weigh(a.Message, queues); weight > c.broker.limits.MaxTxBytes+c.broker.limits.MaxBody {
-		return fault.New(fault.Precondition,
+		return fault.New(fault.Limit,
 			"the copies of this message for %d queues take %d bytes, which is more than one commit may hold (max-transaction-size)", len(queues), weight)
 	}
 	how := placementOf(a, queues, c.time())
@@ -93,7 +92,7 @@ func (c *Client) route(a *message.Accepted) ([]*queueHost, error) {
 	m := a.Message
 	key := routeKey{m.Exchange, m.RoutingKey, c.vhost.generation.Load(), c.access.Generation()}
 	if key == c.routed && !m.HasCopyKeys() {
-		return c.router.queues, nil
+		return c.router.Destinations(), nil
 	}
 	if key.exchange != c.routed.exchange || key.permitted != c.routed.permitted {
 		if err := c.checkExchange(auth.Write, m.Exchange); err != nil {
@@ -101,22 +100,22 @@ func (c *Client) route(a *message.Accepted) ([]*queueHost, error) {
 		}
 	}
 	c.routed = routeKey{}
-	x := c.router.route(c.vhost, m, a.Headers, c)
+	x := c.vhost.route(&c.router, m, a.Headers, c.number)
 	if x == nil {
-		return nil, c.vhost.errNoExchange(m.Exchange)
+		return nil, c.vhost.graph.ErrNoExchange(m.Exchange)
 	}
-	if x.spec.Internal {
+	if x.Internal {
 		return nil, fault.New(fault.AccessRefused, "cannot publish to internal %s", x)
 	}
-	if x.kind == route.Topic {
+	if x.IsTopic() {
 		if err := c.checkTopics(m); err != nil {
 			return nil, err
 		}
 	}
-	if c.routed = key; c.router.byContent || m.HasCopyKeys() {
+	if c.routed = key; c.router.ByContent || m.HasCopyKeys() {
 		c.routed.topology = 0 // only the permission holds for the next message
 	}
-	return c.router.queues, nil
+	return c.router.Destinations(), nil
 }
 
 func placementOf(a *message.Accepted, queues []*queueHost, now int64) placement {

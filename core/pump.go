@@ -7,10 +7,8 @@ import (
 	"github.com/cairnmq/cairn/core/message"
 )
 
-// Wire is the writing side of a connection.
+// Wire is the writing side of a connection, into which its Sinks and Replies encode.
 type Wire interface {
-	// WriteFrames buffers whole frames that the adapter has encoded.
-	WriteFrames(frames []byte) error
 	Flush() error
 	// Queued counts the bytes accepted so far, and Sent those that the socket
 	// has taken.
@@ -127,17 +125,21 @@ func (c *Client) takeOutputs() (batch *outputs, blocked []*Consumer, open bool) 
 // write says how many items it has put on the wire.
 func (o *outputs) write(w Wire, d *Delivery) (int, error) {
 	defer func() { d.Message = nil }()
-	start := int64(0)
+	replies := o.replies
 	for i := range o.items {
 		var err error
 		switch item := &o.items[i]; item.kind {
-		case outFrames:
-			err = w.WriteFrames(o.frames[start:item.mark])
-			start = item.mark
+		case outReply:
+			for _, r := range replies[:item.count] {
+				if err := r.Write(); err != nil {
+					return i, err
+				}
+			}
+			replies = replies[item.count:]
 		case outEnd:
 			err = item.consumer.spec.Sink.End(item.why)
 		case outDrained:
-			err = item.consumer.spec.Sink.(DrainSink).Drained(item.remaining)
+			err = item.consumer.spec.Sink.(DrainSink).Drained(item.count)
 		case outDelivery:
 			item.describe(d)
 			err = item.consumer.spec.Sink.Deliver(d)
@@ -152,7 +154,7 @@ func (o *outputs) write(w Wire, d *Delivery) (int, error) {
 
 func (item *output) describe(d *Delivery) {
 	k := item.consumer
-	*d = Delivery{Message: item.msg, Tag: item.tag, Redelivered: item.seen, Count: item.failures + 1, Remaining: item.remaining}
+	*d = Delivery{Message: item.msg, Tag: item.tag, Redelivered: item.seen, Count: item.failures + 1, Remaining: item.count}
 	if k.spec.Format.IsBlock() {
 		d.Message = item.msg.AsBlock()
 	}

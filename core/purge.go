@@ -50,7 +50,7 @@ func (c *Client) selectFrom(name, selectorText string) (*queueHost, *selector.Se
 		return nil, nil, err
 	}
 	q.catchUp()
-	sel, err := compileSelector(selectorText, c.broker.limits)
+	sel, err := selector.CompileOptional(selectorText, c.broker.limits.forSelectors())
 	return q, sel, err
 }
 

@@ -22,9 +22,8 @@ type queueHost struct {
 	autoDelete bool
 
 	// vhost.mu guards these.
-	def      queueDefinition
-	policy   *Policy // the one that applies, or nil
-	bindings map[*binding]struct{}
+	def    queueDefinition
+	policy *Policy // the one that applies, or nil
 
 	current      atomic.Pointer[settings.Queue]
 	roomInMemory atomic.Int64 // see queue.Queue.RoomInMemory
@@ -49,6 +48,12 @@ type queueUsage struct {
 	lastConsumerLeft bool
 	prepared         int // the prepared transactions that use it
 }
+
+// Name implements topology.Destination.
+func (q *queueHost) Name() string { return q.name }
+
+// Durable implements topology.Destination.
+func (q *queueHost) Durable() bool { return q.stored }
 
 func (q *queueHost) settings() *settings.Queue { return q.current.Load() }
 

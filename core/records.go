@@ -1,11 +1,10 @@
 package core
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"math"
 
+	"github.com/cairnmq/cairn/core/topology"
 	"github.com/cairnmq/cairn/persist"
 	"github.com/cairnmq/cairn/persist/codec"
 )
@@ -13,9 +12,9 @@ import (
 // The records that core keeps in the store, by the first byte of their keys. A
 // queue's definition is stored with the queue.
 const (
-	recordBinding  = 'b' // all of it is in the key
+	recordBinding  = topology.RecordBinding
 	recordDocument = 'd' // see Broker.SaveDocument
-	recordExchange = 'e'
+	recordExchange = topology.RecordExchange
 	recordVhost    = 'v' // one that was made at run time
 	recordPrepared = 'x' // what a prepared transaction holds
 	recordSends    = 'y' // its messages
@@ -25,22 +24,6 @@ func appendQueue(b []byte, vhostName string, def *queueDefinition) []byte {
 	b = codec.Bytes(codec.Bytes(b, vhostName), def.Name)
 	b = codec.Bool(codec.Bool(b, def.AutoDelete), def.isErrorQueue)
 	return codec.Bytes(codec.Bytes(b, def.Args), def.Defaults)
-}
-
-func exchangeKey(x *exchange) []byte {
-	return codec.Bytes(codec.Bytes([]byte{recordExchange}, x.vhost.name), x.spec.Name)
-}
-
-func appendExchange(b []byte, spec *ExchangeSpec) []byte {
-	b = codec.Bool(codec.Bool(codec.Bytes(b, spec.Type), spec.AutoDelete), spec.Internal)
-	return codec.Bytes(b, spec.Args)
-}
-
-func bindingRecord(b *binding) []byte {
-	spec := b.spec()
-	key := codec.Bytes(codec.Bytes([]byte{recordBinding}, b.source.vhost.name), spec.Source)
-	key = codec.Bool(codec.Bytes(key, spec.Destination), spec.ToExchange)
-	return codec.Bytes(codec.Bytes(key, spec.Key), spec.Args)
 }
 
 // recover rebuilds the durable topology. Nothing else runs yet, so it takes no
@@ -96,40 +79,15 @@ func (b *Broker) recoverQueue(found *persist.Recovered) error {
 	return nil
 }
 
-func (b *Broker) recoverExchange(key, value []byte) error {
-	k, r := codec.NewReader(key), codec.NewReader(value)
-	vhostName := k.Text()
-	spec := ExchangeSpec{Name: k.Text(), Durable: true, Type: r.Text(), AutoDelete: r.Bool(), Internal: r.Bool(), Args: r.Bytes()}
-	if k.Err() != nil || r.Err() != nil {
-		return codec.ErrDamaged
-	}
-	v := b.ensureVhost(vhostName)
-	x, err := v.newExchange(spec)
-	if err == nil {
-		v.exchanges[spec.Name] = x
-	}
-	return err
+func (b *Broker) graphOf(vhostName string) *topology.Graph[*queueHost] {
+	return b.ensureVhost(vhostName).graph
 }
 
-func (b *Broker) recoverBinding(key, _ []byte) error {
-	r := codec.NewReader(key)
-	vhostName := r.Text()
-	spec := BindingSpec{Source: r.Text(), Destination: r.Text(), ToExchange: r.Bool(), Key: r.Text(), Args: bytes.Clone(r.Bytes())}
-	if err := r.Err(); err != nil {
-		return err
-	}
-	v := b.ensureVhost(vhostName)
-	found, err := v.newBinding(spec)
-	if err != nil {
-		return err
-	}
-	// It met the limits when it was made, and lower ones must not stop a start.
-	if err := found.compile(Limits{MaxSelector: math.MaxInt32, MaxNesting: math.MaxInt32}); err != nil {
-		return err
-	}
-	v.addBinding(found)
-	return nil
+func (b *Broker) recoverExchange(key, value []byte) error {
+	return topology.RecoverExchange(key, value, b.graphOf)
 }
+
+func (b *Broker) recoverBinding(key, _ []byte) error { return topology.RecoverBinding(key, b.graphOf) }
 
 // The ids that core has the store remember, by their first byte.
 const (

@@ -29,8 +29,11 @@ func (v *vhost) copyTopology(to *vhost) {
 	defer v.mu.RUnlock()
 	_ = to.change(func(batch *persist.Batch) error {
 		to.configured, to.quorumByDefault = maps.Clone(v.configured), v.quorumByDefault
-		for name, x := range v.exchanges {
-			to.exchanges[name], _ = to.newExchange(x.spec) // it was valid once
+		for x := range v.graph.Exchanges() {
+			if !x.IsBuiltIn() {
+				same, _ := to.graph.NewExchange(x.ExchangeSpec) // it was valid once
+				to.graph.AddExchange(batch, same)
+			}
 		}
 		for _, q := range v.queues {
 			to.addQueue(q.def, to.broker.store.NewQueue(q.stored), q.rehearsalOwner()).save(batch)

@@ -67,7 +67,7 @@ func (c *Client) Replay(name, selectorText, to string) (Replayed, error) {
 func (c *Client) replayOne(u *unit, m *Message, to string, full map[*queueHost]bool) error {
 	name := cmp.Or(to, m.FailedIn())
 	if name == "" {
-		return fault.New(fault.Precondition, "message %s has not failed in any queue: name the queue to move it to", m.ID)
+		return fault.New(fault.Invalid, "message %s has not failed in any queue: name the queue to move it to", m.ID)
 	}
 	if err := c.checkQueue(auth.Write, name); err != nil {
 		return err

@@ -227,12 +227,6 @@ var errWireFull = errors.New("the socket has broken")
 // fakeWire takes one byte for each delivery, and breaks past a limit.
 type fakeWire struct {
 	queued, limit int64
-	frames        []byte
-}
-
-func (w *fakeWire) WriteFrames(b []byte) error {
-	w.frames = append(w.frames, b...)
-	return nil
 }
 
 func (w *fakeWire) Flush() error {

@@ -250,6 +250,9 @@ func (s *Session) close(inGoodOrder bool) {
 		isOurs := func(k *Consumer) bool { return k.session == s }
 		c.outbox.takeBack(u, isOurs)
 		s.giveBack(u, inGoodOrder, isOurs)
+		for d := range s.unsettled.all() { // an XA branch has these, and now cannot commit
+			s.withdraw(u, d, Released, "")
+		}
 		s.timeout.clear()
 		delete(c.sessions, s)
 	})

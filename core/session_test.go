@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/cairnmq/cairn/core/fault"
+	"github.com/cairnmq/cairn/core/props"
 )
 
 // timeOutFirst gives a session with deliveries 1 and 2, of which 1 has timed out
@@ -40,7 +41,7 @@ func TestTheConsumerTimeoutFailsEachDeliveryAtItsOwnTime(t *testing.T) {
 		r.count("unacked after a late ack", r.stats("q").Unacked, 2)
 		r.must(s.Settle(One(again[0].Tag), Accepted, "", nil))
 		r.same("the next redeliveries", bodies(r.pass(hourMS)), []string{"2"})
-		r.refused(s.Settle(One(99), Accepted, "", nil), fault.Precondition, "unknown delivery tag")
+		r.refused(s.Settle(One(99), Accepted, "", nil), fault.WrongState, "unknown delivery tag")
 	})
 }
 
@@ -61,7 +62,7 @@ func TestACommitFailsIfItsAckCoversADeliveryThatTimedOut(t *testing.T) {
 			r.publishIn(tx, persistent("out", "the result of both", nil))
 			r.must(s.Settle(c.acked, Accepted, "", tx))
 			_, err := tx.Commit()
-			r.refused(err, fault.Precondition, "withdrawn")
+			r.refused(err, fault.RolledBack, "withdrawn")
 			r.drain("out")
 		})
 	}
@@ -119,7 +120,7 @@ func TestATransactionCountsEachDeliveryAndTheBodiesThatItMayMove(t *testing.T) {
 				r.must(s.Settle(All(), Accepted, "", tx))
 			}
 			if _, err := tx.Commit(); c.fails {
-				r.refused(err, fault.Precondition, "max-transaction-size")
+				r.refused(err, fault.Limit, "max-transaction-size")
 				r.count("unacked", r.stats("q").Unacked, int64(len(c.messages)))
 			} else {
 				r.must(err)
@@ -213,5 +214,17 @@ func TestABridgesConsumerStartsOnlyAfterACommit(t *testing.T) {
 	r.subscribe(r.client.NewSession(), ConsumerSpec{Queue: "q", Bridge: "b"})
 	if r.broker.store.Commits() == before {
 		t.Error("it started without one, as it could on a leader that has been cut off")
+	}
+}
+
+func TestAMessageOnItsWayBackIsStillCounted(t *testing.T) {
+	for _, settings := range []props.Table{nil, tableOf("x-redelivery-delay", 1000)} {
+		r := newRig(t, Options{})
+		r.declare("q", settings)
+		r.fill("q", 3)
+		s, _ := r.take(ConsumerSpec{Queue: "q"})
+		r.must(s.Settle(All(), Failed, "", nil))
+		r.client.work().prepare() // the queue knows, and the store does not yet
+		r.count("unacked", r.client.vhost.queue("q").stats().Unacked, 3)
 	}
 }

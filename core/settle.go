@@ -123,7 +123,7 @@ func (s *Session) checkRange(r Range, outcome Outcome, tx *Tx) (cumulative *Cons
 			tx.withdrawn = r.last
 		}
 	case d == nil || d.tx != nil:
-		return nil, fault.New(fault.Precondition, "unknown delivery tag %d", r.last)
+		return nil, fault.New(fault.WrongState, "unknown delivery tag %d", r.last)
 	case r.first == r.last && outcome != Received && (d.consumer.spec.Ack == AckCumulative || d.consumer.spec.Ack == AckDupsOK && outcome == Accepted):
 		return d.consumer, nil
 	}

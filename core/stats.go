@@ -91,7 +91,7 @@ func (t *totals) flow(queues func() Flow) Flow {
 // Stats collects the current figures.
 func (b *Broker) Stats() Stats {
 	s := Stats{
-		Connections:   b.roster.size(),
+		Connections:   b.connections.size(),
 		DiskFree:      -1,
 		DiskFreeLimit: b.diskFreeLimit,
 		CommitLatency: b.store.Latency(),
@@ -114,7 +114,7 @@ func (b *Broker) Stats() Stats {
 		s.Dropped[reason] = b.queues.Dropped[reason].Load()
 	}
 	for _, v := range b.allVhosts() {
-		s.Prepared += v.xa.size()
+		s.Prepared += v.xa.Count()
 	}
 	s.Flow = b.totals.flow(func() (sum Flow) {
 		for _, q := range b.allQueues() {

@@ -2,12 +2,12 @@ package core
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/cairnmq/cairn/core/fault"
 	"github.com/cairnmq/cairn/core/message"
 	"github.com/cairnmq/cairn/core/queue"
+	"github.com/cairnmq/cairn/core/txn"
 	"github.com/cairnmq/cairn/persist"
 )
 
@@ -22,7 +22,8 @@ type Tx struct {
 	session   *Session
 	sends     []txSend
 	decisions []txDecision
-	xid       string // if set, a commit only prepares it
+	xid       string           // set by the verb xa.prepare: a commit then only prepares it
+	branch    *txn.Branch[*Tx] // the one that it is an active part of, if any
 	bytes     int64
 	startedAt int64
 	err       error // it has passed a limit, and cannot commit
@@ -50,7 +51,7 @@ type txDecision struct {
 // Begin opens a transaction.
 func (s *Session) Begin() (*Tx, error) {
 	if len(s.txs) >= maxOpenTransactions {
-		return nil, fault.New(fault.Precondition, "%d transactions are open, which is the limit: commit or abort some", len(s.txs))
+		return nil, fault.New(fault.Limit, "%d transactions are open, which is the limit: commit or abort some", len(s.txs))
 	}
 	t := &Tx{session: s}
 	s.txs = append(s.txs, t)
@@ -64,18 +65,16 @@ func (t *Tx) grow(bytes int64) error {
 		t.startedAt = c.time()
 	}
 	t.bytes += bytes + txOpWeight
-	c.txBytes += bytes + txOpWeight
-	if limit := c.broker.limits.MaxTxBytes; c.txBytes > limit && t.err == nil {
-		t.err = fault.New(fault.Precondition,
+	if limit := c.broker.limits.MaxTxBytes; c.txBytes.Add(bytes+txOpWeight) > limit && t.err == nil {
+		t.err = fault.New(fault.Limit,
 			"the open transactions of this connection are larger than the limit of %d bytes (max-transaction-size): commit more often", limit)
 	}
-	return t.check()
+	return t.check(c.time())
 }
 
-func (t *Tx) check() error {
-	c := t.session.client
-	if limit := c.broker.limits.MaxTxAge; t.err == nil && t.startedAt != 0 && c.time()-t.startedAt > limit.Milliseconds() {
-		t.err = fault.New(fault.Precondition, "the transaction is older than the limit of %v (max-transaction-age): commit sooner", limit)
+func (t *Tx) check(now int64) error {
+	if limit := t.session.client.broker.limits.MaxTxAge; t.err == nil && t.startedAt != 0 && now-t.startedAt > limit.Milliseconds() {
+		t.err = fault.New(fault.Limit, "the transaction is older than the limit of %v (max-transaction-age): commit sooner", limit)
 	}
 	return t.err
 }
@@ -114,21 +113,21 @@ func (t *Tx) Commit() (returned []*Message, err error) {
 	c := t.session.client
 	c.sent = c.sent || len(t.sends)+len(t.decisions) > 0
 	switch {
+	case t.branch != nil:
+		return nil, fault.New(fault.WrongState, "this transaction is part of an XA branch: end that, and commit it by its xid")
 	case t.session.bridge != nil:
 		err = t.session.bridge.commit(t)
 	case t.xid != "":
-		err = t.prepare()
+		err = t.alone().prepare(t.xid)
 	default:
-		err = t.apply()
+		err = t.alone().apply()
 	}
 	if err != nil {
 		t.Rollback("")
 		return nil, err
 	}
+	t.alone().countUnroutable()
 	for i := range t.sends {
-		if len(t.sends[i].queues) == 0 {
-			c.broker.totals.unroutable.Add(1)
-		}
 		if t.sends[i].returned {
 			returned = append(returned, t.sends[i].Message)
 		}
@@ -137,107 +136,21 @@ func (t *Tx) Commit() (returned []*Message, err error) {
 	return returned, c.flushIfLarge()
 }
 
-// apply adds the whole transaction to the client's unit.
-func (t *Tx) apply() error {
-	c := t.session.client
-	if err := t.admit(); err != nil {
-		return err
-	}
-	u := c.work()
-	start := len(u.settlements)
-	var err error
-	if u.settlements, err = t.claim(u.settlements); err != nil {
-		unreserve(t.sends)
-		return err
-	}
-	u.commitTx(t.sends, u.settlements[start:], c.time())
-	return nil
-}
-
-// commitTx makes u hold a transaction, whose settlements it has already.
-func (u *unit) commitTx(sends []txSend, settlements []settlement, now int64) {
-	for i := range settlements {
-		settlements[i].inTx = true
-	}
-	for i := range sends {
-		send := &sends[i]
-		how := placementOf(&send.Accepted, send.queues, now)
-		how.key = send.key
-		for j, q := range send.queues {
-			u.place(q, send.Message, now, how, send.answers[j])
-		}
-	}
-	u.broker.totals.transactions.Add(1)
-}
-
-// admit asks each queue about each of its messages, in order. If one refuses
-// the commit, no room stays reserved.
-func (t *Tx) admit() error {
-	if err := t.check(); err != nil {
-		return err
-	}
-	c := t.session.client
-	waited := false
-	for i := range t.sends {
-		send := &t.sends[i]
-		send.queues = c.vhost.current(send.queues)
-		for _, q := range send.queues {
-			answer := c.ask(q, &send.Accepted, !waited)
-			waited = waited || answer >= refusedAsDuplicate
-			// A commit's messages arrive together, so none can make room for the next.
-			if answer == refusedAsFull && t.xid == "" && send.Due <= c.time() && q.reserve(send.Message, q.freeCredit()) {
-				answer = admittedWithRoom
-			}
-			if answer == refusedAsFull && q.settings().RejectOnDiscard {
-				unreserve(t.sends)
-				q.countDrop(queue.DropQueueFull, 1)
-				return errCommit(fault.Full, q.errFull())
-			}
-			send.answers = append(send.answers, answer)
-		}
-	}
-	return nil
-}
-
-func errCommit(kind fault.Kind, cause error) error {
-	return fault.New(kind, "the commit failed, and nothing was sent or acked: %v", cause)
-}
-
-func unreserve(sends []txSend) {
-	for i := range sends {
-		for j, answer := range sends[i].answers {
-			if q := sends[i].queues[j]; answer == admittedWithRoom {
-				q.locked(func() { q.unreserve(sends[i].Message) })
-			}
-		}
-	}
-}
-
-// claim appends the outcomes of the transaction's deliveries, unless one has
-// been withdrawn: its sends must not appear while its input goes to another
-// worker.
-func (t *Tx) claim(settlements []settlement) ([]settlement, error) {
-	s := t.session
-	s.client.outbox.mu.Lock()
-	defer s.client.outbox.mu.Unlock()
-	if t.withdrawn != 0 {
-		return settlements, errCommit(fault.Precondition,
-			fmt.Errorf("delivery %d had been withdrawn, and its message is delivered again", t.withdrawn))
-	}
-	for _, d := range t.decisions {
-		settlements = append(settlements, s.unsettled.take(s.unsettled.find(d.tag), d.outcome, d.errorName))
-	}
-	s.unsettled.trim()
-	return settlements, nil
-}
-
 // Rollback drops the transaction's sends. The deliveries that it settled stay
 // with their consumer, or fail with errorName if that is transacted. If it
 // settled none, the oldest unacked delivery of a transacted consumer fails: the
-// worker has given up before its ack.
+// worker has given up before its ack. A part of an XA branch ends as failed instead.
 func (t *Tx) Rollback(errorName string) {
+	if t.branch != nil {
+		_ = t.EndBranch(true) // the error is that it has been rolled back already
+		return
+	}
+	t.rollback(t.session.client.work(), errorName)
+	t.session.client.broker.totals.rollbacks.Add(1)
+}
+
+func (t *Tx) rollback(u *unit, errorName string) {
 	s := t.session
-	u := s.client.work()
 	s.client.outbox.locked(func() {
 		for _, decision := range t.decisions {
 			if d := s.unsettled.find(decision.tag); d != nil && d.consumer.transacted() {
@@ -254,19 +167,17 @@ func (t *Tx) Rollback(errorName string) {
 		}
 		s.unsettled.trim()
 	})
-	s.client.broker.totals.rollbacks.Add(1)
-	t.abandon()
+	t.abandon(u)
 }
 
 // abandon gives the transaction's deliveries back to the session, and empties it.
 // Those of consumers that have been withdrawn meanwhile go back to their queues.
-func (t *Tx) abandon() {
+func (t *Tx) abandon(u *unit) {
 	defer t.reset()
 	if len(t.decisions) == 0 {
 		return
 	}
 	s := t.session
-	u := s.client.work()
 	s.client.outbox.locked(func() {
 		var deliveries []*delivery
 		orphans := false
@@ -285,7 +196,7 @@ func (t *Tx) abandon() {
 
 // reset needs no lock, because no delivery refers to t any more.
 func (t *Tx) reset() {
-	t.session.client.txBytes -= t.bytes
+	t.session.client.txBytes.Add(-t.bytes)
 	clear(t.sends)
 	sends, decisions := t.sends[:0], t.decisions[:0]
 	if cap(sends)+cap(decisions) > 256 {
@@ -295,8 +206,12 @@ func (t *Tx) reset() {
 }
 
 // End closes the transaction. Work that it still holds is dropped, and no
-// delivery fails for that.
+// delivery fails for that. A part of an XA branch ends as failed instead.
 func (t *Tx) End() {
-	t.abandon()
+	if t.branch != nil {
+		t.Rollback("")
+		return
+	}
+	t.abandon(t.session.client.work())
 	t.session.txs = slices.DeleteFunc(t.session.txs, func(other *Tx) bool { return other == t })
 }

@@ -22,6 +22,8 @@ type unit struct {
 	// ordered says that it must complete after all that the store has been
 	// given, even if it has nothing to store.
 	ordered bool
+	// answered says that it is to be synced as if it had a reply.
+	answered bool
 	// memoryOnly is the bytes of its messages that skip the store.
 	memoryOnly int64
 	// deadCopies is what the copies of its dead letters weigh, beside their bodies.
@@ -32,15 +34,16 @@ type unit struct {
 	moves       []move
 
 	// To do when it completes.
-	wakes    []*Consumer
-	targets  []*target // those past len are kept for reuse
-	recent   *target
-	byQueue  map[*queueHost]*target
-	returns  []queued
-	waits    []waiter
-	removals []queued
-	after    []func()
-	replies  []byte
+	wakes      []*Consumer
+	targets    []*target // those past len are kept for reuse
+	recent     *target
+	byQueue    map[*queueHost]*target
+	returns    []queued
+	waits      []waiter
+	removals   []queued
+	after      []func()
+	replies    []Reply
+	replyBytes int
 
 	done func() // u.complete, bound once
 }
@@ -64,7 +67,7 @@ func (b *Broker) newUnit(c *Client) *unit {
 }
 
 func (u *unit) recycle() {
-	if len(u.targets) > 1024 || cap(u.replies) > maxUnitBytes {
+	if len(u.targets) > 1024 || cap(u.replies) > 4096 {
 		return
 	}
 	for _, t := range u.targets {
@@ -74,6 +77,7 @@ func (u *unit) recycle() {
 	u.batch.Reset()
 	clear(u.byQueue)
 	clear(u.wakes)
+	clear(u.replies)
 	clear(u.removals)
 	*u = unit{
 		batch: u.batch, settlements: u.settlements, moves: u.moves, wakes: u.wakes[:0], removals: u.removals[:0],
@@ -102,7 +106,7 @@ func (u *unit) target(q *queueHost) *target {
 }
 
 // weight is about the memory that the unit keeps alive.
-func (u *unit) weight() int64 { return int64(u.batch.Weight()+len(u.replies)) + u.memoryOnly }
+func (u *unit) weight() int64 { return int64(u.batch.Weight()+u.replyBytes) + u.memoryOnly }
 
 // waiter is an entry that is to wait for its redelivery.
 type waiter struct {
@@ -185,7 +189,7 @@ func (u *unit) complete() {
 		return // nothing more is confirmed
 	}
 	if len(u.replies) > 0 {
-		u.client.outbox.send(u.replies)
+		u.client.outbox.send(u.replyBytes, u.replies...)
 	}
 	// Only now, so that a client reads that it has rolled back or recovered
 	// before it reads the redeliveries.

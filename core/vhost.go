@@ -9,10 +9,11 @@ import (
 	"sync/atomic"
 
 	"github.com/cairnmq/cairn/core/fault"
-	"github.com/cairnmq/cairn/core/message"
 	"github.com/cairnmq/cairn/core/props"
 	"github.com/cairnmq/cairn/core/queue"
 	"github.com/cairnmq/cairn/core/settings"
+	"github.com/cairnmq/cairn/core/topology"
+	"github.com/cairnmq/cairn/core/txn"
 	"github.com/cairnmq/cairn/persist"
 )
 
@@ -27,27 +28,25 @@ type vhost struct {
 	generation atomic.Uint64
 
 	bridges bridgeTargets
-	xa      xaTable
+	xa      txn.Registry[*Tx, *prepared]
 
 	mu         sync.RWMutex
 	deleted    bool
 	queues     map[string]*queueHost
-	exchanges  map[string]*exchange
-	bindings   int
+	graph      *topology.Graph[*queueHost]
+	clientIDs  map[string]*Client     // those that are held uniquely
 	policies   []policy               // the strongest first
 	configured map[string]props.Table // the settings of the configuration's queues
 
 	quorumByDefault bool // the default queue type is quorum
 }
 
+type router = topology.Router[*queueHost]
+
 func newVhost(b *Broker, name string) *vhost {
-	v := &vhost{broker: b, name: name, queues: map[string]*queueHost{}, exchanges: map[string]*exchange{}}
+	v := &vhost{broker: b, name: name, queues: map[string]*queueHost{}, clientIDs: map[string]*Client{}}
+	v.graph = topology.New(name, func(name string) *queueHost { return v.queues[name] })
 	v.generation.Store(1)
-	for _, spec := range systemExchanges {
-		spec.Durable = true
-		x, _ := v.newExchange(spec) // their types are valid
-		v.exchanges[spec.Name] = x
-	}
 	return v
 }
 
@@ -86,6 +85,14 @@ func (v *vhost) current(queues []*queueHost) []*queueHost {
 	return slices.DeleteFunc(queues, func(q *queueHost) bool { return q == nil })
 }
 
+// route finds the queues for a message, and gives its exchange, or nil if that is
+// missing. From is the publisher, if it is a client.
+func (v *vhost) route(r *router, m *Message, headers props.Table, from uint64) *exchange {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return r.Route(v.graph, m, headers, topology.Publisher(from))
+}
+
 func (v *vhost) describe(kind, name string) string {
 	return fmt.Sprintf("%s '%s' in vhost '%s'", kind, name, v.name)
 }
@@ -116,7 +123,7 @@ func (v *vhost) addQueue(def queueDefinition, store *persist.Queue, owner *Clien
 	v.queues[q.name] = q
 	v.resolve(q)
 	if topic, ok := virtualTopic(q.name); ok {
-		v.addBinding(&binding{source: v.exchanges[message.TopicExchange], queue: q, key: topic, implied: true})
+		v.graph.BindImplied(q, topic)
 	}
 	if owner != nil {
 		if owner.owned == nil {
@@ -138,7 +145,7 @@ func virtualTopic(queueName string) (string, bool) {
 // createQueue makes a new queue, and its error queue. The caller holds mu.
 func (v *vhost) createQueue(batch *persist.Batch, def queueDefinition, owner *Client) (*queueHost, error) {
 	if limit := v.broker.limits.MaxQueues; len(v.queues) >= limit {
-		return nil, fault.New(fault.Precondition, "cannot declare %s: queue limit (%d) is reached (max-queues)", v.describe("queue", def.Name), limit)
+		return nil, fault.New(fault.Limit, "cannot declare %s: queue limit (%d) is reached (max-queues)", v.describe("queue", def.Name), limit)
 	}
 	def.Args, def.Defaults = slices.Clone(def.Args), slices.Clone(def.Defaults)
 	q := v.addQueue(def, v.broker.store.NewQueue(def.Durable && owner == nil), owner)
@@ -217,14 +224,14 @@ func (v *vhost) removeQueue(batch *persist.Batch, q *queueHost, refuse func() er
 	if q.owner != nil {
 		delete(q.owner.owned, q)
 	}
-	for b := range q.bindings {
-		v.unbind(batch, b)
+	for b := range v.graph.BindingsTo(q) {
+		v.graph.Unbind(batch, b)
 	}
 	batch.Drop(q.store)
 	return ready, nil
 }
 
-var errStillUsed = fault.New(fault.Precondition, "the queue is in use again")
+var errStillUsed = fault.New(fault.InUse, "the queue is in use again")
 
 // deleteIf deletes a queue for a reason of the broker's own, if unused, which
 // runs with the queue locked, still agrees.

@@ -71,7 +71,7 @@ func (b *Broker) recoverVhost(name, _ []byte) error {
 // the next SetPolicies.
 func (b *Broker) CreateVhost(name string) error {
 	if name == "" || len(name) > message.MaxName {
-		return fault.New(fault.Precondition, "a vhost's name has 1 to %d bytes, and this one has %d", message.MaxName, len(name))
+		return fault.New(fault.InvalidName, "a vhost's name has 1 to %d bytes, and this one has %d", message.MaxName, len(name))
 	}
 	b.vhostChange.Lock()
 	defer b.vhostChange.Unlock()
@@ -95,7 +95,7 @@ func (b *Broker) DeleteVhost(name string) error {
 	case v == nil:
 		return errNoVhost(fault.NotFound, name)
 	case name == DefaultVhost:
-		return fault.New(fault.Precondition, "the default vhost cannot be deleted")
+		return fault.New(fault.InUse, "the default vhost cannot be deleted")
 	}
 	if err := v.change(v.remove); err != nil {
 		return err
@@ -103,7 +103,7 @@ func (b *Broker) DeleteVhost(name string) error {
 	b.mu.Lock()
 	delete(b.vhosts, name)
 	b.mu.Unlock()
-	for _, c := range b.roster.all() {
+	for _, c := range b.connections.all() {
 		if c.vhost == v {
 			c.endpoint.Transport.ForceClose("vhost '" + name + "' is deleted")
 		}
@@ -117,15 +117,15 @@ func errNoVhost(kind fault.Kind, name string) error {
 
 // remove needs mu.
 func (v *vhost) remove(batch *persist.Batch) error {
-	if n := v.xa.size(); n > 0 {
-		return fault.New(fault.Precondition, "vhost '%s' has %d prepared transactions: commit them or roll them back first", v.name, n)
+	if n := v.xa.Count(); n > 0 {
+		return fault.New(fault.InUse, "vhost '%s' has %d prepared transactions: commit them or roll them back first", v.name, n)
 	}
 	v.deleted = true
 	for _, q := range v.queues {
 		_, _ = v.removeQueue(batch, q, func() error { return nil })
 	}
-	for _, x := range v.exchanges {
-		v.removeExchange(batch, x)
+	for x := range v.graph.Exchanges() {
+		v.graph.RemoveExchange(batch, x)
 	}
 	batch.DeleteMeta(vhostKey(v.name))
 	return nil

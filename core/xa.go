@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sync/atomic"
 	"time"
 	"unicode/utf8"
 
@@ -22,18 +21,18 @@ const outcomeMemory = 7 * 24 * time.Hour
 // prepared is a transaction between its two phases. Its messages are only in
 // the store. No timer resolves it, and nothing in it changes once it is durable.
 type prepared struct {
-	xid, user  string
-	preparedAt int64
-	sendCount  int
-	exchanges  []string                    // that it published to
-	holds      map[*queueHost]queue.Amount // each is pinned
-	verdicts   []heldVerdict
-	parts      int // what it counts against maxPreparedParts
-	durable    atomic.Bool
+	xid, user   string
+	preparedAt  int64
+	sendCount   int
+	exchanges   []string                    // that it published to
+	holds       map[*queueHost]queue.Amount // each is pinned
+	settlements []preparedSettlement
 }
 
-// heldVerdict is a delivery that the transaction settles if it commits.
-type heldVerdict struct {
+func (p *prepared) weight(settlements int) int { return settlements + len(p.holds) + len(p.exchanges) }
+
+// preparedSettlement is a delivery that the transaction settles if it commits.
+type preparedSettlement struct {
 	queued
 	errorName string
 	fallback  string // its consumer's FallbackErrorQueue
@@ -53,89 +52,89 @@ func (c *Client) outcome(xid string) (byte, error) {
 
 func errResolved(xid string, outcome byte) error {
 	if outcome == idCommitted {
-		return fault.New(fault.Precondition, "transaction %q has been committed", xid)
+		return fault.New(fault.Resolved, "transaction %q has been committed", xid)
 	}
-	return fault.New(fault.Precondition, "transaction %q has been rolled back", xid)
+	return fault.New(fault.Resolved, "transaction %q has been rolled back", xid)
 }
 
 // prepare is the first phase. It returns once that is durable.
-func (t *Tx) prepare() error {
-	c := t.session.client
-	if !utf8.ValidString(t.xid) { // xa.recover could not name it
-		return errCommit(fault.Precondition, fmt.Errorf("the xid %q is not UTF-8 text: encode it, as hex for example", cut(t.xid)))
+func (w *txWork) prepare(xid string) error {
+	c, registry := w.client, &w.client.vhost.xa
+	if !utf8.ValidString(xid) { // xa.recover could not name it
+		return errCommit(fault.Invalid, fmt.Errorf("the xid %q is not UTF-8 text: encode it, as hex for example", cut(xid)))
 	}
-	old, release := c.vhost.xa.acquire(t.xid)
+	old, release := registry.Acquire(xid)
 	defer release()
-	switch outcome, err := c.outcome(t.xid); {
+	switch outcome, err := c.outcome(xid); {
 	case err != nil:
 		return err
 	case outcome != 0:
-		return errCommit(fault.Precondition, errResolved(t.xid, outcome))
+		return errCommit(fault.Resolved, errResolved(xid, outcome))
 	case old != nil:
-		return errCommit(fault.Precondition, fmt.Errorf("a transaction is already prepared as %q: use a new xid", t.xid))
+		return errCommit(fault.DuplicateXID, fmt.Errorf("a transaction is already prepared as %q: use a new xid", xid))
 	}
-	p := &prepared{xid: t.xid, user: c.user, preparedAt: c.time(), sendCount: len(t.sends), holds: map[*queueHost]queue.Amount{}}
-	if err := c.vhost.enter(p, t); err != nil {
+	p := &prepared{xid: xid, user: c.user, preparedAt: c.time(), sendCount: len(w.sends), holds: map[*queueHost]queue.Amount{}}
+	if err := c.vhost.register(p, w); err != nil {
 		p.unpin()
 		return errCommit(fault.KindOf(err), err)
 	}
-	if err := t.handOver(p); err != nil {
-		c.vhost.xa.remove(p)
+	if err := w.handOver(p); err != nil {
+		registry.Remove(xid)
 		p.unpin()
 		return err
 	}
 	u := c.work()
-	u.batch.SetMeta(xaKey(recordPrepared, c.vhost.name, p.xid), p.append(nil))
-	u.batch.SetMeta(xaKey(recordSends, c.vhost.name, p.xid), c.appendSends(nil, t.sends))
+	u.batch.SetMeta(xaKey(recordPrepared, c.vhost.name, xid), p.append(nil))
+	u.batch.SetMeta(xaKey(recordSends, c.vhost.name, xid), c.appendSends(nil, w.sends))
 	err := c.Wait()
-	p.durable.Store(err == nil)
+	if err == nil {
+		registry.MarkDurable(xid)
+	}
 	return err
 }
 
-// enter keeps the vhost, and the queues that t sends to, from being deleted. It
+// register keeps the vhost, and the queues that w sends to, from being deleted. It
 // comes before those queues are asked, so that their answers hold.
-func (v *vhost) enter(p *prepared, t *Tx) error {
+func (v *vhost) register(p *prepared, w *txWork) error {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	if v.deleted {
 		return errNoVhost(fault.NotAllowed, v.name)
 	}
 	exchanges := map[string]struct{}{}
-	for i := range t.sends {
-		exchanges[t.sends[i].Message.Exchange] = struct{}{}
-		for _, q := range t.sends[i].queues {
+	for i := range w.sends {
+		exchanges[w.sends[i].Message.Exchange] = struct{}{}
+		for _, q := range w.sends[i].queues {
 			if current := v.queues[q.name]; current != nil {
 				p.hold(current, queue.Amount{})
 			}
 		}
 	}
 	p.exchanges = slices.Collect(maps.Keys(exchanges))
-	p.parts = len(t.decisions) + len(p.holds) + len(p.exchanges)
-	return v.xa.add(p)
+	return v.xa.Add(p.xid, p, p.weight(w.decisions()))
 }
 
-// handOver gives p the transaction's deliveries, and room for its sends.
-func (t *Tx) handOver(p *prepared) error {
-	if err := t.admit(); err != nil {
+// handOver gives p the work's deliveries, and room for its sends.
+func (w *txWork) handOver(p *prepared) error {
+	if err := w.admit(false); err != nil {
 		return err
 	}
-	settlements, err := t.claim(nil)
+	settlements, err := w.claim(nil)
 	if err != nil {
-		unreserve(t.sends)
+		unreserve(w.sends)
 		return err
 	}
-	t.decisions, t.decided = nil, true
-	u := t.session.client.work()
+	u := w.client.work()
 	for _, s := range settlements {
 		if k := s.consumer; !k.spec.Browse {
-			p.verdicts = append(p.verdicts, heldVerdict{queued{k.queue, s.entry}, s.errorName, k.spec.FallbackErrorQueue, s.outcome})
+			p.settlements = append(p.settlements, preparedSettlement{queued{k.queue, s.entry}, s.errorName, k.spec.FallbackErrorQueue, s.outcome})
 			p.hold(k.queue, queue.Amount{})
 		}
 		s.prepared = true
 		u.settlements = append(u.settlements, s)
 	}
-	for i := range t.sends {
-		send := &t.sends[i]
+	for i := range w.sends {
+		send := &w.sends[i]
 		for j, q := range send.queues {
 			var reserved queue.Amount
 			if send.answers[j] == admittedWithRoom {
@@ -180,7 +179,7 @@ func (c *Client) mayResolve(p *prepared) error {
 			return err
 		}
 	}
-	for _, v := range p.verdicts {
+	for _, v := range p.settlements {
 		if err := c.checkQueue(auth.Read, v.queue.name); err != nil {
 			return err
 		}
@@ -190,9 +189,16 @@ func (c *Client) mayResolve(p *prepared) error {
 
 // Resolve commits a prepared transaction or rolls it back, and returns once
 // that is durable. Repeating it succeeds, and so does the rollback of an unknown
-// xid, which can then not be prepared.
+// xid, which can then not be prepared. A rollback also ends an open branch.
 func (c *Client) Resolve(xid string, commit bool) error {
-	p, release := c.vhost.xa.acquire(xid)
+	if !commit {
+		parts, err := c.vhost.xa.Abort(xid, c.user)
+		if err != nil {
+			return err
+		}
+		c.rollbackParts(parts)
+	}
+	p, release := c.vhost.xa.Acquire(xid)
 	defer release()
 	wanted := byte(idRolledBack)
 	if commit {
@@ -210,14 +216,14 @@ func (c *Client) Resolve(xid string, commit bool) error {
 	} else if outcome != 0 {
 		return errResolved(xid, outcome)
 	} else if commit {
-		return fault.New(fault.NotFound, "no transaction is prepared as %q", xid)
+		return fault.New(fault.UnknownXID, "no transaction is prepared as %q", xid)
 	}
 	u := c.work()
 	u.batch.Remember(string(xaKey(wanted, c.vhost.name, xid)), c.time(), c.time()+outcomeMemory.Milliseconds())
 	if err := c.Wait(); err != nil || p == nil {
 		return err
 	}
-	c.vhost.xa.remove(p)
+	c.vhost.xa.Remove(xid)
 	if !commit {
 		for q, r := range p.holds {
 			q.addReserved(queue.Amount{Count: -r.Count, Bytes: -r.Bytes})
@@ -238,7 +244,7 @@ func (c *Client) secondPhase(p *prepared, commit bool) error {
 	}
 	u := c.work()
 	var holder *Consumer // stands for the one that had the deliveries
-	for _, v := range p.verdicts {
+	for _, v := range p.settlements {
 		if holder == nil || holder.queue != v.queue || holder.spec.FallbackErrorQueue != v.fallback {
 			holder = &Consumer{spec: ConsumerSpec{FallbackErrorQueue: v.fallback}, queue: v.queue}
 		}
@@ -274,9 +280,9 @@ type PreparedTx struct {
 // resolve, the oldest first.
 func (c *Client) Prepared() []PreparedTx {
 	var list []PreparedTx
-	for _, p := range c.vhost.xa.durable() {
+	for _, p := range c.vhost.xa.Durable() {
 		if c.mayResolve(p) == nil {
-			list = append(list, PreparedTx{c.vhost.name, p.xid, p.user, p.preparedAt, p.sendCount, len(p.verdicts)})
+			list = append(list, PreparedTx{c.vhost.name, p.xid, p.user, p.preparedAt, p.sendCount, len(p.settlements)})
 		}
 	}
 	slices.SortFunc(list, func(a, b PreparedTx) int {
@@ -289,7 +295,7 @@ func (c *Client) Prepared() []PreparedTx {
 func (c *Client) replyWithPrepared(request *message.Accepted) error {
 	asked := request.Message.View()
 	if len(asked.ReplyTo) == 0 {
-		return fault.New(fault.Precondition, "the xa.recover verb needs reply-to, naming the queue for its answer")
+		return fault.New(fault.Invalid, "the xa.recover verb needs reply-to, naming the queue for its answer")
 	}
 	xids := []string{}
 	for _, p := range c.Prepared() {

@@ -40,7 +40,7 @@ func (p *prepared) append(b []byte) []byte {
 	for q, r := range p.holds {
 		b = codec.Int(codec.Int(appendQueueRef(b, q), r.Count), r.Bytes)
 	}
-	for _, v := range p.verdicts {
+	for _, v := range p.settlements {
 		if e := v.entry; e.Ref.Durable {
 			b = codec.Uint(codec.Int(codec.Int(e.Ref.Append(appendQueueRef(b, v.queue)), e.At), e.Expires), e.Group)
 			b = codec.Bool(codec.Uint(b, uint64(e.Failures)), e.Preserve)
@@ -66,15 +66,13 @@ func (b *Broker) recoverPrepared(key, value []byte) error {
 	for len(r.Rest()) > 0 {
 		q := v.parseQueueRef(&r)
 		facts := queue.Facts{Ref: persist.ParseRef(&r), At: r.Int(), Expires: r.Int(), Group: r.Uint(), Failures: uint32(r.Uint()), Preserve: r.Bool()}
-		held := heldVerdict{queued: queued{queue: q}, outcome: Outcome(r.Uint()), errorName: r.Text(), fallback: r.Text()}
+		held := preparedSettlement{queued: queued{queue: q}, outcome: Outcome(r.Uint()), errorName: r.Text(), fallback: r.Text()}
 		if q != nil && r.Err() == nil {
 			q.update(func() { held.entry = q.state.RecoverTaken(facts) })
-			p.verdicts = append(p.verdicts, held)
+			p.settlements = append(p.settlements, held)
 		}
 	}
-	p.parts = len(p.verdicts) + len(p.holds) + len(p.exchanges)
-	p.durable.Store(true)
-	v.xa.put(p) // it met the limits when it was prepared
+	v.xa.Recover(p.xid, p, p.weight(len(p.settlements)))
 	return r.Err()
 }
 

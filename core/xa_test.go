@@ -9,6 +9,7 @@ import (
 
 	"github.com/cairnmq/cairn/core/fault"
 	"github.com/cairnmq/cairn/core/queue"
+	"github.com/cairnmq/cairn/core/txn"
 )
 
 func prepareAs(tx *Tx, xid string) error {
@@ -137,13 +138,13 @@ func TestOutcomesAreRememberedForSevenDays(t *testing.T) {
 	r.must(r.client.Resolve("undone", false))
 	r.pass(7*24*hourMS - 1)
 	r.losePower()
-	r.refused(r.client.Resolve("done", false), fault.Precondition, "committed")
-	r.refused(prepareAs(r.begin(r.client.NewSession()), "undone"), fault.Precondition, "rolled back")
+	r.refused(r.client.Resolve("done", false), fault.Resolved, "committed")
+	r.refused(prepareAs(r.begin(r.client.NewSession()), "undone"), fault.Resolved, "rolled back")
 	r.pass(1)
-	r.refused(r.client.Resolve("done", true), fault.NotFound, "done")
+	r.refused(r.client.Resolve("done", true), fault.UnknownXID, "done")
 	r.prepare(r.client.NewSession(), "undone")
 	r.must(r.client.Resolve("undone", true))
-	r.refused(r.client.Resolve("undone", false), fault.Precondition, "committed")
+	r.refused(r.client.Resolve("undone", false), fault.Resolved, "committed")
 }
 
 func TestAnAutoDeleteQueueWaitsForItsPreparedTransaction(t *testing.T) {
@@ -202,13 +203,13 @@ func TestARefusedPrepareKeepsNoPinAndNoRoom(t *testing.T) {
 	r.publishIn(tx, persistent("roomy", "a", nil), persistent("full", "b", nil))
 	r.refused(prepareAs(tx, "x"), fault.Full, "full")
 	r.publishIn(tx, persistent("roomy", "a", nil))
-	r.refused(prepareAs(tx, "\xff"), fault.Precondition, "UTF-8")
-	table.parts += maxPreparedParts - 1
+	r.refused(prepareAs(tx, "\xff"), fault.Invalid, "UTF-8")
+	r.must(table.Add("others", nil, txn.MaxWeight-1))
 	r.publishIn(tx, persistent("roomy", "a", nil))
-	r.refused(prepareAs(tx, "x"), fault.Precondition, "limit")
+	r.refused(prepareAs(tx, "x"), fault.Limit, "limit")
 
-	r.count("parts", int64(table.parts), maxPreparedParts-1)
-	r.count("prepared", int64(table.size()), 0)
+	r.count("prepared", int64(table.Count()), 1)
+	r.must(table.Add("the last that fits", nil, 1))
 	r.put(persistent("roomy", "fits", nil))
 	for _, name := range []string{"roomy", "full"} {
 		_, err := r.client.DeleteQueue(name, false, false)
@@ -226,7 +227,7 @@ func TestAQueueThatIsMadeAgainBeforeThePrepareIsTheOneThatIsHeld(t *testing.T) {
 	r.declare("q", nil)
 	r.must(prepareAs(tx, "x"))
 	_, err = r.client.DeleteQueue("q", false, false)
-	r.refused(err, fault.Precondition, "prepared")
+	r.refused(err, fault.InUse, "prepared")
 	r.must(r.client.Resolve("x", true))
 	r.drain("q", "a")
 }
@@ -309,7 +310,7 @@ func TestARollbackMovesLargeMessagesToTheErrorQueueInParts(t *testing.T) {
 		t.Errorf("the moves took %d commits, and so were all in memory at once", commits)
 	}
 	r.losePower()
-	r.refused(r.client.Resolve("x", true), fault.Precondition, "rolled back")
+	r.refused(r.client.Resolve("x", true), fault.Resolved, "rolled back")
 	r.drain("errors", large...)
 	r.drain("q")
 }

@@ -24,7 +24,6 @@ type Driver struct {
 
 	user   *auth.User   // set by Login
 	client *core.Client // set by Open
-	wire   core.Wire    // what the writer writes to
 
 	alarm        string          // as of this socket read; empty when clear
 	alarmChanged <-chan struct{} // closed once alarm is out of date
@@ -58,7 +57,7 @@ func drive(ctx context.Context, b *core.Broker, c *Conn, p *Protocol) {
 		})()
 	}
 	defer d.takeDeferred()
-	c.run(func() error { return d.client.Pump(d.wire) }, func() { d.end(d.readLoop()) }, d.client.Close)
+	c.run(func() error { return d.client.Pump(c) }, func() { d.end(d.readLoop()) }, d.client.Close)
 }
 
 // readLoop makes one batch of all that a socket read brought, so that it shares a
@@ -140,7 +139,7 @@ func (d *Driver) end(cause error) {
 		return
 	}
 	if farewell := d.adapter.Farewell(cause); len(farewell.Frames) > 0 {
-		d.client.Reply(farewell.Frames)
+		d.client.Reply(d.conn.Frames(farewell.Frames))
 		if farewell.Answered != nil && d.client.Flush() == nil {
 			d.awaitAnswer(farewell)
 		}

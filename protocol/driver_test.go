@@ -66,7 +66,7 @@ func (l *lines) HandleInput() error {
 		case "panic":
 			panic("a bug")
 		}
-		l.client.Reply([]byte(line + " "))
+		l.client.Reply(l.Conn().Frames([]byte(line + " ")))
 	}
 	return nil
 }

@@ -66,9 +66,6 @@ type Terms struct {
 	HeartbeatEvery time.Duration
 	// IdleTimeout is the longest that the client may be silent, or 0 for ever.
 	IdleTimeout time.Duration
-
-	// Wire takes the writer's output, if the adapter has to see that. Nil is the Conn.
-	Wire core.Wire
 }
 
 // Open admits the user of Login to a vhost, lists the connection for operators,
@@ -80,15 +77,12 @@ func (d *Driver) Open(t Terms) (*core.Client, error) {
 	}
 	c := d.conn
 	d.client = client
-	client.Send(t.Welcome)
+	client.Send(c.Frames(t.Welcome))
 	e := t.Endpoint
 	e.Peer, e.Local, e.TLS, e.Transport = c.peer.Addr, c.nc.LocalAddr().String(), c.peer.TLS, c
 	client.Announce(e)
 
-	if d.wire = t.Wire; d.wire == nil {
-		d.wire = c
-	}
-	heartbeat := t.Heartbeat // the timer need not keep the rest of t
+	heartbeat := c.Frames(t.Heartbeat)
 	c.loggedIn()
 	c.SetIdleTimeout(t.IdleTimeout)
 	c.keepAlive(t.HeartbeatEvery, func() { client.Send(heartbeat) })

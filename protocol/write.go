@@ -1,6 +1,10 @@
 package protocol
 
-import "sync/atomic"
+import (
+	"sync/atomic"
+
+	"github.com/cairnmq/cairn/core"
+)
 
 const (
 	flushAt = 96 << 10 // Commit flushes a buffer this full
@@ -56,6 +60,24 @@ func (c *Conn) WriteBody(b []byte) error {
 
 // WriteFrames writes encoded frames.
 func (c *Conn) WriteFrames(b []byte) error { return c.WriteBody(b) }
+
+// Frames makes a reply of encoded frames, which it keeps. On a Framed connection they
+// are one message.
+func (c *Conn) Frames(frames []byte) core.Reply { return &framesReply{c, frames} }
+
+type framesReply struct {
+	conn   *Conn
+	frames []byte
+}
+
+func (r *framesReply) Size() int { return len(r.frames) }
+
+func (r *framesReply) Write() error {
+	if err := r.conn.WriteFrames(r.frames); err != nil {
+		return err
+	}
+	return r.conn.EndMessage()
+}
 
 // Flush sends what is buffered, and gives up the buffer.
 func (c *Conn) Flush() error {

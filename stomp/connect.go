@@ -143,10 +143,11 @@ func (c *connection) open(connect *wire.Frame, agreed beats) (err error) {
 		IdleTimeout:    agreed.idleTimeout(),
 	}
 	if c.conn.Framed() {
-		terms.Endpoint.Protocol, terms.Wire = "Web "+terms.Endpoint.Protocol, framedWire{c.conn}
+		terms.Endpoint.Protocol = "Web " + terms.Endpoint.Protocol
 	}
-	if c.clientID = connect.Text("client-id"); c.clientID != "" {
-		terms.Endpoint.Properties = props.Table(nil).Append("connection_name", props.String(c.clientID))
+	clientID := connect.Text("client-id")
+	if clientID != "" {
+		terms.Endpoint.Properties = props.Table(nil).Append("connection_name", props.String(clientID))
 	}
 	if c.client, err = c.driver.Open(terms); err != nil {
 		return err
@@ -158,6 +159,7 @@ func (c *connection) open(connect *wire.Frame, agreed beats) (err error) {
 		HeaderBytesName: "max-headers", BodyName: "max-body",
 	}
 	c.session = c.client.NewSession()
+	_ = c.client.SetClientID(clientID, false) // the first, and shareable, so never refused
 	c.inbound.ActiveMQ = c.activeMQ
 	return nil
 }

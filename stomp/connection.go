@@ -1,6 +1,8 @@
 package stomp
 
 import (
+	"bytes"
+
 	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/protocol"
 	"github.com/cairnmq/cairn/protocol/jms"
@@ -17,15 +19,13 @@ type connection struct {
 	activeMQ      bool
 
 	// Set by the handshake.
-	version  wire.Version
-	clientID string
-	client   *core.Client
-	session  *core.Session
+	version wire.Version
+	client  *core.Client
+	session *core.Session
 
 	parser     wire.Parser
 	inbound    jms.Inbound
 	publishing core.Publishing
-	scratch    []byte // a RECEIPT
 	out        *output
 
 	targets       targetCache
@@ -70,11 +70,7 @@ func (c *connection) handle(f *wire.Frame) error {
 		return inFrame(err, f)
 	}
 	if receipt, ok := f.Get("receipt"); ok {
-		c.scratch = endFrame(c.conn, appendReceipt(c.scratch[:0], c.version, receipt))
-		c.client.Reply(c.scratch)
-		if cap(c.scratch) > keptScratch {
-			c.scratch = nil
-		}
+		c.client.Reply(&receiptReply{c.output(), bytes.Clone(receipt)})
 	}
 	c.startConsumer()
 	return nil

@@ -1,7 +1,6 @@
 package stomp
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"strconv"
@@ -49,8 +48,8 @@ type sink struct {
 	receiver  jms.Receiver
 }
 
-// newSink makes the sink of a subscription, which in STOMP 1.0 may have no id.
-func (c *connection) newSink(id string, idGiven bool) *sink {
+// output is made at its first use, which keeps an idle connection small.
+func (c *connection) output() *output {
 	if c.out == nil {
 		v := c.version
 		c.out = &output{conn: c.conn, version: v, headers: jms.Outbound{
@@ -58,7 +57,12 @@ func (c *connection) newSink(id string, idGiven bool) *sink {
 			AppendHeader: func(dst, name, value []byte) []byte { return wire.AppendHeader(dst, v, name, value) },
 		}}
 	}
-	k := &sink{out: c.out, start: wire.AppendCommand(nil, wire.Message)}
+	return c.out
+}
+
+// newSink makes the sink of a subscription, which in STOMP 1.0 may have no id.
+func (c *connection) newSink(id string, idGiven bool) *sink {
+	k := &sink{out: c.output(), start: wire.AppendCommand(nil, wire.Message)}
 	if idGiven {
 		k.start = wire.AppendHeader(k.start, c.version, "subscription", id)
 	}
@@ -107,25 +111,14 @@ func (k *sink) appendBrowseEnd(buf []byte) []byte {
 	return wire.AppendBody(append(buf, "message-id:0\nbrowser:end\ncontent-length:0\n"...), nil)
 }
 
-// framedWire sends each reply as a WebSocket message of its own. Replies reach
-// it joined, and each is either a heart-beat or a frame with one NUL, at its end.
-type framedWire struct{ *protocol.Conn }
+// receiptReply is the core.Reply to a frame that asked for a receipt.
+type receiptReply struct {
+	out *output
+	id  []byte
+}
 
-func (w framedWire) WriteFrames(frames []byte) error {
-	for len(frames) > 0 {
-		size := len(frames)
-		if frames[0] == '\n' {
-			size = 1
-		} else if end := bytes.IndexByte(frames, 0); end >= 0 {
-			size = end + 1
-		}
-		if err := w.Conn.WriteFrames(frames[:size]); err != nil {
-			return err
-		}
-		if err := w.EndMessage(); err != nil {
-			return err
-		}
-		frames = frames[size:]
-	}
-	return nil
+func (r *receiptReply) Size() int { return len("RECEIPT\nreceipt-id:\n\n") + len(r.id) }
+
+func (r *receiptReply) Write() error {
+	return r.out.write(appendReceipt(r.out.conn.Space(), r.out.version, r.id))
 }

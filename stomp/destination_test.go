@@ -163,7 +163,7 @@ func TestDurableSubscriptionsDifferByTheirKeys(t *testing.T) {
 	if queues := b.core.Stats().Queues; len(queues) != 4 {
 		t.Errorf("got %+v", queues)
 	}
-	if got := subscriptionQueue("name", "a", "bc"); got != "stomp-subscription-kJ6ToXE1sflcX12mXNWrdg" {
+	if got := core.NamedSubscription("a", "bc"); got != "stomp-subscription-kJ6ToXE1sflcX12mXNWrdg" {
 		t.Errorf("stored subscriptions would not be found under %s", got)
 	}
 }

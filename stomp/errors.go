@@ -35,8 +35,8 @@ var faultCodes = map[fault.Kind]errorCode{
 	fault.AccessRefused:  codeAccessRefused,
 	fault.NotAllowed:     codeAccessRefused,
 	fault.Locked:         codeLocked,
-	fault.Precondition:   codePrecondition,
-	fault.Full:           codePrecondition,
+	fault.ClientIDInUse:  codeLocked,
+	fault.UnknownXID:     codeNotFound,
 	fault.NotImplemented: codeNotImplemented,
 }
 
@@ -117,6 +117,9 @@ func codeOf(err error) errorCode {
 			return codeTooLarge
 		}
 		return codeMalformed
+	}
+	if fault.KindOf(err).IsPrecondition() {
+		return codePrecondition
 	}
 	return faultCodes[fault.KindOf(err)]
 }

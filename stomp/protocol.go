@@ -55,7 +55,6 @@ const (
 	maxTransactions  = 1024 // open at once
 	maxComposite     = 256  // destinations of one SEND
 	maxCachedTargets = 256
-	keptScratch      = 4 << 10
 )
 
 // Protocol describes STOMP to a protocol.Port.

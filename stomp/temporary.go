@@ -34,14 +34,11 @@ func (c *connection) temporary(d jms.Destination) (*temporary, error) {
 	if t := c.temporaries[d.Key]; t != nil {
 		return t, nil
 	}
-	if limit := c.broker.Limits().MaxConsumers; len(c.temporaries) >= limit {
-		return nil, refuse(codePrecondition, "this connection has the limit of %d temporary destinations: reuse one, and tell replies apart by correlation-id", limit)
-	}
-	status, err := c.client.DeclareQueue(core.QueueSpec{Exclusive: true, Defaults: queueDefaults})
+	queue, err := c.client.DeclareTemporary("")
 	if err != nil {
 		return nil, err
 	}
-	t := &temporary{name: d.Key, queue: status.Name, address: []byte(jms.ReplyAddress(status.Name)), implied: c.newSink(d.Key, true)}
+	t := &temporary{name: d.Key, queue: queue, address: []byte(jms.ReplyAddress(queue)), implied: c.newSink(d.Key, true)}
 	t.implied.receiver = jms.Receiver{Queue: t.queue, Destination: []byte(d.Key)}
 	t.listeners.Store(new([]*sink))
 	if c.temporaries == nil {

@@ -25,7 +25,6 @@ type connection struct {
 	recent      *channel   // the last one addressed, which saves the lookup
 	unconfirmed []*channel // channels that may owe a confirm
 	halfSent    int64      // the memory of messages whose body is still arriving
-	scratch     []byte     // for encoding replies
 }
 
 // inboundFrameMax allows for clients that leave a frame's overhead out of
@@ -124,12 +123,6 @@ func (c *connection) handleUnopened(f wire.Frame) error {
 	c.channels[f.Channel].describe()
 	c.reply(f.Channel, &wire.ChannelOpenOk{})
 	return nil
-}
-
-// reply answers once the client's earlier work is durable.
-func (c *connection) reply(channel uint16, m wire.Method) {
-	c.scratch = wire.AppendMethod(c.scratch[:0], channel, m)
-	c.client.Reply(c.scratch)
 }
 
 // Farewell implements protocol.Adapter. AMQP has no reply code for missed

@@ -8,6 +8,7 @@ import (
 	"github.com/cairnmq/cairn/amqp/v091/wire"
 	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/core/props"
+	"github.com/cairnmq/cairn/core/selector"
 )
 
 // consumer is one basic.consume.
@@ -170,7 +171,7 @@ func (ch *channel) consumerSpec(m *wire.BasicConsume, sink *consumerSink) (core.
 			return spec, err
 		}
 	}
-	spec.Selector, err = core.SelectorArgument(m.Arguments)
+	spec.Selector, err = selector.FromArguments(m.Arguments)
 	return spec, err
 }
 

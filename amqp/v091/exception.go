@@ -61,15 +61,17 @@ func codeOf(err error) wire.Code {
 	case errors.Is(err, wire.ErrUnknownMethod):
 		return wire.CommandInvalid
 	}
-	switch fault.KindOf(err) {
-	case fault.NotFound:
+	kind := fault.KindOf(err)
+	if kind.IsPrecondition() {
+		return wire.PreconditionFailed
+	}
+	switch kind {
+	case fault.NotFound, fault.UnknownXID:
 		return wire.NotFound
 	case fault.AccessRefused:
 		return wire.AccessRefused
-	case fault.Locked:
+	case fault.Locked, fault.ClientIDInUse:
 		return wire.ResourceLocked
-	case fault.Precondition, fault.Full:
-		return wire.PreconditionFailed
 	case fault.NotAllowed:
 		return wire.NotAllowed
 	case fault.NotImplemented:

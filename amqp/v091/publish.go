@@ -1,6 +1,8 @@
 package v091
 
 import (
+	"bytes"
+
 	"github.com/cairnmq/cairn/amqp/v091/wire"
 	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/core/fault"
@@ -89,10 +91,8 @@ func (ch *channel) returnUnroutable(exchange, key string, block props.Block, bod
 	if e := ch.c.out.checkFits(block); e != nil {
 		return e
 	}
-	frames := wire.AppendMethod(nil, ch.id, &wire.BasicReturn{
-		ReplyCode: wire.NoRoute, ReplyText: wire.NoRoute.String(), Exchange: exchange, RoutingKey: key,
-	})
-	ch.c.client.Reply(wire.AppendContent(frames, ch.id, block, body, ch.c.out.frameMax))
+	method := wire.BasicReturn{ReplyCode: wire.NoRoute, ReplyText: wire.NoRoute.String(), Exchange: exchange, RoutingKey: key}
+	ch.c.client.Reply(&returnReply{&ch.c.out, ch.id, method, bytes.Clone(block), bytes.Clone(body)})
 	return nil
 }
 
@@ -103,8 +103,7 @@ func (ch *channel) confirm() {
 		return
 	}
 	ch.confirms.answered = ch.confirms.accepted
-	ch.c.scratch = wire.AppendAck(ch.c.scratch[:0], ch.id, ch.confirms.accepted, owed > 1)
-	ch.c.client.Reply(ch.c.scratch)
+	ch.c.client.Reply(&confirmReply{&ch.c.out, ch.id, owed > 1, ch.confirms.accepted})
 }
 
 // skipConfirm uses up the next number, for a publish that gets a nack of its own.

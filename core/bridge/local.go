@@ -14,9 +14,6 @@ import (
 // local makes the ends in this broker.
 type local struct{ broker *core.Broker }
 
-// A queue that a bridge creates is like one that STOMP creates.
-var queueDefaults = props.Table(nil).With("x-jms-priorities", props.Bool(true))
-
 // localEnd is a client that has no socket.
 type localEnd struct {
 	broker  *core.Broker
@@ -35,7 +32,7 @@ func (l local) connect(ctx ConnContext, e End) (*localEnd, error) {
 	end := &localEnd{l.broker, ctx, client, client.NewSession(), make(chan struct{}, MaxOverlap+1), make(chan struct{})}
 	go func() {
 		defer close(end.pumped)
-		if err := client.Pump(replyWire(end.replies)); err != nil {
+		if err := client.Pump(noWire{}); err != nil {
 			ctx.Cancel(err)
 		}
 	}()
@@ -56,27 +53,29 @@ func (e *localEnd) Close() {
 func (e *localEnd) findQueue(d Destination) (err error) {
 	switch d.Kind {
 	case Queue:
-		_, err = e.client.EnsureQueue(core.QueueSpec{Name: d.Key, Durable: true, Defaults: queueDefaults})
+		err = e.client.EnsureDestination(core.QueueSpec{Name: d.Key, Durable: true})
 	case ExistingQueue:
 		_, err = e.client.InspectQueue(d.Key)
 	}
 	return err
 }
 
-// replyWire stands in for the client's socket. Send has core reply with one byte
-// once a commit is durable, so each byte here is a finished commit.
-type replyWire chan struct{}
+// noWire stands in for the client's socket.
+type noWire struct{}
 
-func (w replyWire) WriteFrames(frames []byte) error {
-	for range frames {
-		w <- struct{}{}
-	}
+func (noWire) Flush() error  { return nil }
+func (noWire) Queued() int64 { return 0 }
+func (noWire) Sent() int64   { return 0 }
+
+// committed is the core.Reply to a commit.
+type committed chan<- struct{}
+
+func (committed) Size() int { return 1 }
+
+func (c committed) Write() error {
+	c <- struct{}{}
 	return nil
 }
-
-func (replyWire) Flush() error  { return nil }
-func (replyWire) Queued() int64 { return 0 }
-func (replyWire) Sent() int64   { return 0 }
 
 type localSource struct {
 	*localEnd
@@ -109,18 +108,13 @@ func (l local) Source(ctx ConnContext, sub *Subscription) (Source, error) {
 
 // subscribe gives a queue that is bound to a topic or an exchange.
 func (e *localEnd) subscribe(sub *Subscription) (string, error) {
-	queue := core.QueueSpec{Name: sub.Name, Durable: true, Defaults: queueDefaults}
+	queue := core.QueueSpec{Name: sub.Name, Durable: true}
 	if sub.Name == "" {
 		queue.Name, queue.Durable, queue.Exclusive = "bridge."+rand.Text(), false, true
 	}
-	binding := core.BindingSpec{Source: sub.Destination.Exchange, Destination: queue.Name, Key: sub.Destination.Key}
-	if sub.Selector != "" {
-		binding.Args = binding.Args.Append("x-selector", props.String(sub.Selector))
-	}
-	if _, err := e.client.EnsureQueue(queue); err != nil {
-		return "", err
-	}
-	return queue.Name, e.client.BindOnly(binding)
+	return e.client.EnsureSubscription(core.SubscriptionSpec{
+		Queue: queue, Exchange: sub.Destination.Exchange, Key: sub.Destination.Key, Selector: sub.Selector, LikeQueue: true,
+	})
 }
 
 func (l local) Unsubscribe(_ ConnContext, sub *Subscription) error {
@@ -227,7 +221,7 @@ func (t *localTarget) Send(batch []core.Message, forget []string) error {
 	} else if err != nil {
 		return err
 	}
-	t.client.Reply([]byte{0})
+	t.client.Reply(committed(t.replies))
 	return t.client.Flush()
 }
 

@@ -165,7 +165,7 @@ func (m *Manager) Configure(specs []Spec) error {
 func (m *Manager) Put(name string, definition []byte) (created bool, err error) {
 	spec, err := m.Parse(name, definition)
 	if err != nil {
-		return false, fault.New(fault.Precondition, "%v", err)
+		return false, fault.New(fault.Invalid, "%v", err)
 	}
 	err = m.change(func() error {
 		old := m.entries[name]
@@ -236,7 +236,7 @@ func (m *Manager) changeOne(name string, edit func(*entry) error) error {
 func errNoBridge(name string) error { return fault.New(fault.NotFound, "no bridge %q", name) }
 
 func errConfigured(name string) error {
-	return fault.New(fault.Precondition, "bridge %q is in the configuration file: change it there, and reload", name)
+	return fault.New(fault.Conflict, "bridge %q is in the configuration file: change it there, and reload", name)
 }
 
 // update stores a bridge's new form, and stops it unless it can go on as it is.

@@ -210,7 +210,7 @@ func (c *Catalog) requireFormat2(feature string) error {
 	return c.requireFormat(persist.Format2, feature)
 }
 
-func refuse(format string, args ...any) error { return fault.New(fault.Precondition, format, args...) }
+func refuse(format string, args ...any) error { return fault.New(fault.Invalid, format, args...) }
 
 func errConfigured(format string, args ...any) error {
 	return refuse(format+" is defined in the configuration: change it there", args...)

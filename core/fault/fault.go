@@ -11,18 +11,36 @@ import (
 // Kind says what sort of refusal an Error is.
 type Kind uint8
 
-// The kinds. NotAllowed, NotImplemented and Internal end an AMQP connection;
-// the others end only a channel.
+// The kinds. Each names the JMS exception that fits it.
 const (
-	Internal       Kind = iota // the broker failed
-	NotFound                   // no such queue or exchange
-	AccessRefused              // a login or a permission is missing
-	Locked                     // another connection owns it
-	Precondition               // a bad argument, a conflict, or a limit
-	Full                       // a queue refused a message
-	NotAllowed                 // no such vhost, or no access to it
-	NotImplemented             // a protocol feature that the broker lacks
+	Internal       Kind = iota // the broker failed: JMSException
+	NotFound                   // no such queue, exchange or subscription: InvalidDestinationException
+	AccessRefused              // a login or a permission is missing: JMSSecurityException
+	NotAllowed                 // no such vhost, or no access to it: JMSSecurityException
+	NotImplemented             // a protocol feature that the broker lacks: JMSException
+	Locked                     // another connection owns it: InvalidDestinationException
+	ClientIDInUse              // InvalidClientIDException
+	UnknownXID                 // no such transaction: XAException, XAER_NOTA
+
+	// The rest are all PRECONDITION_FAILED in AMQP 0-9-1.
+
+	Invalid         // a bad argument or setting: JMSException
+	InvalidName     // of a queue, an exchange or a topic: InvalidDestinationException
+	InvalidSelector // InvalidSelectorException
+	InvalidMessage  // MessageFormatException
+	Conflict        // it exists, and is not as described: JMSException
+	InUse           // it cannot be deleted yet: JMSException
+	WrongState      // not at this point, or not with this delivery: IllegalStateException
+	Limit           // a limit of the broker's is reached: ResourceAllocationException
+	Full            // a queue refused a message: ResourceAllocationException
+	RolledBack      // the transaction cannot commit: TransactionRolledBackException
+	DuplicateXID    // XAException, XAER_DUPID
+	Resolved        // the transaction has had the other outcome: XAException, XAER_PROTO
 )
+
+// IsPrecondition says whether the kind is one of those that AMQP 0-9-1, STOMP and
+// HTTP do not tell apart.
+func (k Kind) IsPrecondition() bool { return k >= Invalid }
 
 // Error names the thing, the cause and, where there is one, the way out.
 type Error struct {

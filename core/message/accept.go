@@ -67,17 +67,17 @@ type Limits struct {
 // Accept checks a publishing and fills a with its Message.
 func (a *Accepted) Accept(p *Publishing, id ID, now int64, from Sender, limits Limits) error {
 	if int64(len(p.Body)) > limits.MaxBody {
-		return fault.New(fault.Precondition, "message size %d is larger than configured max size %d (max-body)", len(p.Body), limits.MaxBody)
+		return fault.New(fault.Limit, "message size %d is larger than configured max size %d (max-body)", len(p.Body), limits.MaxBody)
 	}
 	if len(p.Props) > limits.MaxHeaders {
-		return fault.New(fault.Precondition, "headers of %d bytes are larger than the limit of %d (max-headers)", len(p.Props), limits.MaxHeaders)
+		return fault.New(fault.Limit, "headers of %d bytes are larger than the limit of %d (max-headers)", len(p.Props), limits.MaxHeaders)
 	}
 	if len(p.RoutingKey) > MaxName {
-		return fault.New(fault.Precondition, "a routing key or destination name has at most %d bytes, and this one has %d", MaxName, len(p.RoutingKey))
+		return fault.New(fault.InvalidName, "a routing key or destination name has at most %d bytes, and this one has %d", MaxName, len(p.RoutingKey))
 	}
 	var v View
 	if err := p.Format.decode(p.Props, &v); err != nil {
-		return fault.New(fault.Precondition, "invalid message: %v", err)
+		return fault.New(fault.InvalidMessage, "invalid message: %v", err)
 	}
 	if v.Has(props.HasUserID) {
 		if err := from.CheckUserID(string(v.UserID)); err != nil {
@@ -97,7 +97,7 @@ func (a *Accepted) Accept(p *Publishing, id ID, now int64, from Sender, limits L
 	if v.Has(props.HasExpiration) {
 		ttl, err := parseMillis(string(v.Expiration))
 		if err != nil {
-			return fault.New(fault.Precondition, "invalid expiration '%s': %v", v.Expiration, err)
+			return fault.New(fault.InvalidMessage, "invalid expiration '%s': %v", v.Expiration, err)
 		}
 		if m.Expires == 0 || m.Timestamp+ttl < m.Expires {
 			m.Expires = m.Timestamp + ttl
@@ -107,7 +107,7 @@ func (a *Accepted) Accept(p *Publishing, id ID, now int64, from Sender, limits L
 		return nil
 	}
 	if err := v.Headers.Validate(limits.MaxNesting); err != nil {
-		return fault.New(fault.Precondition, "invalid message headers: %v", err)
+		return fault.New(fault.InvalidMessage, "invalid message headers: %v", err)
 	}
 	return a.readHeaders()
 }
@@ -162,7 +162,7 @@ func (a *Accepted) readHeaders() error {
 				if m.Untyped() {
 					continue // a text protocol has no arrays, and this is an ordinary header
 				}
-				return fault.New(fault.Precondition, "invalid message: {unacceptable_type_in_header,%q,%s}", name, value.Type())
+				return fault.New(fault.InvalidMessage, "invalid message: {unacceptable_type_in_header,%q,%s}", name, value.Type())
 			}
 			copied = true
 			if string(name) == headerBCC {
@@ -192,13 +192,13 @@ func (a *Accepted) readHeaders() error {
 func (a *Accepted) readTime(name string, value props.Value, base int64) error {
 	ms, ok := value.WholeNumber()
 	if !ok {
-		return fault.New(fault.Precondition, "invalid header '%s': %.64q is not a whole number of milliseconds", name, value.String())
+		return fault.New(fault.InvalidMessage, "invalid header '%s': %.64q is not a whole number of milliseconds", name, value.String())
 	}
 	if ms <= 0 {
 		return nil // RabbitMQ's plugin negates x-delay on what it has delivered
 	}
 	if ms-(a.Message.Timestamp-base) > settings.MaxDuration {
-		return fault.New(fault.Precondition, "invalid header '%s': %d is more than ten years away", name, ms)
+		return fault.New(fault.InvalidMessage, "invalid header '%s': %d is more than ten years away", name, ms)
 	}
 	notes := a.Message.annotate()
 	notes.deliverAt = max(notes.deliverAt, base+ms)
@@ -216,7 +216,7 @@ func ReadID(name string, value props.Value) (string, error) {
 	}
 	id := value.String()
 	if id == "" || len(id) > maxIDBytes {
-		return "", fault.New(fault.Precondition, "invalid header '%s': an id has 1 to %d bytes, and this one has %d", name, maxIDBytes, len(id))
+		return "", fault.New(fault.InvalidMessage, "invalid header '%s': an id has 1 to %d bytes, and this one has %d", name, maxIDBytes, len(id))
 	}
 	return id, nil
 }
@@ -235,5 +235,5 @@ func refuseSchedule(name string, value props.Value) error {
 	if isNumber && n == 0 || value.Type() == props.TypeVoid || strings.TrimSpace(value.String()) == "" {
 		return nil
 	}
-	return fault.New(fault.Precondition, "invalid header '%s': this broker keeps no schedules: delay each message with x-delay or x-deliver-at", name)
+	return fault.New(fault.InvalidMessage, "invalid header '%s': this broker keeps no schedules: delay each message with x-delay or x-deliver-at", name)
 }

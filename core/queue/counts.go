@@ -70,10 +70,14 @@ func (q *Queue) Stats() Stats {
 		ready.Count = min(ready.Count, limit) // the rest are being dropped
 	}
 	return Stats{
-		Ready: ready, Reserved: q.reserved, Unacked: q.unacked, Waiting: q.waiting.Count, Consumers: q.consumers.Len(), Browsers: q.browsers.Len(),
+		Ready: ready, Reserved: q.reserved, Unacked: q.out(), Waiting: q.waiting.Count, Consumers: q.consumers.Len(), Browsers: q.browsers.Len(),
 		Memory: q.memory.used() + (q.unacked+q.waiting.Count)*EntryCost, Held: q.holds > 0, Counts: q.counts,
 	}
 }
+
+// out counts the deliveries that are unsettled, and those that are on their way back
+// while their new state is stored. So a message that stays is always in one count.
+func (q *Queue) out() int64 { return q.unacked + q.returning + q.waiting.coming }
 
 // Attached counts the consumers and the browsers.
 func (q *Queue) Attached() (consumers, browsers int) { return q.consumers.Len(), q.browsers.Len() }

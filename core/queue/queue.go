@@ -27,6 +27,7 @@ type Queue struct {
 	lanes           []*lane // highest priority first
 	ready, reserved Amount
 	onDisk, unacked int64
+	returning       int64 // between Settle and Return
 	counts          Counts
 
 	consumers, browsers list.List // of *Consumer
@@ -165,7 +166,7 @@ func (q *Queue) countReady(l *lane, e *Entry, n int64) {
 // its owner keeps beside it. Deliveries that are unsettled come back to nothing:
 // after Close, no method that takes an Entry or adds something may be called.
 func (q *Queue) Close(shelved int64) {
-	q.CountDrop(DropQueueDeleted, q.ready.Count+q.unacked+q.waiting.Count+shelved)
+	q.CountDrop(DropQueueDeleted, q.ready.Count+q.out()+q.waiting.Count+shelved)
 	q.memory.setConsuming(false)
 	*q = Queue{shared: q.shared, settings: q.settings, closed: true, counts: q.counts, memory: memory{queue: q, reported: q.memory.reported}}
 	q.memory.report()

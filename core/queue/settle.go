@@ -80,7 +80,7 @@ func (q *Queue) Settle(e *Entry, outcome Outcome, errorName string, random func(
 		q.counts.Acked++
 		return Verdict{Action: ActRemove}
 	case Unseen:
-		q.holds++
+		q.holds, q.returning = q.holds+1, q.returning+1
 		return Verdict{Action: ActReturn}
 	case Released:
 		e.seen = true
@@ -111,7 +111,7 @@ func (q *Queue) Settle(e *Entry, outcome Outcome, errorName string, random func(
 }
 
 func (q *Queue) returnMarked(e *Entry) Verdict {
-	q.holds++
+	q.holds, q.returning = q.holds+1, q.returning+1
 	return Verdict{Action: ActReturn, Mark: persist.Mark{Failures: e.Failures, Seen: true}}
 }
 
@@ -123,6 +123,7 @@ func (q *Queue) dropFailed(e *Entry, reason DropReason) Verdict {
 
 // Return follows ActReturn: the message is ready again, in its old place.
 func (q *Queue) Return(e *Entry) {
+	q.returning--
 	q.makeReady(q.lane(e.Ref.Lane), e)
 	// As in RabbitMQ, a return meets the length limit before any consumer.
 	q.overflowing = q.overflowing || q.overLimit()

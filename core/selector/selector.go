@@ -64,5 +64,5 @@ func (s *Selector) String() string { return s.text }
 
 func errorAt(text string, offset int, format string, args ...any) error {
 	position := utf8.RuneCountInString(text[:offset]) + 1
-	return fault.New(fault.Precondition, "invalid selector at position %d: %s", position, fmt.Sprintf(format, args...))
+	return fault.New(fault.InvalidSelector, "invalid selector at position %d: %s", position, fmt.Sprintf(format, args...))
 }

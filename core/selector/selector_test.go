@@ -201,7 +201,7 @@ var refusals = []struct {
 func TestBadSelectorIsRefusedWithItsPosition(t *testing.T) {
 	for _, c := range refusals {
 		s, err := Compile(c.text, testLimits)
-		if s != nil || fault.KindOf(err) != fault.Precondition {
+		if s != nil || fault.KindOf(err) != fault.InvalidSelector {
 			t.Errorf("%.40s: got %v, want a refusal", c.text, err)
 			continue
 		}
@@ -282,7 +282,7 @@ func FuzzCompileAndMatch(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text, header string) {
 		s, err := Compile(text, testLimits)
 		if err != nil {
-			if fault.KindOf(err) != fault.Precondition || !strings.Contains(err.Error(), "position") {
+			if fault.KindOf(err) != fault.InvalidSelector || !strings.Contains(err.Error(), "position") {
 				t.Fatalf("unclear refusal: %v", err)
 			}
 			return

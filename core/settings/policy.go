@@ -109,7 +109,7 @@ func ValidatePolicy(def props.Table) error {
 			return errUnknown(string(name))
 		}
 		if _, err := k.readLoosely(raw); err != nil {
-			return fault.New(fault.Precondition, "invalid setting '%s': %v", bare(string(name)), err)
+			return fault.New(fault.Invalid, "invalid setting '%s': %v", bare(string(name)), err)
 		}
 	}
 	return nil

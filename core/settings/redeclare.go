@@ -152,7 +152,7 @@ func (r *redeclaration) differs(s *setting, received, held props.Value) error {
 }
 
 func (r *redeclaration) inequivalent(s *setting, received, current string) error {
-	return fault.New(fault.Precondition, "inequivalent arg '%s' for queue '%s' in vhost '%s': received %s but current is %s",
+	return fault.New(fault.Conflict, "inequivalent arg '%s' for queue '%s' in vhost '%s': received %s but current is %s",
 		s.name, r.queue, r.vhost, received, current)
 }
 

@@ -30,7 +30,7 @@ func FromText(name, text string) (props.Value, error) {
 		_, err = s.kind.read(v)
 	}
 	if err != nil {
-		return props.Value{}, fault.New(fault.Precondition, "invalid arg '%s': %v", name, err)
+		return props.Value{}, fault.New(fault.Invalid, "invalid arg '%s': %v", name, err)
 	}
 	return v, nil
 }

@@ -21,7 +21,7 @@ var unsupported = []struct{ name, reason string }{
 // Arguments that are not settings pass.
 func Validate(queue, vhost string, args props.Table) error {
 	if v, ok := args.Get(deadLetterExchange); ok && v.Type() != props.TypeString {
-		return fault.New(fault.Precondition, "invalid type '%s' for arg '%s' in queue '%s' in vhost '%s'",
+		return fault.New(fault.Invalid, "invalid type '%s' for arg '%s' in queue '%s' in vhost '%s'",
 			v.Type(), deadLetterExchange, queue, vhost)
 	}
 	for i := range vocabulary {
@@ -81,7 +81,7 @@ func (s *setting) checkInContext(v value, queue string, siblings props.Table) er
 }
 
 func errInvalid(name, queue, vhost string, cause error) error {
-	return fault.New(fault.Precondition, "invalid arg '%s' for queue '%s' in vhost '%s': %v", name, queue, vhost, cause)
+	return fault.New(fault.Invalid, "invalid arg '%s' for queue '%s' in vhost '%s': %v", name, queue, vhost, cause)
 }
 
 func errUnknown(name string) error {
@@ -89,7 +89,7 @@ func errUnknown(name string) error {
 	for i := range known {
 		known[i] = bare(known[i])
 	}
-	return fault.New(fault.Precondition, "unknown setting '%s': the queue settings are %s",
+	return fault.New(fault.Invalid, "unknown setting '%s': the queue settings are %s",
 		clip(bare(name)), strings.Join(known, ", "))
 }
 

@@ -16,7 +16,7 @@ func expect(t *testing.T, what string, err error, want string) {
 	if want == "" && err == nil {
 		return
 	}
-	if want == "" || fault.KindOf(err) != fault.Precondition || !strings.Contains(err.Error(), want) {
+	if want == "" || !fault.KindOf(err).IsPrecondition() || !strings.Contains(err.Error(), want) {
 		t.Errorf("%s:\n got %v\nwant %q", what, err, want)
 	}
 }

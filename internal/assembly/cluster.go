@@ -223,5 +223,5 @@ func asFault(err error) error {
 	case refused.Unknown:
 		return fault.New(fault.NotFound, "%v", err)
 	}
-	return fault.New(fault.Precondition, "%v", err)
+	return fault.New(fault.Invalid, "%v", err)
 }

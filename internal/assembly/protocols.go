@@ -3,7 +3,7 @@ package assembly
 import (
 	"slices"
 
-	"github.com/cairnmq/cairn/amqp/v091"
+	v091 "github.com/cairnmq/cairn/amqp/v091"
 	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/internal/config"
 	"github.com/cairnmq/cairn/protocol"

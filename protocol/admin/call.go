@@ -54,7 +54,7 @@ func (c *call) as(vhost string, do func(*core.Client) error) error {
 	if err := do(client); err != nil {
 		return err
 	}
-	return makeDurable(client)
+	return client.Sync()
 }
 
 // change acts in the path's vhost, and answers.
@@ -63,12 +63,6 @@ func (c *call) change(creates bool, do func(*core.Client) error) error {
 		return err
 	}
 	return c.done(creates)
-}
-
-// makeDurable syncs what a client has done, acks included.
-func makeDurable(client *core.Client) error {
-	client.Reply([]byte{0}) // a reply vouches for all before it
-	return client.Wait()
 }
 
 func writeJSON(w http.ResponseWriter, status int, value any) {

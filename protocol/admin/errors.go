@@ -22,7 +22,7 @@ func refuse(status int, code, format string, args ...any) error {
 }
 
 func badRequest(format string, args ...any) error {
-	return fault.New(fault.Precondition, format, args...)
+	return fault.New(fault.Invalid, format, args...)
 }
 
 func notFound(format string, args ...any) error { return fault.New(fault.NotFound, format, args...) }
@@ -36,18 +36,17 @@ func refusalOf(err error) *refusal {
 		return known
 	}
 	status, code := http.StatusInternalServerError, "internal_error"
-	switch fault.KindOf(err) {
-	case fault.NotFound:
+	switch kind := fault.KindOf(err); {
+	case kind == fault.NotFound, kind == fault.UnknownXID:
 		status, code = http.StatusNotFound, "not_found"
-	case fault.AccessRefused, fault.NotAllowed:
+	case kind == fault.AccessRefused, kind == fault.NotAllowed:
 		status, code = http.StatusForbidden, "access_refused"
-	case fault.Precondition, fault.NotImplemented:
-		status, code = http.StatusBadRequest, "bad_request"
-	case fault.Locked:
+	case kind == fault.Locked, kind == fault.ClientIDInUse:
 		status, code = http.StatusBadRequest, "resource_locked"
-	case fault.Full:
+	case kind == fault.Full:
 		status, code = http.StatusBadRequest, "queue_full"
-	case fault.Internal:
+	case kind == fault.NotImplemented, kind.IsPrecondition():
+		status, code = http.StatusBadRequest, "bad_request"
 	}
 	return &refusal{status, api.Error{Code: code, Reason: err.Error()}}
 }

@@ -43,7 +43,6 @@ func (f *fetcher) Deliver(d *core.Delivery) error {
 }
 
 func (*fetcher) End(core.EndReason) error { return nil }
-func (*fetcher) WriteFrames([]byte) error { return nil }
 func (*fetcher) Flush() error             { return nil }
 func (*fetcher) Queued() int64            { return 0 }
 func (*fetcher) Sent() int64              { return 0 }
@@ -162,5 +161,5 @@ func (c *call) take(client *core.Client, count int, list *fetchedList, settle fu
 	if err := cmp.Or(http.NewResponseController(c.w).Flush(), c.r.Context().Err()); err != nil {
 		return err
 	}
-	return cmp.Or(settle(f.session), makeDurable(client))
+	return cmp.Or(settle(f.session), client.Sync())
 }

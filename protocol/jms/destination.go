@@ -179,5 +179,5 @@ func unescapeName(name string) string {
 }
 
 func badDestination(text, remedy string) error {
-	return fault.New(fault.Precondition, "invalid destination %.300q: %s", text, remedy)
+	return fault.New(fault.InvalidName, "invalid destination %.300q: %s", text, remedy)
 }

@@ -351,7 +351,7 @@ func (in *Inbound) convertProperties(p *core.Publishing) (err error) {
 	}
 	for _, h := range in.properties {
 		if len(h.name) > props.MaxShortString {
-			return fault.New(fault.Precondition, "the header name %.80q is longer than %d bytes: shorten it", h.name, props.MaxShortString)
+			return fault.New(fault.InvalidMessage, "the header name %.80q is longer than %d bytes: shorten it", h.name, props.MaxShortString)
 		}
 		if !in.names.add(h.name) {
 			continue

@@ -267,7 +267,7 @@ func TestABadHeaderIsRefusedByName(t *testing.T) {
 	} {
 		name, _, _ := strings.Cut(lines[0], ":")
 		_, err := build(&in, lines...)
-		if fault.KindOf(err) != fault.Precondition || !strings.Contains(err.Error(), name[:min(len(name), 80)]) {
+		if fault.KindOf(err) != fault.InvalidMessage || !strings.Contains(err.Error(), name[:min(len(name), 80)]) {
 			t.Errorf("%.40q: got %v", lines, err)
 		}
 	}
@@ -339,7 +339,7 @@ func TestDestinations(t *testing.T) {
 		}
 	}
 	for _, text := range []string{"", "/queue/", "/foo/x", "/exchange//k", "/topic/" + strings.Repeat("t", 256)} {
-		if _, err := ParseDestination(text); fault.KindOf(err) != fault.Precondition {
+		if _, err := ParseDestination(text); fault.KindOf(err) != fault.InvalidName {
 			t.Errorf("%q: got %v", text, err)
 		}
 	}

@@ -146,5 +146,5 @@ func parseInt(text []byte, bits int) (int64, bool) {
 }
 
 func badHeader(name string, text []byte, want string) error {
-	return fault.New(fault.Precondition, "invalid header %q: %.80q is not %s", name, text, want)
+	return fault.New(fault.InvalidMessage, "invalid header %q: %.80q is not %s", name, text, want)
 }

@@ -119,7 +119,7 @@ func errBadTypeItem(item string) error {
 	for i, typ := range propertyTypes {
 		names[i] = typ.name
 	}
-	return fault.New(fault.Precondition, "invalid header %q: %.80q is not NAME=TYPE, where TYPE is one of %s",
+	return fault.New(fault.InvalidMessage, "invalid header %q: %.80q is not NAME=TYPE, where TYPE is one of %s",
 		headerTypes, item, strings.Join(names, ", "))
 }
 

@@ -212,7 +212,7 @@ func TestBadMatchModeIsRefusedOnlyForHeaders(t *testing.T) {
 		"Invalid x-match field type signedint (value 1); expected longstr":                  props.Int32(1),
 	} {
 		args := props.Table(nil).Append("x-match", v)
-		if err := ValidateBinding(Headers, args); fault.KindOf(err) != fault.Precondition || err.Error() != want {
+		if err := ValidateBinding(Headers, args); fault.KindOf(err) != fault.Invalid || err.Error() != want {
 			t.Errorf("got %v, want %s", err, want)
 		}
 		if err := ValidateBinding(Topic, args); err != nil {

@@ -38,12 +38,12 @@ func modeOf(args props.Table) (matchMode, error) {
 		return matchMode{}, nil
 	}
 	if v.Type() != props.TypeString {
-		return matchMode{}, fault.New(fault.Precondition,
+		return matchMode{}, fault.New(fault.Invalid,
 			"Invalid x-match field type %s (value %.64s); expected longstr", v.Type(), v)
 	}
 	mode, ok := matchModes[v.String()]
 	if !ok {
-		return matchMode{}, fault.New(fault.Precondition,
+		return matchMode{}, fault.New(fault.Invalid,
 			`Invalid x-match field value <<"%.64s">>; expected all, any, all-with-x, or any-with-x`, v)
 	}
 	return mode, nil
