@@ -159,10 +159,10 @@ func TestASelectorGetsAMatchThatAnotherConsumerGivesBack(t *testing.T) {
 		w.Publish(q, message{Body: "1", Headers: red}, message{Body: "2"}, message{Body: "3", Headers: red})
 		holder := w.Consume(q, options{Prefetch: 1})
 		holder.Expect("1")
-		picky := w.Consume(q, options{Selector: "colour = 'red'"})
-		picky.Expect("3")
+		selective := w.Consume(q, options{Selector: "colour = 'red'"})
+		selective.Expect("3")
 		holder.Die()
-		picky.ExpectCount("1", 2)
+		selective.ExpectCount("1", 2)
 		w.Holds(q, "2")
 	})
 }

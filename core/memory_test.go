@@ -12,15 +12,15 @@ func TestShedTakesBackWhatAnIdleQueueKeepsAndLosesNothing(t *testing.T) {
 	r.declare("q", nil)
 	q := r.client.vhost.queue("q")
 	r.fill("q", 10)
-	loose := transient("q", "loose", nil)
-	r.put(loose)
+	memoryOnly := transient("q", "memory-only", nil)
+	r.put(memoryOnly)
 	s, got := r.take(ConsumerSpec{Queue: "q", Prefetch: 1})
 	kept := r.stats("q").Memory
 
 	q.shed()
 	r.count("memory of a queue that has just delivered", r.stats("q").Memory, kept)
 	q.shed()
-	r.count("memory of an idle queue", r.stats("q").Memory, 2*queue.EntryCost+int64(len(loose.Props)+len(loose.Body))+queue.MessageCost)
+	r.count("memory of an idle queue", r.stats("q").Memory, 2*queue.EntryCost+int64(len(memoryOnly.Props)+len(memoryOnly.Body))+queue.MessageCost)
 
 	r.put(transient("q", "after", nil))
 	for len(got) < 12 {
@@ -29,7 +29,7 @@ func TestShedTakesBackWhatAnIdleQueueKeepsAndLosesNothing(t *testing.T) {
 		r.count("deliveries after an ack", int64(len(next)), 1)
 		got = append(got, next...)
 	}
-	r.same("the deliveries", bodies(got), append(counting(0, 10, 1), "loose", "after"))
+	r.same("the deliveries", bodies(got), append(counting(0, 10, 1), "memory-only", "after"))
 	r.must(s.Settle(All(), Accepted, "", nil))
 	r.settleQueues()
 	r.count("memory at the end", r.broker.queues.Used(), 0)

@@ -199,7 +199,7 @@ func (m *model) settleOne() {
 	default:
 		m.note("reject %d", msg.number)
 		m.must(w.session.Settle(One(msg.tag), Rejected, "", nil))
-		m.ref.bury(msg)
+		m.ref.deadLetter(msg)
 	}
 }
 

@@ -95,7 +95,7 @@ func (r *reference) remove(m *refMessage) {
 	r.messages = slices.DeleteFunc(r.messages, func(other *refMessage) bool { return other == m })
 }
 
-func (r *reference) bury(m *refMessage) {
+func (r *reference) deadLetter(m *refMessage) {
 	r.remove(m)
 	if m.persistent {
 		r.dead = append(r.dead, m.number)
@@ -111,7 +111,7 @@ func (r *reference) fail(m *refMessage, amongOthers bool) {
 	m.holder = nil
 	switch {
 	case r.usedUp(m) && !amongOthers:
-		r.bury(m)
+		r.deadLetter(m)
 	case r.rules.redeliveryDelay > 0:
 		m.notBefore = r.now + r.rules.redeliveryDelay
 	default:
@@ -134,14 +134,14 @@ func (r *reference) applyTime() {
 	}
 	for _, m := range r.heldBy(nil) {
 		if m.due == 0 && (m.expires != 0 && m.expires <= r.now || r.rules.ttl > 0 && m.enteredAt+r.rules.ttl <= r.now) {
-			r.bury(m)
+			r.deadLetter(m)
 		}
 	}
 }
 
 func (r *reference) applyLength() {
 	for !r.rules.rejectPublish && r.rules.maxLength > 0 && len(r.ready()) > r.rules.maxLength {
-		r.bury(r.ready()[0])
+		r.deadLetter(r.ready()[0])
 	}
 }
 

@@ -111,14 +111,14 @@ func TestConsumerArguments(t *testing.T) {
 	c := startBroker(t).connect()
 	c.declare("q")
 	c.consume(wire.BasicConsume{Queue: "q", ConsumerTag: "plain", Arguments: table("x-unknown", props.Void())})
-	c.consume(wire.BasicConsume{Queue: "q", ConsumerTag: "picky", Arguments: table("x-priority", props.Int8(5)).
+	c.consume(wire.BasicConsume{Queue: "q", ConsumerTag: "selective", Arguments: table("x-priority", props.Int8(5)).
 		Append("x-selector", props.String("n > 5")).Append("x-jms-headers", props.Bool(true))})
 	for _, n := range []int32{7, 8, 3} {
 		c.write(message(&wire.BasicPublish{RoutingKey: "q"}, props.View{Flags: props.HasHeaders, Headers: table("n", props.Int32(n))}, "m"))
 		consumer := next[*wire.BasicDeliver](c, 1).ConsumerTag
 		view, _ := c.content()
 		hasID := strings.HasPrefix(textField(view.Headers, "JMSMessageID"), "ID:")
-		if picky := n > 5; (consumer == "picky") != picky || hasID != picky {
+		if selective := n > 5; (consumer == "selective") != selective || hasID != selective {
 			t.Errorf("n=%d went to %s, with JMSMessageID: %t", n, consumer, hasID)
 		}
 	}

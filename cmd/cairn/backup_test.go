@@ -197,17 +197,17 @@ func TestCheckFindsDamageAndSalvageKeepsTheRest(t *testing.T) {
 	dir, salvaged, sh := t.TempDir(), t.TempDir(), newShell(t)
 	sh.try("check", "--data", dir).exits(exit.Failed, "no store")
 	b := startBroker(t, cairn.Config{DataDir: dir})
-	doomed := make([]byte, 20_000) // enough for a block of its own
-	must(rand.Read(doomed))
+	damaged := make([]byte, 20_000) // enough for a block of its own
+	must(rand.Read(damaged))
 	b.run("send", "spared", "whole")
-	b.input(string(doomed)).run("send", "hit")
+	b.input(string(damaged)).run("send", "hit")
 	check(t, b.Close())
 	if got := parsed[checked](sh.run("check", "--data", dir, "--json")); got.Messages != 2 || got.Queues != 2 || got.Problems == nil {
 		t.Errorf("a whole store gave %+v", got)
 	}
 
 	for path, content := range contents(t, dir) {
-		if data, at := []byte(content), bytes.Index([]byte(content), doomed[:16]); at >= 0 {
+		if data, at := []byte(content), bytes.Index([]byte(content), damaged[:16]); at >= 0 {
 			data[at] ^= 1
 			check(t, os.WriteFile(path, data, 0o600))
 		}

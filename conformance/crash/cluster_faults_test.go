@@ -158,7 +158,7 @@ func (c *processes) suffer(f fault, onLeader bool) {
 	answered := make(chan error, 1)
 	late := f.name == "pause" || c.oneIn(3)
 	if witness != nil && f.silences && late {
-		c.awaitHeir(victim)
+		c.awaitNewLeader(victim)
 	}
 	if witness != nil {
 		c.witnesses++
@@ -166,7 +166,7 @@ func (c *processes) suffer(f fault, onLeader bool) {
 		go func() { answered <- witness.TryPublish(send.to, client.Message{Mode: send.mode}) }()
 	}
 	if f.silences {
-		c.awaitHeir(victim)
+		c.awaitNewLeader(victim)
 	}
 	c.letWork()
 	// Half of the loads see the node come back.
@@ -207,8 +207,8 @@ func (c *processes) witnessAt(node int) *client.Client {
 	return witness
 }
 
-// awaitHeir waits until the other two nodes serve by themselves.
-func (c *processes) awaitHeir(victim int) {
+// awaitNewLeader waits until the other two nodes serve by themselves.
+func (c *processes) awaitNewLeader(victim int) {
 	survivor, _ := others(victim)
 	_, err := peers.Await(c.Context(), c.nodes[survivor].http, "/api/cluster", func(r peers.Roles) bool {
 		return slices.Index(peers.NodeNames, r.Leader) != victim

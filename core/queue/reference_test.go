@@ -42,9 +42,9 @@ type refMessage struct {
 }
 
 type refGroup struct {
-	owner *member
-	out   int
-	loose bool // it loses its owner once nothing is out
+	owner   *member
+	out     int
+	mayMove bool // it loses its owner once nothing is out
 }
 
 // filter is a selector and its meaning.
@@ -166,15 +166,15 @@ func (r *reference) deliver(k *member, m *refMessage) {
 	}
 	g := r.groups[m.group]
 	if g.owner == nil && !k.fetches {
-		g.owner, g.loose = k, false
+		g.owner, g.mayMove = k, false
 	}
-	m.out, g.out, g.loose = true, g.out+1, g.loose || m.closes
+	m.out, g.out, g.mayMove = true, g.out+1, g.mayMove || m.closes
 }
 
 // back notes that a message is no longer out.
 func (r *reference) back(m *refMessage) {
 	if g := r.groups[m.group]; m.out {
-		if m.out, g.out = false, g.out-1; g.out == 0 && g.loose {
+		if m.out, g.out = false, g.out-1; g.out == 0 && g.mayMove {
 			g.owner = nil
 		}
 	}
@@ -185,7 +185,7 @@ func (r *reference) join(k *member) {
 		return
 	}
 	for _, g := range r.groups {
-		if g.loose = true; g.out == 0 {
+		if g.mayMove = true; g.out == 0 {
 			g.owner = nil
 		}
 	}

@@ -16,7 +16,7 @@ const (
 	maxAckEvery  = 100
 )
 
-type amqpLink struct {
+type amqpClient struct {
 	socket
 	config   *Config
 	frameMax int
@@ -33,12 +33,12 @@ type amqpLink struct {
 	bodySize      uint64 // of the delivery being read, until its first body frame
 }
 
-func dialAMQP(ctx context.Context, e endpoint, c *Config) (*amqpLink, error) {
+func dialAMQP(ctx context.Context, e endpoint, c *Config) (*amqpClient, error) {
 	s, err := dialSocket(ctx, e.addr)
 	if err != nil {
 		return nil, err
 	}
-	l := &amqpLink{socket: s, config: c, frameMax: wantFrameMax, early: map[uint64]struct{}{}}
+	l := &amqpClient{socket: s, config: c, frameMax: wantFrameMax, early: map[uint64]struct{}{}}
 	for _, h := range c.Headers {
 		l.headers = l.headers.Append(h.Name, Field{Text: withSlots(h.Text)}.value())
 	}
@@ -48,7 +48,7 @@ func dialAMQP(ctx context.Context, e endpoint, c *Config) (*amqpLink, error) {
 	return l, l.call(&wire.ChannelOpen{}, wire.IDChannelOpenOk)
 }
 
-func (l *amqpLink) logIn(e endpoint) error {
+func (l *amqpClient) logIn(e endpoint) error {
 	l.out = append(l.out, wire.ProtocolHeader...)
 	if err := l.await(wire.IDConnectionStart); err != nil {
 		return err
@@ -71,7 +71,7 @@ func (l *amqpLink) logIn(e endpoint) error {
 }
 
 // queue encodes m for the next flush.
-func (l *amqpLink) queue(m wire.Method) {
+func (l *amqpClient) queue(m wire.Method) {
 	if m.ID().Class() == wire.ClassConnection {
 		l.out = wire.AppendMethod(l.out, 0, m)
 	} else {
@@ -79,13 +79,13 @@ func (l *amqpLink) queue(m wire.Method) {
 	}
 }
 
-func (l *amqpLink) call(m wire.Method, reply wire.MethodID) error {
+func (l *amqpClient) call(m wire.Method, reply wire.MethodID) error {
 	l.queue(m)
 	return l.await(reply)
 }
 
 // await flushes, and polls until that method has come.
-func (l *amqpLink) await(reply wire.MethodID) error {
+func (l *amqpClient) await(reply wire.MethodID) error {
 	l.awaited = reply
 	err := l.flush()
 	for err == nil && l.awaited != 0 {
@@ -95,7 +95,7 @@ func (l *amqpLink) await(reply wire.MethodID) error {
 }
 
 // declare creates a queue, and for a fanout binds it to the exchange.
-func (l *amqpLink) declare(exchange, queue string) error {
+func (l *amqpClient) declare(exchange, queue string) error {
 	var args props.Table
 	for _, f := range l.config.QueueArgs {
 		args = args.With(f.Name, f.value())
@@ -109,7 +109,7 @@ func (l *amqpLink) declare(exchange, queue string) error {
 }
 
 // remove undoes declare.
-func (l *amqpLink) remove(exchange string, queues []string) error {
+func (l *amqpClient) remove(exchange string, queues []string) error {
 	for _, q := range queues {
 		if err := l.call(&wire.QueueDelete{Queue: q}, wire.IDQueueDeleteOk); err != nil {
 			return err
@@ -121,14 +121,14 @@ func (l *amqpLink) remove(exchange string, queues []string) error {
 	return l.call(&wire.ExchangeDelete{Exchange: exchange}, wire.IDExchangeDeleteOk)
 }
 
-func (l *amqpLink) startPublishing([]string) error {
+func (l *amqpClient) startPublishing([]string) error {
 	if l.config.InFlight == 0 {
 		return nil
 	}
 	return l.call(&wire.ConfirmSelect{}, wire.IDConfirmSelectOk)
 }
 
-func (l *amqpLink) appendMessage(dst []byte, target string, priority uint8, body []byte) (frames []byte, bodyAt int) {
+func (l *amqpClient) appendMessage(dst []byte, target string, priority uint8, body []byte) (frames []byte, bodyAt int) {
 	publish := wire.BasicPublish{RoutingKey: target}
 	if l.config.Shape == Fanout {
 		publish = wire.BasicPublish{Exchange: target}
@@ -150,7 +150,7 @@ func (l *amqpLink) appendMessage(dst []byte, target string, priority uint8, body
 	return wire.AppendBody(dst, channel, body, l.frameMax), len(dst) + wire.FrameOverhead - 1
 }
 
-func (l *amqpLink) subscribe(queue string) error {
+func (l *amqpClient) subscribe(queue string) error {
 	prefetch := l.config.Prefetch
 	if prefetch > 0 {
 		l.queue(&wire.BasicQos{PrefetchCount: uint16(prefetch)})
@@ -166,7 +166,7 @@ func (l *amqpLink) subscribe(queue string) error {
 	return l.call(&consume, wire.IDBasicConsumeOk)
 }
 
-func (l *amqpLink) poll() error {
+func (l *amqpClient) poll() error {
 	if err := l.fill(); err != nil {
 		return err
 	}
@@ -196,7 +196,7 @@ func (l *amqpLink) poll() error {
 	}
 }
 
-func (l *amqpLink) onMethod(payload []byte) error {
+func (l *amqpClient) onMethod(payload []byte) error {
 	switch id := wire.MethodOf(payload); id {
 	case wire.IDBasicDeliver:
 		l.tag++ // a channel numbers its deliveries from 1
@@ -226,7 +226,7 @@ func (l *amqpLink) onMethod(payload []byte) error {
 	return err
 }
 
-func (l *amqpLink) onHeader(payload []byte) error {
+func (l *amqpClient) onHeader(payload []byte) error {
 	h, err := wire.ParseHeader(payload)
 	if l.bodySize = h.BodySize; err == nil && h.BodySize == 0 {
 		l.onBody(nil)
@@ -234,7 +234,7 @@ func (l *amqpLink) onHeader(payload []byte) error {
 	return err
 }
 
-func (l *amqpLink) onBody(first []byte) {
+func (l *amqpClient) onBody(first []byte) {
 	l.deliver(first, l.bodySize == uint64(l.config.Size))
 	l.bodySize = 0
 	if l.ackEvery > 0 && l.tag-l.ackedTag >= l.ackEvery {
@@ -242,12 +242,12 @@ func (l *amqpLink) onBody(first []byte) {
 	}
 }
 
-func (l *amqpLink) ackAll() {
+func (l *amqpClient) ackAll() {
 	l.out, l.ackedTag = wire.AppendAck(l.out, channel, l.tag, true), l.tag
 }
 
 // onConfirm keeps confirmed at the end of the unbroken run of confirms.
-func (l *amqpLink) onConfirm(ack wire.BasicAck) {
+func (l *amqpClient) onConfirm(ack wire.BasicAck) {
 	switch tag := ack.DeliveryTag; {
 	case tag <= l.confirmed:
 	case !ack.Multiple && tag > l.confirmed+1:
@@ -267,7 +267,7 @@ func (l *amqpLink) onConfirm(ack wire.BasicAck) {
 	}
 }
 
-func (l *amqpLink) goodbye() error {
+func (l *amqpClient) goodbye() error {
 	l.resume()
 	if l.ackEvery > 0 && l.tag > l.ackedTag {
 		l.ackAll()

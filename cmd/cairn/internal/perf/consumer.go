@@ -7,9 +7,9 @@ import (
 	"github.com/cairnmq/cairn/amqp/v091/wire"
 )
 
-// consume verifies a link's deliveries until the run is over, and then those
+// consume verifies a client's deliveries until the run is over, and then those
 // that come before the broker's farewell, which can only be surplus.
-func (r *run) consume(l link, copyIndex int) error {
+func (r *run) consume(l client, copyIndex int) error {
 	news := l.news()
 	for {
 		r.record(copyIndex, news.stamps)
@@ -22,7 +22,7 @@ func (r *run) consume(l link, copyIndex int) error {
 	}
 }
 
-func (r *run) leave(l link, copyIndex int) error {
+func (r *run) leave(l client, copyIndex int) error {
 	err := l.goodbye()
 	r.record(copyIndex, l.news().stamps)
 	return err
@@ -31,14 +31,14 @@ func (r *run) leave(l link, copyIndex int) error {
 func (r *run) record(copyIndex int, stamps []stamp) {
 	if len(stamps) > 0 {
 		r.firstDelivery.Do(func() { r.result.FirstDelivery = time.Now() })
-		r.gate.arrive(r.ledger.record(copyIndex, stamps))
+		r.throttle.arrive(r.ledger.record(copyIndex, stamps))
 	}
 }
 
 // worker moves messages from one queue to the next, one to a transaction.
 type worker struct {
 	*run
-	link   *amqpLink
+	client *amqpClient
 	ring   *ring
 	sender int
 }
@@ -48,14 +48,14 @@ var commitFrame = wire.AppendMethod(nil, channel, &wire.TxCommit{})
 func (w *worker) work() error {
 	var err error
 	for err == nil {
-		if len(w.link.stamps) == 0 {
-			err = w.link.poll()
+		if len(w.client.stamps) == 0 {
+			err = w.client.poll()
 		} else {
 			err = w.transact()
 		}
 	}
 	if errors.Is(err, errInterrupted) {
-		return w.leave(w.link, 0)
+		return w.leave(w.client, 0)
 	}
 	return err
 }
@@ -63,8 +63,8 @@ func (w *worker) work() error {
 // transact commits the oldest delivery. Once publishing is over it sends
 // nothing in its place, and so the queues run dry.
 func (w *worker) transact() error {
-	l := w.link
-	sends := w.gate.take(1)
+	l := w.client
+	sends := w.throttle.take(1)
 	if sends > 0 {
 		l.out = append(l.out, w.ring.take(w.ledger.issue(w.sender, 1), 1)...)
 	}
@@ -73,7 +73,7 @@ func (w *worker) transact() error {
 	if err := l.await(wire.IDTxCommitOk); err != nil {
 		return err
 	}
-	w.gate.confirm(sends)
+	w.throttle.confirm(sends)
 	w.record(0, l.stamps[:1])
 	l.stamps = l.stamps[:copy(l.stamps, l.stamps[1:])]
 	return nil

@@ -5,10 +5,10 @@ import (
 	"time"
 )
 
-// publisher sends one numbered series of messages over one link.
+// publisher sends one numbered series of messages over one client.
 type publisher struct {
 	*run
-	link   link
+	client client
 	ring   *ring
 	sender int
 	quota  uint64
@@ -40,13 +40,13 @@ func (p *publisher) start() {
 // send writes up to n messages in one go, and says how many. Zero means that publishing is over.
 func (p *publisher) send(n uint64) (uint64, error) {
 	if n = min(n, p.ring.batchLimit(), p.quota-p.sent); n > 0 {
-		n = p.gate.take(n)
+		n = p.throttle.take(n)
 	}
 	if n == 0 {
 		return 0, nil
 	}
 	p.sent += n
-	return n, p.link.write(p.ring.take(p.ledger.issue(p.sender, n), n))
+	return n, p.client.write(p.ring.take(p.ledger.issue(p.sender, n), n))
 }
 
 func (p *publisher) sendUnconfirmed() error {
@@ -55,7 +55,7 @@ func (p *publisher) sendUnconfirmed() error {
 		if n == 0 || err != nil {
 			return err
 		}
-		p.gate.confirm(n)
+		p.throttle.confirm(n)
 	}
 }
 
@@ -98,10 +98,10 @@ func (p *publisher) due(sequence uint64) time.Duration {
 }
 
 func (p *publisher) readConfirms() error {
-	if err := p.link.poll(); err != nil {
+	if err := p.client.poll(); err != nil {
 		return err
 	}
-	confirmed := p.link.news().confirmed
+	confirmed := p.client.news().confirmed
 	if confirmed > p.ledger.sent[p.sender].Load() {
 		return errors.New("the broker confirmed a message that was never sent")
 	}
@@ -111,7 +111,7 @@ func (p *publisher) readConfirms() error {
 			p.latencies = append(p.latencies, now-p.due(i))
 		}
 	}
-	p.gate.confirm(confirmed - p.confirmed)
+	p.throttle.confirm(confirmed - p.confirmed)
 	p.confirmed = confirmed
 	return nil
 }
@@ -120,7 +120,7 @@ func (p *publisher) readConfirms() error {
 func (p *publisher) listen() error {
 	for {
 		if err := p.readConfirms(); errors.Is(err, errInterrupted) {
-			return p.link.goodbye()
+			return p.client.goodbye()
 		} else if err != nil {
 			return err
 		}

@@ -82,7 +82,7 @@ func (r *run) conclude(err error) (*Result, error) {
 	if res.Started.IsZero() {
 		return nil, err
 	}
-	res.Workload, res.Size, res.Connections, res.Tally = r.Name, r.Size, len(r.links), r.ledger.tally()
+	res.Workload, res.Size, res.Connections, res.Tally = r.Name, r.Size, len(r.clients), r.ledger.tally()
 	res.Seconds = res.Finished.Sub(res.Started).Seconds()
 	res.Rate = perSecond(res.Verified, res.Seconds)
 	res.DrainRate = perSecond(res.Verified, res.DrainSeconds)

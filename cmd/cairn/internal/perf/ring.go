@@ -33,7 +33,7 @@ type ring struct {
 }
 
 // newRing encodes messages that go to each target in turn.
-func newRing(l link, w *Workload, targets []string) *ring {
+func newRing(l client, w *Workload, targets []string) *ring {
 	r := &ring{}
 	body := make([]byte, w.Size)
 	cycle := len(targets) * max(w.Priorities, 1)

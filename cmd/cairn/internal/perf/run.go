@@ -3,7 +3,7 @@
 //
 // Each connection has its own goroutine, which does a whole socket read or
 // write of messages between two visits to the shared state: the ledger, which
-// verifies, and the gate, which limits. Neither is locked while the other is.
+// verifies, and the throttle, which limits. Neither is locked while the other is.
 // The package is not offered as Go API.
 package perf
 
@@ -27,13 +27,13 @@ type run struct {
 	exchange            string
 	queues              []string
 
-	ctx    context.Context // ends with the first failure, and closes every socket
-	fail   context.CancelCauseFunc
-	crew   sync.WaitGroup
-	ledger *ledger
-	gate   *gate
+	ctx      context.Context // ends with the first failure, and closes every socket
+	fail     context.CancelCauseFunc
+	crew     sync.WaitGroup
+	ledger   *ledger
+	throttle *throttle
 
-	links      []link
+	clients    []client
 	publishers []*publisher
 	steps      atomic.Int64 // queues declared and connections made
 	resting    atomic.Bool  // the lack of progress is intended
@@ -90,9 +90,9 @@ func newRun(ctx context.Context, c *Config, e endpoint) *run {
 	if c.Shape == Backlog || c.Shape == Transaction {
 		lead = unlimited
 	}
-	r.gate = newGate(cmp.Or(c.Count, unlimited), lead)
+	r.throttle = newThrottle(cmp.Or(c.Count, unlimited), lead)
 	r.ctx, r.fail = context.WithCancelCause(ctx)
-	context.AfterFunc(r.ctx, r.gate.shut)
+	context.AfterFunc(r.ctx, r.throttle.shut)
 	return r
 }
 
@@ -124,25 +124,25 @@ func (r *run) publish() error {
 	r.began = time.Now()
 	r.result.Started = r.began
 	if r.Duration > 0 && r.Shape != Idle {
-		defer time.AfterFunc(r.Duration, r.gate.shut).Stop()
+		defer time.AfterFunc(r.Duration, r.throttle.shut).Stop()
 	}
 	for _, p := range r.publishers {
 		p.start()
 	}
-	err := r.await(r.gate.accepted)
+	err := r.await(r.throttle.accepted)
 	r.result.Finished = time.Now()
 	return err
 }
 
 func (r *run) awaitDeliveries() error {
-	err := r.await(r.gate.delivered)
+	err := r.await(r.throttle.delivered)
 	r.result.Finished = time.Now()
 	return err
 }
 
 // assumeFilled stands in for the publishing of an earlier run.
 func (r *run) assumeFilled() error {
-	r.ledger.issue(0, r.gate.take(r.Count))
+	r.ledger.issue(0, r.throttle.take(r.Count))
 	return nil
 }
 
@@ -150,7 +150,7 @@ func (r *run) drain() error {
 	began := time.Now()
 	err := r.startConsumers()
 	if err == nil {
-		err = r.await(r.gate.delivered)
+		err = r.await(r.throttle.delivered)
 	}
 	r.result.DrainSeconds = time.Since(began).Seconds()
 	if r.Phase == Drain {
@@ -168,7 +168,7 @@ func (r *run) rest() error {
 }
 
 func (r *run) disconnect() error {
-	for _, l := range r.links {
+	for _, l := range r.clients {
 		l.interrupt()
 	}
 	r.crew.Wait()

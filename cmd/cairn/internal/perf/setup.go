@@ -35,7 +35,7 @@ func (r *run) topic(binding int, last string) (queue, key string) {
 	return r.queues[binding%r.Queues], fmt.Sprintf("orders.%03d.%06d.%s", binding%100, binding, last)
 }
 
-func (r *run) bindTopics(l *amqpLink) error {
+func (r *run) bindTopics(l *amqpClient) error {
 	const atOnce = 500
 	if r.Bindings > 0 {
 		l.queue(&wire.ExchangeDeclare{Exchange: r.exchange, Type: "topic", Durable: true, NoWait: true})
@@ -77,16 +77,16 @@ func (r *run) remove(ctx context.Context) error {
 	return l.goodbye()
 }
 
-func (r *run) dial(e endpoint) (link, error) {
+func (r *run) dial(e endpoint) (client, error) {
 	if e.stomp {
 		return dialSTOMP(r.ctx, e, r.Config)
 	}
 	return dialAMQP(r.ctx, e, r.Config)
 }
 
-// enlist adds a link to those that disconnect ends.
-func (r *run) enlist(l link) {
-	r.links = append(r.links, l)
+// enlist adds a client to those that disconnect ends.
+func (r *run) enlist(l client) {
+	r.clients = append(r.clients, l)
 	r.steps.Add(1)
 }
 
@@ -111,7 +111,7 @@ func (r *run) connectPublishers() error {
 		if err := l.startPublishing(r.queues); err != nil {
 			return err
 		}
-		r.publishers = append(r.publishers, &publisher{run: r, link: l, ring: newRing(l, &r.Workload, targets), sender: sender, quota: quota})
+		r.publishers = append(r.publishers, &publisher{run: r, client: l, ring: newRing(l, &r.Workload, targets), sender: sender, quota: quota})
 	}
 	return nil
 }
@@ -165,7 +165,7 @@ func (r *run) startWorker(i int) error {
 		return err
 	}
 	next := r.queues[(i+1)%r.Queues]
-	w := &worker{run: r, link: l, ring: newRing(l, &r.Workload, []string{next}), sender: r.Publishers + i}
+	w := &worker{run: r, client: l, ring: newRing(l, &r.Workload, []string{next}), sender: r.Publishers + i}
 	r.spawn(w.work)
 	return nil
 }

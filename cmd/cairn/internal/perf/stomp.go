@@ -14,7 +14,7 @@ const controlReceipt = "control"
 // queueExpiry, in milliseconds, is how the queues go away: STOMP has no frame that deletes one.
 const queueExpiry = "30000"
 
-type stompLink struct {
+type stompClient struct {
 	socket
 	config  *Config
 	parser  wire.Parser
@@ -22,12 +22,12 @@ type stompLink struct {
 	acking  bool
 }
 
-func dialSTOMP(ctx context.Context, e endpoint, c *Config) (*stompLink, error) {
+func dialSTOMP(ctx context.Context, e endpoint, c *Config) (*stompClient, error) {
 	s, err := dialSocket(ctx, e.addr)
 	if err != nil {
 		return nil, err
 	}
-	l := &stompLink{socket: s, config: c}
+	l := &stompClient{socket: s, config: c}
 	l.parser.Version, l.parser.Limits = wire.V12, wire.Limits{MaxHeaderBytes: 1 << 20, MaxBody: maxSize}
 	err = l.exchange(wire.NewFrame(wire.Connect, nil, "accept-version", "1.2", "host", e.vhost, "login", e.user, "passcode", e.password))
 	if err != nil {
@@ -36,11 +36,11 @@ func dialSTOMP(ctx context.Context, e endpoint, c *Config) (*stompLink, error) {
 	return l, nil
 }
 
-func (l *stompLink) call(c wire.Command, headers ...string) error {
+func (l *stompClient) call(c wire.Command, headers ...string) error {
 	return l.exchange(wire.NewFrame(c, nil, append(headers, "receipt", controlReceipt)...))
 }
 
-func (l *stompLink) exchange(f *wire.Frame) error {
+func (l *stompClient) exchange(f *wire.Frame) error {
 	l.out, l.waiting = wire.AppendFrame(l.out, wire.V12, f), true
 	err := l.flush()
 	for err == nil && l.waiting {
@@ -50,7 +50,7 @@ func (l *stompLink) exchange(f *wire.Frame) error {
 }
 
 // listen subscribes to a queue, creating it with the run's arguments.
-func (l *stompLink) listen(queue string, headers ...string) error {
+func (l *stompClient) listen(queue string, headers ...string) error {
 	headers = append(headers, "id", "c", "destination", "/queue/"+queue)
 	for _, f := range l.config.QueueArgs {
 		headers = append(headers, f.Name, f.Text)
@@ -63,7 +63,7 @@ func (l *stompLink) listen(queue string, headers ...string) error {
 
 // startPublishing subscribes for a moment. RabbitMQ takes a connection's first
 // frame for a queue as its declaration, and this spares each SEND the arguments.
-func (l *stompLink) startPublishing(queues []string) error {
+func (l *stompClient) startPublishing(queues []string) error {
 	for _, q := range queues {
 		if err := l.listen(q, "ack", "client"); err != nil {
 			return err
@@ -75,7 +75,7 @@ func (l *stompLink) startPublishing(queues []string) error {
 	return nil
 }
 
-func (l *stompLink) appendMessage(dst []byte, target string, priority uint8, body []byte) (frames []byte, bodyAt int) {
+func (l *stompClient) appendMessage(dst []byte, target string, priority uint8, body []byte) (frames []byte, bodyAt int) {
 	dst = wire.AppendCommand(dst, wire.Send)
 	dst = wire.AppendHeader(dst, wire.V12, "destination", "/queue/"+target)
 	dst = wire.AppendHeader(dst, wire.V12, "persistent", strconv.FormatBool(l.config.Persistent))
@@ -92,7 +92,7 @@ func (l *stompLink) appendMessage(dst []byte, target string, priority uint8, bod
 	return wire.AppendBody(dst, body), len(dst) + len("\n")
 }
 
-func (l *stompLink) subscribe(queue string) error {
+func (l *stompClient) subscribe(queue string) error {
 	var headers []string
 	if l.acking = l.config.Prefetch > 0; l.acking {
 		prefetch := strconv.Itoa(l.config.Prefetch)
@@ -104,7 +104,7 @@ func (l *stompLink) subscribe(queue string) error {
 	return l.listen(queue, headers...)
 }
 
-func (l *stompLink) poll() error {
+func (l *stompClient) poll() error {
 	if err := l.fill(); err != nil {
 		return err
 	}
@@ -122,7 +122,7 @@ func (l *stompLink) poll() error {
 	}
 }
 
-func (l *stompLink) onFrame(f *wire.Frame) error {
+func (l *stompClient) onFrame(f *wire.Frame) error {
 	switch f.Command {
 	case wire.Message:
 		l.deliver(f.Body, len(f.Body) == l.config.Size)
@@ -144,7 +144,7 @@ func (l *stompLink) onFrame(f *wire.Frame) error {
 	return nil
 }
 
-func (l *stompLink) goodbye() error {
+func (l *stompClient) goodbye() error {
 	l.resume()
 	l.acking = false
 	err := l.call(wire.Disconnect)

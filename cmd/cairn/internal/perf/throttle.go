@@ -11,8 +11,8 @@ const (
 	unlimited = math.MaxUint64
 )
 
-// gate hands out the right to publish, and knows when a run is complete.
-type gate struct {
+// throttle hands out the right to publish, and knows when a run is complete.
+type throttle struct {
 	accepted  chan struct{} // closed once no more is granted and the broker has all of it
 	delivered chan struct{} // closed once no more is granted and all of it has arrived
 
@@ -22,14 +22,14 @@ type gate struct {
 	granted, confirmed, arrived uint64
 }
 
-func newGate(limit, lead uint64) *gate {
-	g := &gate{accepted: make(chan struct{}), delivered: make(chan struct{}), limit: limit, lead: lead}
+func newThrottle(limit, lead uint64) *throttle {
+	g := &throttle{accepted: make(chan struct{}), delivered: make(chan struct{}), limit: limit, lead: lead}
 	g.room.L = &g.mu
 	return g
 }
 
 // take waits until the consumers are close enough, and grants up to n messages. Zero means stop.
-func (g *gate) take(n uint64) uint64 {
+func (g *throttle) take(n uint64) uint64 {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for g.granted < g.limit && g.granted-g.arrived >= g.lead {
@@ -41,7 +41,7 @@ func (g *gate) take(n uint64) uint64 {
 }
 
 // confirm notes that the broker has n more messages.
-func (g *gate) confirm(n uint64) {
+func (g *throttle) confirm(n uint64) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.confirmed += n
@@ -49,7 +49,7 @@ func (g *gate) confirm(n uint64) {
 }
 
 // arrive notes how many messages have arrived in all.
-func (g *gate) arrive(total uint64) {
+func (g *throttle) arrive(total uint64) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.arrived = max(g.arrived, total)
@@ -58,7 +58,7 @@ func (g *gate) arrive(total uint64) {
 }
 
 // shut grants no more.
-func (g *gate) shut() {
+func (g *throttle) shut() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.limit = g.granted
@@ -66,7 +66,7 @@ func (g *gate) shut() {
 	g.announce()
 }
 
-func (g *gate) announce() {
+func (g *throttle) announce() {
 	if g.granted < g.limit {
 		return
 	}

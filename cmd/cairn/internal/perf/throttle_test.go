@@ -7,7 +7,7 @@ import (
 
 func TestPublishersWaitOnceTheyHaveTheFullLead(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g := newGate(unlimited, maxLead)
+		g := newThrottle(unlimited, maxLead)
 		if n := g.take(2 * maxLead); n != maxLead {
 			t.Fatalf("granted %d at first, want %d", n, maxLead)
 		}

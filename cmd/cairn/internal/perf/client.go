@@ -13,9 +13,9 @@ import (
 	rawsocket "github.com/cairnmq/cairn/protocol/socket"
 )
 
-// link is one logged-in connection. It belongs to one goroutine, except that
+// client is one logged-in connection. It belongs to one goroutine, except that
 // another may call write or interrupt.
-type link interface {
+type client interface {
 	// startPublishing prepares to send to these queues, or to the exchange of a fanout.
 	startPublishing(queues []string) error
 	// appendMessage encodes one message, and says where in the result its body begins.
@@ -31,7 +31,7 @@ type link interface {
 	goodbye() error
 }
 
-// inbox is what a link has read.
+// inbox is what a client has read.
 type inbox struct {
 	stamps    []stamp // deliveries; whoever records them empties it
 	confirmed uint64  // the broker has confirmed this many messages
@@ -45,7 +45,7 @@ const (
 	maxReadSize = 256 << 10
 )
 
-// socket is the part of a link that knows no protocol.
+// socket is the part of a client that knows no protocol.
 type socket struct {
 	inbox
 	conn  net.Conn

@@ -22,7 +22,7 @@ func configFor(t *testing.T, name string) *Config {
 
 func TestSuccessiveMessagesDoNotCompress(t *testing.T) {
 	c := configFor(t, "durable")
-	r := newRing(&amqpLink{config: c, frameMax: wantFrameMax}, &c.Workload, []string{"q"})
+	r := newRing(&amqpClient{config: c, frameMax: wantFrameMax}, &c.Workload, []string{"q"})
 	batch := r.take(0, r.batchLimit())
 	var packed bytes.Buffer
 	w, _ := flate.NewWriter(&packed, flate.BestCompression)
@@ -36,7 +36,7 @@ func TestSuccessiveMessagesDoNotCompress(t *testing.T) {
 func TestMessagesTakeQueuesAndPrioritiesInTurnAndCarryTheirNumber(t *testing.T) {
 	c := configFor(t, "stomp-durable")
 	c.Priorities, c.Headers = 2, []Field{{"id", "n-" + SequenceMark}}
-	batch := newRing(&stompLink{config: c}, &c.Workload, []string{"a", "b"}).take(newStamp(1, 9), 4)
+	batch := newRing(&stompClient{config: c}, &c.Workload, []string{"a", "b"}).take(newStamp(1, 9), 4)
 	var got []string
 	for parser := (stomp.Parser{Version: stomp.V12}); len(batch) > 0; {
 		f, n, err := parser.Next(batch)
@@ -55,7 +55,7 @@ func TestMessagesTakeQueuesAndPrioritiesInTurnAndCarryTheirNumber(t *testing.T) 
 }
 
 func TestConfirmsCountOnlyOnceTheEarlierOnesHaveCome(t *testing.T) {
-	l := &amqpLink{early: map[uint64]struct{}{}}
+	l := &amqpClient{early: map[uint64]struct{}{}}
 	for _, step := range []struct {
 		tag      uint64
 		multiple bool
@@ -84,9 +84,9 @@ func TestSendingAndReceivingAllocateNothing(t *testing.T) {
 	}
 	delivery := amqp.AppendContent(amqp.AppendDeliver(nil, channel, &amqp.BasicDeliver{}), channel, nil, body, wantFrameMax)
 	message := stomp.AppendFrame(nil, stomp.V12, stomp.NewFrame(stomp.Message, body, "ack", "1", "content-length", "16"))
-	for name, l := range map[string]link{
-		"amqp":  &amqpLink{socket: socketOf(delivery), config: c, frameMax: wantFrameMax, ackEvery: 1},
-		"stomp": &stompLink{socket: socketOf(message), config: c, acking: true},
+	for name, l := range map[string]client{
+		"amqp":  &amqpClient{socket: socketOf(delivery), config: c, frameMax: wantFrameMax, ackEvery: 1},
+		"stomp": &stompClient{socket: socketOf(message), config: c, acking: true},
 	} {
 		r, book := newRing(l, &c.Workload, []string{"q"}), newLedger(1, 1)
 		allocations := testing.AllocsPerRun(100, func() {
