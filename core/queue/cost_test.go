@@ -63,6 +63,17 @@ func TestSubscribingAnewForEachMessageDoesNotSearchAnew(t *testing.T) {
 	}
 }
 
+func TestANewKeyedConsumerSkipsThePostingsOfConsumedMessages(t *testing.T) {
+	o := newOwner(t, smallBudget, nil)
+	o.fill(backlog/4, plain)
+	o.fill(backlog, func(int) draft { return draft{id: "wanted"} })
+	o.consume(o.subscribe("id = 'wanted' AND n < 24999", ConsumerSpec{Prefetch: 100}))
+	o.subscribe("id = 'wanted' AND n < 0", ConsumerSpec{})
+	o.readsAtMost(1, "a consumer after the one that found them gone", func() {
+		o.expect(o.subscribe("id = 'wanted'", ConsumerSpec{}), 24999)
+	})
+}
+
 func TestAReturnedMessageRewindsNobody(t *testing.T) {
 	for _, budget := range []int64{tinyBudget, smallBudget} {
 		o := newOwner(t, budget, nil)

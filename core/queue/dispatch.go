@@ -184,6 +184,9 @@ func (q *Queue) Fetch(k *Consumer) (found, wait bool) {
 	if q.releaseWaiting(); !q.dropOverflow() {
 		return false, true
 	}
+	if q.waiting.Count >= maxWaiting {
+		return false, false
+	}
 	next := q.pick(k)
 	if next.entry == nil {
 		return false, next != choice{} || q.steps <= 0

@@ -68,6 +68,19 @@ func TestRebalanceMovesGroupsWithNothingUnackedWhenAConsumerJoins(t *testing.T) 
 	}
 }
 
+func TestGetsStopAtTheBoundOnWaitingMessages(t *testing.T) {
+	o := newOwner(t, largeBudget, func(s *settings.Queue) { s.RedeliveryDelay = 100 })
+	o.fill(2, ownGroup)
+	o.q.waiting.Count = maxWaiting - 1 // to spare the test that many messages
+	k := newClient()
+	k.Consumer = NewFetcher(ConsumerSpec{Outlet: k})
+	for range 2 {
+		o.do(func() { o.q.Fetch(k.Consumer) })
+		o.settleAll(k, Failed)
+	}
+	o.expect(k, 0)
+}
+
 func TestAWaitingMessageHoldsBackOnlyItsGroupEvenAfterARestart(t *testing.T) {
 	eachBudget(t, func(s *settings.Queue) { s.RedeliveryDelay = 100 }, func(o *owner) {
 		o.send(draft{group: "g"}, draft{group: "g"})

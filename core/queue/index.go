@@ -26,6 +26,7 @@ const (
 	indexStepMessages = 4096 // what one read adds, and so one write
 	maxRecentPostings = 1024 // those that are kept in memory before they are written
 	lookupPostings    = 1024 // what one lookup takes for each hash
+	commonPostings    = 64   // from so many, a hash has an entry in indexLane.goneBelow
 
 	// An index is extended unasked once this many messages have matched no feed,
 	// or once it is this far behind, so that a new consumer has little to wait for.
@@ -48,11 +49,14 @@ type indexLane struct {
 	covered    uint64 // every stored message below it has been entered
 	extendTo   uint64 // how far it is to be extended unasked
 	memoryOnly memoryIndex
+	// goneBelow has, for some hashes, a sequence below which all their messages have
+	// been removed. Each new consumer of a common key would pass them all again.
+	goneBelow map[uint64]uint64
 }
 
 func (ix *index) lane(l *lane) *indexLane {
 	for len(ix.lanes) <= l.slot {
-		ix.lanes = append(ix.lanes, &indexLane{})
+		ix.lanes = append(ix.lanes, &indexLane{goneBelow: map[uint64]uint64{}})
 	}
 	return ix.lanes[l.slot]
 }
@@ -162,23 +166,24 @@ func (q *Queue) readForIndexes() *Read {
 
 // lookup is a read's use of an index in one lane.
 type lookup struct {
-	index   *index
-	covered *uint64
-	lane    laneBounds
-	hashes  []uint64
+	index  *index
+	part   *indexLane
+	lane   laneBounds
+	floor  uint64 // see Queue.floor
+	hashes []uint64
 }
 
 func (q *Queue) newLookup(ix *index, l *lane, hashes []uint64) lookup {
-	il := ix.lane(l)
-	il.covered = max(il.covered, q.floor(l))
-	return lookup{ix, &il.covered, l.bounds(), hashes}
+	il, floor := ix.lane(l), q.floor(l)
+	il.covered = max(il.covered, floor)
+	return lookup{ix, il, l.bounds(), floor, hashes}
 }
 
 // extend enters the next stored messages.
 func (lk lookup) extend(parent *reader) error {
 	ix, r, reached := lk.index, reader{store: parent.store}, lk.lane.end
 	var hashes []uint64
-	err := r.store.Scan(lk.lane.number, *lk.covered, reached, func(m *persist.Stored) bool {
+	err := r.store.Scan(lk.lane.number, lk.part.covered, reached, func(m *persist.Stored) bool {
 		if !r.parse(m, lk.lane) {
 			return false
 		}
@@ -197,7 +202,7 @@ func (lk lookup) extend(parent *reader) error {
 		reached = m.Seq + 1
 		return false
 	})
-	if *lk.covered = reached; err != nil || len(ix.recent) < maxRecentPostings {
+	if lk.part.covered = reached; err != nil || len(ix.recent) < maxRecentPostings {
 		return err
 	}
 	postings := ix.recent
@@ -208,7 +213,7 @@ func (lk lookup) extend(parent *reader) error {
 // fill reads a page for a search, and extends the index once if that ends too soon.
 func (lk lookup) fill(r *reader, p *page) error {
 	g := p.searches[0].gap
-	if err := lk.read(r, p, g); err != nil || len(p.found) > 0 || p.reached < *lk.covered || p.reached >= g.to {
+	if err := lk.read(r, p, g); err != nil || len(p.found) > 0 || p.reached < lk.part.covered || p.reached >= g.to {
 		return err
 	}
 	if err := lk.extend(r); err != nil {
@@ -219,13 +224,14 @@ func (lk lookup) fill(r *reader, p *page) error {
 
 // read looks for the messages of a gap, as far as the index covers it.
 func (lk lookup) read(r *reader, p *page, g gap) error {
-	if p.reached = max(g.from, min(g.to, *lk.covered)); p.reached == g.from {
+	if p.reached = max(g.from, min(g.to, lk.part.covered)); p.reached == g.from {
 		return nil
 	}
-	var seqs []uint64
+	var seqs, common []uint64
 	for i := 0; i < len(lk.hashes) && lk.index.posted > 0; i++ {
-		room := lookupPostings
-		err := r.store.Lookup(lk.index.id, persist.Posting{Lane: lk.lane.number, Hash: lk.hashes[i], Seq: g.from}, func(seq uint64) bool {
+		hash, room := lk.hashes[i], lookupPostings
+		start := max(lk.floor, lk.part.goneBelow[hash])
+		err := r.store.Lookup(lk.index.id, persist.Posting{Lane: lk.lane.number, Hash: hash, Seq: max(start, g.from)}, func(seq uint64) bool {
 			if room--; room < 0 {
 				p.reached = min(p.reached, seq)
 			}
@@ -234,6 +240,9 @@ func (lk lookup) read(r *reader, p *page, g gap) error {
 		})
 		if err != nil {
 			return err
+		}
+		if g.from <= start && (start > lk.floor || lookupPostings-room >= commonPostings) {
+			common = append(common, hash) // and this lookup has skipped none of its messages
 		}
 	}
 	for _, posting := range lk.index.recent {
@@ -244,7 +253,15 @@ func (lk lookup) read(r *reader, p *page, g gap) error {
 	r.postings += len(seqs)
 	seqs = slices.DeleteFunc(seqs, func(seq uint64) bool { return seq < g.from || seq >= p.reached })
 	slices.Sort(seqs)
-	return scanSeqs(r.store, lk.lane.number, slices.Compact(seqs), func(_ int, m *persist.Stored) bool { return p.visit(r, m) })
+	firstLeft := p.reached
+	err := scanSeqs(r.store, lk.lane.number, slices.Compact(seqs), func(_ int, m *persist.Stored) bool {
+		firstLeft = min(firstLeft, m.Seq)
+		return p.visit(r, m)
+	})
+	for _, hash := range common {
+		lk.part.goneBelow[hash] = max(lk.part.goneBelow[hash], firstLeft)
+	}
+	return err
 }
 
 // memoryIndex does for a lane's memory-only messages what an index does for the
