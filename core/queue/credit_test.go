@@ -105,6 +105,15 @@ func TestAPausedConsumerKeepsItsCreditAndItsGroups(t *testing.T) {
 	})
 }
 
+func TestAConsumerThatIsPausedWhileIdlePassesItsTurnOn(t *testing.T) {
+	o := newOwner(t, largeBudget, nil)
+	o.send(draft{id: "for nobody"})
+	first, second := o.subscribe("id = ''", ConsumerSpec{}), o.subscribe("id = ''", ConsumerSpec{})
+	o.do(func() { o.q.Pause(first.Consumer, true) })
+	o.send(draft{})
+	o.expect(second, 1)
+}
+
 func TestAReceivedDeliveryMakesRoomOnceAndStaysUnsettled(t *testing.T) {
 	o := newOwner(t, largeBudget, nil)
 	o.fill(3, plain)

@@ -89,8 +89,11 @@ func (h *history) run() {
 			events = append(events, e.event)
 		}
 	}
+	prompt := h.oneIn(4) // then no later event can hide a missed wake-up
 	for range 600 {
-		pick(h.random, events...)()
+		if pick(h.random, events...)(); prompt || len(h.writes) == 0 && h.read == nil && !h.work.Now {
+			h.checkAtRest()
+		}
 	}
 	h.checkAtRest()
 	h.empty()
@@ -397,14 +400,7 @@ func (h *history) checkAtRest() {
 	for _, m := range r.queued {
 		want = min(want, m.at)
 	}
-	oldest, probes := h.q.Oldest()
-	for _, p := range probes {
-		at, err := p.Run(h.store)
-		h.must(err)
-		h.q.Probed(p)
-		oldest = min(oldest, at)
-	}
-	if oldest != want {
+	if oldest := h.oldest(); oldest != want {
 		h.Fatalf("the oldest message is from %d, want %d", oldest, want)
 	}
 }

@@ -192,6 +192,18 @@ func (o *owner) settleAll(k *client, outcome Outcome) {
 	})
 }
 
+// oldest is when the oldest message entered the queue.
+func (o *owner) oldest() int64 {
+	oldest, probes := o.q.Oldest()
+	for _, p := range probes {
+		at, err := p.Run(o.store)
+		o.must(err)
+		o.q.Probed(p)
+		oldest = min(oldest, at)
+	}
+	return oldest
+}
+
 // draft describes a message. Each also has the header n, which counts from 0.
 type draft struct {
 	id, group  string // the headers id and JMSXGroupID
