@@ -32,8 +32,9 @@ type builder struct {
 	overlay *overlay // nil unless the store is replicated
 }
 
-func (w *builder) commit(submissions []submission) (p pending, err error) {
-	w.out = w.store.db.NewBatch()
+func (w *builder) commit(g *group) (p pending, err error) {
+	submissions := g.submissions
+	w.out = w.store.db.NewBatchFor(g.weight)
 	w.overlay.forget(w.store.synced.Load())
 	sync := false
 	for _, sub := range submissions {

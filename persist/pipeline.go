@@ -191,7 +191,7 @@ func (p *pipeline) nextGroup() (group, bool) {
 func (s *Store) runCommitter() {
 	for g, ok := s.nextGroup(); ok && s.Err() == nil; g, ok = s.nextGroup() {
 		began := time.Now()
-		p := s.build(g.submissions)
+		p := s.build(&g)
 		s.update(func() { s.building = false })
 		syncs := p.mustWait()
 		if syncs && s.backend.wait(p.pendingWrite) == nil {
@@ -208,9 +208,9 @@ func (s *Store) runCommitter() {
 }
 
 // build gives nothing to wait for if it fails the store.
-func (s *Store) build(submissions []submission) pending {
+func (s *Store) build(g *group) pending {
 	defer s.failure.FailOnPanic()
-	p, err := s.builder.commit(submissions)
+	p, err := s.builder.commit(g)
 	if s.failure.FailOn(err) != nil {
 		return pending{}
 	}

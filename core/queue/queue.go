@@ -14,7 +14,7 @@ const never = persist.Never
 // stepsPerAdvance bounds one Advance to about a millisecond, so that no queue
 // holds up the goroutine that completes everybody's commits. A step is a delivery,
 // a message parked, or a selector tried.
-const stepsPerAdvance = 16 << 10
+const stepsPerAdvance = 4 << 10
 
 // Queue is one queue's messages and consumers.
 type Queue struct {

@@ -21,6 +21,15 @@ func (db *DB) NewBatch() *Batch {
 	return (*Batch)(db.pebble.NewBatch(pebble.WithMaxRetainedSizeBytes(retainedBatchBytes)))
 }
 
+// NewBatchFor is NewBatch for about so many bytes of writes. A large batch then need
+// not be copied as it grows, while everybody's next commit waits.
+func (db *DB) NewBatchFor(bytes int) *Batch {
+	if bytes < retainedBatchBytes/2 {
+		return db.NewBatch()
+	}
+	return (*Batch)(db.pebble.NewBatchWithSize(min(bytes, MemTableBytes/2), pebble.WithMaxRetainedSizeBytes(retainedBatchBytes)))
+}
+
 // Set gives a key a value.
 func (b *Batch) Set(key, value []byte) error { return b.raw().Set(key, value, nil) }
 
