@@ -62,7 +62,8 @@ func (c *Client) PrepareBranch(xid string) (empty bool, err error) {
 	return empty, err
 }
 
-// CommitBranch commits such a branch in one phase.
+// CommitBranch commits such a branch in one phase. As with Tx.Commit, that is not yet
+// durable when it returns: answer with Client.Reply.
 func (c *Client) CommitBranch(xid string) error { return c.finishBranch(xid, (*txWork).apply) }
 
 // finishBranch rolls the branch back if finish fails.

@@ -9,7 +9,7 @@ import (
 	"github.com/cairnmq/cairn/core/txn"
 )
 
-var testXID = txn.XID{Format: 7, Global: []byte{0xff, 0}, Branch: []byte{0xfe}}.Name()
+var testXID = txn.XID{FormatID: 7, Global: []byte{0xff, 0}, Branch: []byte{0xfe}}.Name()
 
 // workIn adds a part to the branch testXID that acks all that s holds and sends messages.
 func (r *rig) workIn(s *Session, join bool, messages ...*Publishing) *Tx {
@@ -56,7 +56,7 @@ func TestABranchOfTwoConnectionsIsFinishedByAThird(t *testing.T) {
 		r.losePower()
 		r.drain("out")
 		r.drain("in")
-		if xid, ok := txn.ParseName(r.client.Prepared()[0].Xid); !ok || xid.Format != 7 || string(xid.Global) != "\xff\x00" {
+		if xid, ok := txn.ParseName(r.client.Prepared()[0].Xid); !ok || xid.FormatID != 7 || string(xid.Global) != "\xff\x00" {
 			t.Fatalf("recovered the xid %+v", xid)
 		}
 		r.must(r.client.Resolve(testXID, true))

@@ -19,7 +19,7 @@ const (
 )
 
 // Client is one connection. Its methods belong to the connection's reader,
-// except Send and Pump.
+// except ReplyNow and Pump.
 type Client struct {
 	broker *Broker
 	vhost  *vhost
@@ -53,7 +53,7 @@ type Client struct {
 	routed      routeKey
 
 	nextSerial, serialsEnd uint64
-	released, closed       bool
+	disconnected, closed   bool
 }
 
 // Connect admits a user who has logged in to a vhost.
@@ -115,7 +115,7 @@ func (c *Client) nextID() MessageID {
 	return MessageID{Epoch: c.broker.epoch, Serial: c.nextSerial - 1}
 }
 
-// Flush submits the work of one socket read. It waits while the client is too
+// Flush submits the work of one socket read to the store. It waits while the client is too
 // far ahead of the disk or of its own reading. After an error the connection
 // is over.
 func (c *Client) Flush() error {
@@ -145,7 +145,7 @@ func (c *Client) submit() {
 	if u == nil {
 		return
 	}
-	u.prepare()
+	u.applySettlements()
 	c.broker.store.Stage(&u.batch)
 	// A reply vouches for everything before it.
 	answered := u.answered || len(u.replies) > 0
@@ -205,17 +205,17 @@ func (c *Client) BeginShutdown() { c.stopping.Store(true) }
 
 func (c *Client) isStopping() bool { return c.stopping.Load() || c.broker.stopping.Load() }
 
-// Release closes the client's sessions and deletes its exclusive queues.
-func (c *Client) Release() { c.release(false) }
+// Disconnect closes the client's sessions and deletes its exclusive queues.
+func (c *Client) Disconnect() { c.disconnect(false) }
 
-// Leave is Release for a connection that its client has asked to end.
-func (c *Client) Leave() { c.release(true) }
+// Leave is Disconnect for a connection that its client has asked to end.
+func (c *Client) Leave() { c.disconnect(true) }
 
-func (c *Client) release(inGoodOrder bool) {
-	if c.released {
+func (c *Client) disconnect(inGoodOrder bool) {
+	if c.disconnected {
 		return
 	}
-	c.released = true
+	c.disconnected = true
 	sessions := slices.Collect(maps.Keys(c.sessions))
 	for _, s := range sessions {
 		s.stopConsumers() // first, so that none is given what another returns
@@ -238,7 +238,7 @@ func (c *Client) Close() {
 		return
 	}
 	c.closed = true
-	c.Release()
+	c.Disconnect()
 	_ = c.Wait() // if the store has failed, the replies must not be sent
 	c.outbox.close()
 	c.broker.connections.remove(c)

@@ -49,11 +49,11 @@ type ConsumerSpec struct {
 	// deliveries, and a queue has one consumer of that name at a time, so that
 	// a bridge which reconnects cannot pass what its old connection holds.
 	Bridge string
-	// Format is that of the consumer's protocol. If it has a message.Codec, the
-	// Sink gets each message as it is stored, and converts those of other formats
+	// Encoding is that of the consumer's protocol. If it has a message.Codec, the
+	// Sink gets each message as it is stored, and converts those in other encodings
 	// by their View. Otherwise it gets message.Message.AsBlock.
-	Format message.Format
-	Sink   Sink
+	Encoding message.Encoding
+	Sink     Sink
 }
 
 // SetAckMode applies a value of x-ack-mode. Set Ack first.
@@ -86,7 +86,7 @@ type Consumer struct {
 
 	// outbox.mu guards the rest.
 	blocked    bool // it is in outbox.blocked
-	withdrawn  bool // see Withdraw
+	left       bool // see Leave
 	hasSettled bool // one of its deliveries has had an outcome
 	unsettled  int  // its deliveries in the session's list
 	// open has, if its mode is cumulative, the tags that a settlement of a later
@@ -264,13 +264,13 @@ func (k *Consumer) Cancel() {
 	}
 }
 
-// Withdraw ends the consumer in good order and returns its unsettled deliveries,
+// Leave ends the consumer in good order and returns its unsettled deliveries,
 // except those that an open transaction settles.
-func (k *Consumer) Withdraw() {
+func (k *Consumer) Leave() {
 	k.stop()
 	k.session.giveBackFor(k)
 	k.session.client.submit()
-	k.outbox.locked(func() { k.withdrawn = true })
+	k.outbox.locked(func() { k.left = true })
 	k.detach()
 }
 

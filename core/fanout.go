@@ -89,7 +89,7 @@ func (q *queueHost) fanOut(now int64) (done int) {
 		perPart := max(1, fanOutPartBytes/(letter.HeadSize()+copyWeight))
 		for part := range slices.Chunk(q.vhost.deadLetterTargets(letter), perPart) {
 			if u.weight() > maxUnitBytes {
-				u.commit()
+				u.submitAndWait()
 				u = q.broker.newUnit(nil)
 			}
 			taken = u.copyTo(part, letter, now, how) || taken
@@ -100,6 +100,6 @@ func (q *queueHost) fanOut(now int64) (done int) {
 		q.unshelve(u, persist.Stuck, []shelved{item})
 		q.shelves.fannedOut, done = item.key.Serial, done+1
 	}
-	u.commit()
+	u.submitAndWait()
 	return done
 }

@@ -3,7 +3,6 @@ package core
 import (
 	"github.com/cairnmq/cairn/core/fault"
 	"github.com/cairnmq/cairn/core/message"
-	"github.com/cairnmq/cairn/persist"
 )
 
 // The types of package message that adapters and core hand to each other.
@@ -18,8 +17,8 @@ type (
 
 // accept checks a publishing and makes it a Message.
 func (c *Client) accept(p *Publishing, a *message.Accepted) error {
-	if !p.Format.IsBlock() {
-		if err := c.broker.RequireFormat(persist.Format2, "a message in this protocol"); err != nil {
+	if !p.Encoding.IsBlock() {
+		if err := c.broker.RequireFormat(p.Encoding.StoredSince(), "a message in this protocol"); err != nil {
 			return err
 		}
 	}

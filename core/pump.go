@@ -155,7 +155,7 @@ func (o *outputs) write(w Wire, d *Delivery) (int, error) {
 func (item *output) describe(d *Delivery) {
 	k := item.consumer
 	*d = Delivery{Message: item.msg, Tag: item.tag, Redelivered: item.seen, Count: item.failures + 1, Remaining: item.count}
-	if k.spec.Format.IsBlock() {
+	if k.spec.Encoding.IsBlock() {
 		d.Message = item.msg.AsBlock()
 	}
 	if k.spec.Bridge != "" {

@@ -98,7 +98,7 @@ func (q *queueHost) purgeShelf(which persist.Shelf, from *persist.ShelfKey, sel 
 	page, *from = q.readShelf(which, q.shelfStart(which, *from), never, sel)
 	u := q.broker.newUnit(nil)
 	q.unshelve(u, which, page)
-	u.commit()
+	u.submitAndWait()
 	q.countDrop(queue.DropPurged, int64(len(page)))
 	return int64(len(page))
 }

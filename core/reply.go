@@ -17,8 +17,8 @@ func (c *Client) Reply(r Reply) {
 	u.replies, u.replyBytes = append(u.replies, r), u.replyBytes+r.Size()
 }
 
-// Send has r written without waiting for anything. Any goroutine may call it.
-func (c *Client) Send(r Reply) { c.outbox.send(r.Size(), r) }
+// ReplyNow has r written without waiting for anything. Any goroutine may call it.
+func (c *Client) ReplyNow(r Reply) { c.outbox.send(r.Size(), r) }
 
 // Sync returns once all the client's work is on disk, even the acks that would not
 // ask for that by themselves.

@@ -224,7 +224,7 @@ func TestAMessageOnItsWayBackIsStillCounted(t *testing.T) {
 		r.fill("q", 3)
 		s, _ := r.take(ConsumerSpec{Queue: "q"})
 		r.must(s.Settle(All(), Failed, "", nil))
-		r.client.work().prepare() // the queue knows, and the store does not yet
+		r.client.work().applySettlements() // the queue knows, and the store does not yet
 		r.count("unacked", r.client.vhost.queue("q").stats().Unacked, 3)
 	}
 }

@@ -86,7 +86,7 @@ func (s *Session) Settle(r Range, outcome Outcome, errorName string, tx *Tx) err
 		case tx == nil:
 			u.settlements = append(u.settlements, list.take(d, outcome, errorName))
 		default:
-			tx.hold(u, d, outcome, errorName)
+			tx.decide(u, d, outcome, errorName)
 		}
 	}
 	cumulative, err := s.checkRange(r, outcome, tx)

@@ -91,8 +91,8 @@ func (t *Tx) send(a *message.Accepted, queues []*queueHost, returned bool) error
 	return nil
 }
 
-// hold notes what commit is to do with a delivery. The caller holds outbox.mu.
-func (t *Tx) hold(u *unit, d *delivery, outcome Outcome, errorName string) {
+// decide notes what commit is to do with a delivery. The caller holds outbox.mu.
+func (t *Tx) decide(u *unit, d *delivery, outcome Outcome, errorName string) {
 	k := d.consumer
 	d.tx, t.decisions = t, append(t.decisions, txDecision{d.tag, errorName, outcome})
 	if d.receivedInTx = k.spec.TxAckFreesSlot && !d.received; d.receivedInTx {
@@ -171,7 +171,7 @@ func (t *Tx) rollback(u *unit, errorName string) {
 }
 
 // abandon gives the transaction's deliveries back to the session, and empties it.
-// Those of consumers that have been withdrawn meanwhile go back to their queues.
+// Those of consumers that have left meanwhile go back to their queues.
 func (t *Tx) abandon(u *unit) {
 	defer t.reset()
 	if len(t.decisions) == 0 {
@@ -183,13 +183,13 @@ func (t *Tx) abandon(u *unit) {
 		orphans := false
 		for _, decision := range t.decisions {
 			if d := s.unsettled.find(decision.tag); d != nil {
-				if deliveries, orphans = append(deliveries, d), orphans || d.consumer.withdrawn; d.receivedInTx {
+				if deliveries, orphans = append(deliveries, d), orphans || d.consumer.left; d.receivedInTx {
 					u.uncountReceived(d)
 				}
 			}
 		}
 		if s.unsettled.reopen(deliveries); orphans {
-			s.giveBack(u, true, func(k *Consumer) bool { return k.withdrawn })
+			s.giveBack(u, true, func(k *Consumer) bool { return k.left })
 		}
 	})
 }

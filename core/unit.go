@@ -128,8 +128,8 @@ func (u *unit) remove(q *queueHost, e *queue.Entry, lazily bool) {
 	}
 }
 
-// prepare turns settlements into storage operations.
-func (u *unit) prepare() {
+// applySettlements turns settlements into storage operations.
+func (u *unit) applySettlements() {
 	eachUpdate(u.settlements, func(s *settlement) *queueHost { return s.consumer.queue },
 		func(q *queueHost, s *settlement) { q.settle(u, s) })
 	clear(u.settlements)
@@ -141,7 +141,7 @@ func (u *unit) needsStore() bool { return u.batch.Weight() > 0 || u.batch.Sync |
 
 // submit hands over a unit of the broker's own.
 func (u *unit) submit() {
-	if u.prepare(); u.needsStore() {
+	if u.applySettlements(); u.needsStore() {
 		u.broker.store.Stage(&u.batch)
 		u.broker.store.Submit(&u.batch, u.done)
 	} else {
@@ -149,9 +149,9 @@ func (u *unit) submit() {
 	}
 }
 
-// commit submits a unit of the broker's own and waits for it, or for the store
+// submitAndWait submits a unit of the broker's own and waits for it, or for the store
 // to fail.
-func (u *unit) commit() {
+func (u *unit) submitAndWait() {
 	store, done := u.broker.store, make(chan struct{})
 	u.after = append(u.after, func() { close(done) })
 	u.submit()

@@ -71,7 +71,7 @@ func (q *queueHost) step() {
 		q.retryStuck(u)
 	}
 	// Waiting keeps the next step from reading what this one takes off a shelf.
-	u.commit()
+	u.submitAndWait()
 	if unused {
 		q.vhost.deleteIf(q, func() bool { return q.unusedAt() <= q.now })
 	}

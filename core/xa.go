@@ -25,11 +25,11 @@ type prepared struct {
 	preparedAt  int64
 	sendCount   int
 	exchanges   []string                    // that it published to
-	holds       map[*queueHost]queue.Amount // each is pinned
+	pins        map[*queueHost]queue.Amount // each is pinned
 	settlements []preparedSettlement
 }
 
-func (p *prepared) weight(settlements int) int { return settlements + len(p.holds) + len(p.exchanges) }
+func (p *prepared) weight(settlements int) int { return settlements + len(p.pins) + len(p.exchanges) }
 
 // preparedSettlement is a delivery that the transaction settles if it commits.
 type preparedSettlement struct {
@@ -73,7 +73,7 @@ func (w *txWork) prepare(xid string) error {
 	case old != nil:
 		return errCommit(fault.DuplicateXID, fmt.Errorf("a transaction is already prepared as %q: use a new xid", xid))
 	}
-	p := &prepared{xid: xid, user: c.user, preparedAt: c.time(), sendCount: len(w.sends), holds: map[*queueHost]queue.Amount{}}
+	p := &prepared{xid: xid, user: c.user, preparedAt: c.time(), sendCount: len(w.sends), pins: map[*queueHost]queue.Amount{}}
 	if err := c.vhost.register(p, w); err != nil {
 		p.unpin()
 		return errCommit(fault.KindOf(err), err)
@@ -106,7 +106,7 @@ func (v *vhost) register(p *prepared, w *txWork) error {
 		exchanges[w.sends[i].Message.Exchange] = struct{}{}
 		for _, q := range w.sends[i].queues {
 			if current := v.queues[q.name]; current != nil {
-				p.hold(current, queue.Amount{})
+				p.pin(current, queue.Amount{})
 			}
 		}
 	}
@@ -128,7 +128,7 @@ func (w *txWork) handOver(p *prepared) error {
 	for _, s := range settlements {
 		if k := s.consumer; !k.spec.Browse {
 			p.settlements = append(p.settlements, preparedSettlement{queued{k.queue, s.entry}, s.errorName, k.spec.FallbackErrorQueue, s.outcome})
-			p.hold(k.queue, queue.Amount{})
+			p.pin(k.queue, queue.Amount{})
 		}
 		s.prepared = true
 		u.settlements = append(u.settlements, s)
@@ -140,23 +140,23 @@ func (w *txWork) handOver(p *prepared) error {
 			if send.answers[j] == admittedWithRoom {
 				reserved = queue.Amount{Count: 1, Bytes: int64(len(send.Message.Body))}
 			}
-			p.hold(q, reserved)
+			p.pin(q, reserved)
 		}
 	}
 	return nil
 }
 
-// hold pins a queue, once, and notes room that it has reserved.
-func (p *prepared) hold(q *queueHost, more queue.Amount) {
-	r, held := p.holds[q]
+// pin pins a queue, once, and notes room that it has reserved.
+func (p *prepared) pin(q *queueHost, more queue.Amount) {
+	r, held := p.pins[q]
 	if !held {
 		q.pin(+1)
 	}
-	p.holds[q] = r.Plus(more)
+	p.pins[q] = r.Plus(more)
 }
 
 func (p *prepared) unpin() {
-	for q := range p.holds {
+	for q := range p.pins {
 		if q.pin(-1); q.autoDelete && !q.broker.stopping.Load() {
 			q.autoDeleteIfUnused()
 		}
@@ -225,7 +225,7 @@ func (c *Client) Resolve(xid string, commit bool) error {
 	}
 	c.vhost.xa.Remove(xid)
 	if !commit {
-		for q, r := range p.holds {
+		for q, r := range p.pins {
 			q.addReserved(queue.Amount{Count: -r.Count, Bytes: -r.Bytes})
 		}
 	}

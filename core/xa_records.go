@@ -36,8 +36,8 @@ func (p *prepared) append(b []byte) []byte {
 	for _, name := range p.exchanges {
 		b = codec.Bytes(b, name)
 	}
-	b = codec.Uint(b, uint64(len(p.holds)))
-	for q, r := range p.holds {
+	b = codec.Uint(b, uint64(len(p.pins)))
+	for q, r := range p.pins {
 		b = codec.Int(codec.Int(appendQueueRef(b, q), r.Count), r.Bytes)
 	}
 	for _, v := range p.settlements {
@@ -53,13 +53,13 @@ func (p *prepared) append(b []byte) []byte {
 func (b *Broker) recoverPrepared(key, value []byte) error {
 	k, r := codec.NewReader(key), codec.NewReader(value)
 	v := b.ensureVhost(k.Text())
-	p := &prepared{xid: string(k.Rest()), user: r.Text(), preparedAt: r.Int(), sendCount: int(r.Uint()), holds: map[*queueHost]queue.Amount{}}
+	p := &prepared{xid: string(k.Rest()), user: r.Text(), preparedAt: r.Int(), sendCount: int(r.Uint()), pins: map[*queueHost]queue.Amount{}}
 	for range r.Count() {
 		p.exchanges = append(p.exchanges, r.Text())
 	}
 	for range r.Count() {
 		if q, reserved := v.parseQueueRef(&r), (queue.Amount{Count: r.Int(), Bytes: r.Int()}); q != nil {
-			p.hold(q, reserved)
+			p.pin(q, reserved)
 			q.addReserved(reserved)
 		}
 	}

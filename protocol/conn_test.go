@@ -118,7 +118,7 @@ func TestWritesArriveInOrderAndAreCounted(t *testing.T) {
 		if r.IntN(2) == 0 {
 			err = c.WriteBody(piece)
 		} else {
-			err = c.Commit(append(c.Space(), piece...))
+			err = c.Filled(append(c.Space(), piece...))
 		}
 		if done += len(piece); err != nil || c.Queued() != int64(done) || c.Sent() > c.Queued() {
 			t.Fatalf("after %d bytes: queued %d, sent %d, error %v", done, c.Queued(), c.Sent(), err)

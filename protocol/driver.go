@@ -133,7 +133,7 @@ func (d *Driver) end(cause error) {
 	if errors.Is(cause, ErrClientClosed) {
 		d.client.Leave()
 	}
-	d.client.Release()
+	d.client.Disconnect()
 	d.logEnd(cause)
 	if is[lostError](cause) {
 		return

@@ -77,7 +77,7 @@ func (d *Driver) Open(t Terms) (*core.Client, error) {
 	}
 	c := d.conn
 	d.client = client
-	client.Send(c.Frames(t.Welcome))
+	client.ReplyNow(c.Frames(t.Welcome))
 	e := t.Endpoint
 	e.Peer, e.Local, e.TLS, e.Transport = c.peer.Addr, c.nc.LocalAddr().String(), c.peer.TLS, c
 	client.Announce(e)
@@ -85,7 +85,7 @@ func (d *Driver) Open(t Terms) (*core.Client, error) {
 	heartbeat := c.Frames(t.Heartbeat)
 	c.loggedIn()
 	c.SetIdleTimeout(t.IdleTimeout)
-	c.keepAlive(t.HeartbeatEvery, func() { client.Send(heartbeat) })
+	c.keepAlive(t.HeartbeatEvery, func() { client.ReplyNow(heartbeat) })
 	c.Log().Debug(d.name+" connection opened", "user", client.User(), "vhost", client.Vhost(), "protocol", e.Protocol)
 	return client, nil
 }

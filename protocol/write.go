@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	flushAt = 96 << 10 // Commit flushes a buffer this full
+	flushAt = 96 << 10 // Filled flushes a buffer this full
 	// copyLimit is the largest slice that is copied rather than written from
 	// where it is. A buffer that is not yet due a flush has room for it.
 	copyLimit = 32 << 10
@@ -31,7 +31,7 @@ type writeState struct {
 	err    error // the first failure, after which nothing is written
 }
 
-// Space gives the write buffer, to append to and hand back with Commit.
+// Space gives the write buffer, to append to and hand back with Filled.
 func (c *Conn) Space() []byte {
 	if c.out.loan == nil {
 		c.out.loan = writePool.get()
@@ -40,8 +40,8 @@ func (c *Conn) Space() []byte {
 	return c.out.buf
 }
 
-// Commit takes back the buffer that Space gave, and flushes it if it is large.
-func (c *Conn) Commit(buf []byte) error {
+// Filled takes back the buffer that Space gave, and flushes it if it is large.
+func (c *Conn) Filled(buf []byte) error {
 	c.out.buf = buf
 	if len(buf) >= flushAt && c.framer == nil {
 		return c.Flush()
@@ -52,7 +52,7 @@ func (c *Conn) Commit(buf []byte) error {
 // WriteBody writes b, and does not keep it. A large b is not copied.
 func (c *Conn) WriteBody(b []byte) error {
 	if len(b) <= copyLimit || c.framer != nil {
-		return c.Commit(append(c.Space(), b...))
+		return c.Filled(append(c.Space(), b...))
 	}
 	_ = c.Flush() // write reports the same error
 	return c.write(b)

@@ -33,7 +33,7 @@ func endFrame(conn *protocol.Conn, frame []byte) []byte {
 
 // write ends a frame that was appended to the connection's Space.
 func (o *output) write(buf []byte) error {
-	if err := o.conn.Commit(endFrame(o.conn, buf)); err != nil {
+	if err := o.conn.Filled(endFrame(o.conn, buf)); err != nil {
 		return err
 	}
 	return o.conn.EndMessage()
@@ -80,7 +80,7 @@ func (k *sink) Deliver(d *core.Delivery) error {
 	if len(body) <= inlineBody {
 		return k.out.write(wire.AppendBody(buf, body))
 	}
-	if err := conn.Commit(append(buf, '\n')); err != nil {
+	if err := conn.Filled(append(buf, '\n')); err != nil {
 		return err
 	}
 	if err := conn.WriteBody(body); err != nil {

@@ -217,7 +217,7 @@ func (c *connection) endSubscription(s *subscription) {
 	delete(c.subscriptions, s.id)
 	c.targets.expire() // its queue may go with it
 	if s.consumer != nil {
-		s.consumer.Withdraw()
+		s.consumer.Leave()
 	}
 	if s.destination.Kind.Temporary() {
 		c.temporaries[s.destination.Key].leave(s)

@@ -81,7 +81,7 @@ func (c *connection) addRelay(t *temporary) (err error) {
 
 func (t *temporary) stopRelay() {
 	if t.relay != nil {
-		t.relay.Withdraw()
+		t.relay.Leave()
 		t.relay = nil
 	}
 }

@@ -46,7 +46,7 @@ func (c *connection) SetBlocked(reason string) {
 		m = &wire.ConnectionUnblocked{}
 	}
 	if c.traits.blockedNotify {
-		c.client.Send(&methodReply{&c.out, 0, m})
+		c.client.ReplyNow(&methodReply{&c.out, 0, m})
 	}
 }
 

@@ -47,7 +47,7 @@ func (o *output) properties(d *core.Delivery, jmsHeaders bool) (props.Block, err
 	if e == nil {
 		return block, nil
 	}
-	if err := o.conn.Commit(wire.AppendMethod(o.conn.Space(), 0, e.connectionClose())); err != nil {
+	if err := o.conn.Filled(wire.AppendMethod(o.conn.Space(), 0, e.connectionClose())); err != nil {
 		return nil, err
 	}
 	return nil, &core.EncodeError{Reason: e.Error()}
@@ -56,12 +56,12 @@ func (o *output) properties(d *core.Delivery, jmsHeaders bool) (props.Block, err
 // content adds a message to buf, the connection's space with its method in it.
 func (o *output) content(buf []byte, channel uint16, block props.Block, body []byte) error {
 	if len(body) <= inlineBody {
-		return o.conn.Commit(wire.AppendContent(buf, channel, block, body, o.frameMax))
+		return o.conn.Filled(wire.AppendContent(buf, channel, block, body, o.frameMax))
 	}
 	buf = wire.AppendHeader(buf, channel, uint64(len(body)), block)
 	for len(body) > 0 {
 		n := min(len(body), o.frameMax-wire.FrameOverhead)
-		if err := o.conn.Commit(wire.AppendPrefix(buf, wire.FrameBody, channel, n)); err != nil {
+		if err := o.conn.Filled(wire.AppendPrefix(buf, wire.FrameBody, channel, n)); err != nil {
 			return err
 		}
 		if err := o.conn.WriteBody(body[:n]); err != nil {
@@ -69,7 +69,7 @@ func (o *output) content(buf []byte, channel uint16, block props.Block, body []b
 		}
 		buf, body = append(o.conn.Space(), wire.FrameEnd), body[n:]
 	}
-	return o.conn.Commit(buf)
+	return o.conn.Filled(buf)
 }
 
 // consumerSink writes one consumer's deliveries.
@@ -112,7 +112,7 @@ func (s *consumerSink) End(core.EndReason) error {
 		return nil
 	}
 	conn := s.out.conn
-	return conn.Commit(wire.AppendMethod(conn.Space(), s.channel, s.notice()))
+	return conn.Filled(wire.AppendMethod(conn.Space(), s.channel, s.notice()))
 }
 
 // getSink writes the answer to a basic.get that found a message. It is passed by

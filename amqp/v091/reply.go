@@ -18,7 +18,7 @@ type methodReply struct {
 func (r *methodReply) Size() int { return methodSize }
 
 func (r *methodReply) Write() error {
-	return r.out.conn.Commit(wire.AppendMethod(r.out.conn.Space(), r.channel, r.method))
+	return r.out.conn.Filled(wire.AppendMethod(r.out.conn.Space(), r.channel, r.method))
 }
 
 // reply answers once the client's earlier work is durable.
@@ -37,7 +37,7 @@ type confirmReply struct {
 func (r *confirmReply) Size() int { return methodSize }
 
 func (r *confirmReply) Write() error {
-	return r.out.conn.Commit(wire.AppendAck(r.out.conn.Space(), r.channel, r.number, r.multiple))
+	return r.out.conn.Filled(wire.AppendAck(r.out.conn.Space(), r.channel, r.number, r.multiple))
 }
 
 // returnReply gives a publisher back a mandatory message that no queue matched.

@@ -230,7 +230,7 @@ func (t *localTarget) commit(batch []core.Message) error {
 	for i := range batch {
 		m := &batch[i]
 		p.Exchange, p.RoutingKey = m.Exchange, m.RoutingKey
-		p.Props, p.Body, p.Format, p.Strict, p.Expires, p.SentAt = m.Props, m.Body, m.Format, m.Strict, m.Expires, m.SentAt
+		p.Props, p.Body, p.Encoding, p.Strict, p.Expires, p.SentAt = m.Props, m.Body, m.Encoding, m.Strict, m.Expires, m.SentAt
 		if _, err := t.session.Publish(&p, t.tx); err != nil {
 			return err
 		}

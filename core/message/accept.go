@@ -27,7 +27,7 @@ const (
 // and never writes to them.
 type Publishing struct {
 	Exchange, RoutingKey string
-	Format               Format
+	Encoding             Encoding
 	Props, Body          []byte
 	Mandatory            bool
 	// Strict is Message.Strict, which JoinStrict makes.
@@ -76,7 +76,7 @@ func (a *Accepted) Accept(p *Publishing, id ID, now int64, from Sender, limits L
 		return fault.New(fault.InvalidName, "a routing key or destination name has at most %d bytes, and this one has %d", MaxName, len(p.RoutingKey))
 	}
 	var v View
-	if err := p.Format.decode(p.Props, &v); err != nil {
+	if err := p.Encoding.decode(p.Props, &v); err != nil {
 		return fault.New(fault.InvalidMessage, "invalid message: %v", err)
 	}
 	if v.Has(props.HasUserID) {
@@ -86,7 +86,7 @@ func (a *Accepted) Accept(p *Publishing, id ID, now int64, from Sender, limits L
 	}
 	m := &Message{
 		ID: id, Timestamp: now, Expires: p.Expires, SentAt: p.SentAt, neverExpires: p.NeverExpires,
-		Exchange: p.Exchange, RoutingKey: p.RoutingKey, Format: p.Format, Props: p.Props, Body: p.Body, Strict: p.Strict,
+		Exchange: p.Exchange, RoutingKey: p.RoutingKey, Encoding: p.Encoding, Props: p.Props, Body: p.Body, Strict: p.Strict,
 		Priority: v.Priority, HasPriority: v.Has(props.HasPriority), Persistent: v.DeliveryMode == ModePersistent,
 		hasMode: !p.ModeImplied && (v.DeliveryMode == ModePersistent || v.DeliveryMode == ModeTransient),
 	}

@@ -37,7 +37,7 @@ func flagIf(set bool, flag uint64) uint64 {
 }
 
 // InFormat1 gives the message as storage format 1 can hold it, which is with its
-// annotated properties written into the sender's. Its Format must be a block.
+// annotated properties written into the sender's. Its Encoding must be a block.
 func (m *Message) InFormat1() *Message {
 	if m = m.AsBlock(); m.annotations().failedAs != nil || m.Move() != 0 {
 		m = new(*m)
@@ -52,8 +52,8 @@ func (m *Message) AppendHead(b []byte) []byte {
 	notes := m.annotations()
 	rare := m.Expires != 0 || m.SentAt != 0 || m.group != 0 || m.Strict != "" || notes.failedIn != ""
 	flags := flagIf(m.Persistent, headPersistent) | flagIf(m.hasMode, headHasMode) | flagIf(m.HasPriority, headHasPriority) |
-		flagIf(m.Format == STOMP, headSTOMP) | flagIf(m.preserve, headPreserve) | flagIf(rare, headHasRare) |
-		flagIf(m.neverExpires, headNeverExpires) | flagIf(m.bridged, headBridged) | flagIf(!m.Format.IsBlock(), headHasFormat)
+		flagIf(m.Encoding == STOMP, headSTOMP) | flagIf(m.preserve, headPreserve) | flagIf(rare, headHasRare) |
+		flagIf(m.neverExpires, headNeverExpires) | flagIf(m.bridged, headBridged) | flagIf(!m.Encoding.IsBlock(), headHasFormat)
 	if m.notes != nil {
 		flags |= flagIf(notes.deliverAt != 0, headHasDeliverAt) | flagIf(notes.copies != "", headHasCopies) |
 			flagIf(notes.editsProperties(), headHasEdits) | flagIf(notes.failedAs != nil, headHasFailedAs) | flagIf(notes.move != 0, headHasMove)
@@ -72,7 +72,7 @@ func (m *Message) AppendHead(b []byte) []byte {
 		b = codec.Bytes(b, string(notes.copies))
 	}
 	if flags&headHasFormat != 0 {
-		b = codec.Uint(b, uint64(m.Format))
+		b = codec.Uint(b, uint64(m.Encoding))
 	}
 	if flags&headHasEdits != 0 {
 		b = codec.Bytes(codec.Bytes(b, notes.added), notes.hidden)
@@ -116,8 +116,8 @@ func (m *Message) ParseHead(head []byte) error {
 	if has(headHasCopies) {
 		notes.copies = copyKeys(r.Bytes())
 	}
-	if m.Format = Format(flagIf(has(headSTOMP), uint64(STOMP))); has(headHasFormat) {
-		if m.Format = Format(r.Uint()); !m.Format.known() {
+	if m.Encoding = Encoding(flagIf(has(headSTOMP), uint64(STOMP))); has(headHasFormat) {
+		if m.Encoding = Encoding(r.Uint()); !m.Encoding.known() {
 			r.Reject()
 		}
 	}

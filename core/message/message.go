@@ -33,7 +33,7 @@ const (
 // Message is immutable, so any number of queues may share it: what changes one
 // gives a copy. Times are epoch milliseconds.
 type Message struct {
-	// Props and Body are the sender's bytes, in the encoding that Format names.
+	// Props and Body are the sender's bytes, in that Encoding.
 	Props, Body []byte
 
 	ID        ID
@@ -50,7 +50,7 @@ type Message struct {
 	notes   *annotations    // nil for most messages
 	bodyRef persist.BodyRef // where the body was read from
 
-	Format Format
+	Encoding Encoding
 	// Priority and Persistent include the queue's defaults.
 	Priority                uint8
 	HasPriority, Persistent bool
@@ -100,7 +100,7 @@ func appendSegment(b []byte, s string) []byte {
 
 // Untyped says whether the message's string headers may stand for numbers and
 // booleans too, as in a text protocol.
-func (m *Message) Untyped() bool { return m.Format == STOMP }
+func (m *Message) Untyped() bool { return m.Encoding == STOMP }
 
 // Group is a hash of the message's JMSXGroupID, or 0 if it has none.
 func (m *Message) Group() uint64 { return m.group }
@@ -151,7 +151,7 @@ func (m *Message) WithDefaults(d Defaults) *Message {
 	if !c.hasMode && d.HasMode {
 		c.Persistent, c.hasMode = d.Persistent, true
 		// A mode in the properties is then only the adapter's default.
-		if v := m.View(); c.Persistent != m.Persistent && v.Has(props.HasDeliveryMode) && c.Format == STOMP {
+		if v := m.View(); c.Persistent != m.Persistent && v.Has(props.HasDeliveryMode) && c.Encoding == STOMP {
 			c.annotate().setMode(c.Persistent)
 		}
 	}

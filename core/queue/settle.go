@@ -28,7 +28,7 @@ const (
 	Rejected                       // it is not to be delivered again
 	Released                       // it may have been seen, and uses up no delivery
 	Unseen                         // nobody has seen it
-	// Received is no settlement, and is not for Settle: the delivery stays unsettled,
+	// Received is no settlement, and its owner does not give it to Queue.Settle: the delivery stays unsettled,
 	// and stops counting against the prefetch.
 	Received
 )

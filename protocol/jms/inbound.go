@@ -139,7 +139,7 @@ func (in *Inbound) set(f field, value []byte) {
 // Build sets all of p but its exchange and key, and forgets the headers. The
 // properties and a copy of body share one new allocation.
 func (in *Inbound) Build(p *core.Publishing, body []byte) error {
-	*p = core.Publishing{Format: message.STOMP}
+	*p = core.Publishing{Encoding: message.STOMP}
 	err := in.convert(p)
 	if err == nil {
 		in.block = in.view.AppendTo(in.block)

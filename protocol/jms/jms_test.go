@@ -32,7 +32,7 @@ func firstDelivery(t *testing.T, p core.Publishing) *core.Delivery {
 	v := parsed(t, p.Props)
 	return &core.Delivery{Count: 1, Message: &core.Message{
 		ID: testID, Timestamp: accepted, RoutingKey: "q", Props: p.Props, Body: p.Body,
-		Expires: p.Expires, SentAt: p.SentAt, Format: p.Format, Strict: p.Strict,
+		Expires: p.Expires, SentAt: p.SentAt, Encoding: p.Encoding, Strict: p.Strict,
 		Persistent: v.DeliveryMode == modePersistent, Priority: v.Priority, HasPriority: v.Has(props.HasPriority),
 	}}
 }

@@ -41,7 +41,7 @@ func (s *source) convert(f *wire.Frame) (*core.Message, error) {
 	}
 	_ = v.Parse(p.Props) // Build has just encoded them
 	m := &core.Message{
-		Timestamp: time.Now().UnixMilli(), Expires: p.Expires, SentAt: p.SentAt, Props: p.Props, Body: p.Body, Format: message.STOMP, Strict: p.Strict,
+		Timestamp: time.Now().UnixMilli(), Expires: p.Expires, SentAt: p.SentAt, Props: p.Props, Body: p.Body, Encoding: message.STOMP, Strict: p.Strict,
 		Priority: v.Priority, HasPriority: v.Has(props.HasPriority), Persistent: f.Text("persistent") == "true",
 	}
 	m.Exchange, m.RoutingKey = s.origin(f.Text("destination"))

@@ -15,11 +15,11 @@ import (
 
 // pairs stands for a third protocol. Its properties are name=value pairs between
 // spaces, and its body is in brackets.
-const pairs Format = 200
+const pairs Encoding = 200
 
 type pairsCodec struct{}
 
-func init() { Register(pairs, pairsCodec{}) }
+func init() { Register(pairs, pairsCodec{}, persist.Format2) }
 
 func (pairsCodec) View(properties []byte) (View, error) {
 	v := View{View: props.View{Flags: props.HasHeaders}}
@@ -44,10 +44,10 @@ func (pairsCodec) Body(_, body []byte) []byte { return body[1 : len(body)-1] }
 
 var testLimits = Limits{MaxBody: 1 << 20, MaxHeaders: 1 << 20, MaxNesting: 8}
 
-func accept(t *testing.T, format Format, properties []byte) *Message {
+func accept(t *testing.T, format Encoding, properties []byte) *Message {
 	t.Helper()
 	var a Accepted
-	p := Publishing{Exchange: "orders", RoutingKey: "eu", Format: format, Props: properties, Body: []byte("[body]")}
+	p := Publishing{Exchange: "orders", RoutingKey: "eu", Encoding: format, Props: properties, Body: []byte("[body]")}
 	if err := a.Accept(&p, ID{1, 2}, 1_000_000, nil, testLimits); err != nil {
 		t.Fatal(err)
 	}
@@ -76,7 +76,7 @@ func wantMatches(t *testing.T, m *Message, conditions ...string) {
 			t.Fatal(err)
 		}
 		if !new(Subject).Matches(sel, m, 0, false) {
-			t.Errorf("a message of format %d does not match %s", m.Format, text)
+			t.Errorf("a message of format %d does not match %s", m.Encoding, text)
 		}
 	}
 }
@@ -92,8 +92,8 @@ func TestAnnotationsShowInTheViewAndLeaveTheSendersBytesAlone(t *testing.T) {
 	original := accept(t, pairs, []byte(sent))
 	m := annotated(original)
 	for _, m := range []*Message{m, stored(t, m)} {
-		if m.Format != pairs || string(m.Props) != sent || string(m.Body) != "[body]" {
-			t.Errorf("it has become format %d: %q, %q", m.Format, m.Props, m.Body)
+		if m.Encoding != pairs || string(m.Props) != sent || string(m.Body) != "[body]" {
+			t.Errorf("it has become format %d: %q, %q", m.Encoding, m.Props, m.Body)
 		}
 		if v := m.View(); v.Has(props.HasExpiration) || m.Group() == 0 || m.FailedIn() != "work" {
 			t.Errorf("the message is %+v, with the view %+v", m, v)
@@ -121,7 +121,7 @@ func TestAsBlockGivesOtherProtocolsTheViewAndTheBareBody(t *testing.T) {
 	long := strings.Repeat("c", props.MaxShortString+1)
 	block := annotated(accept(t, pairs, []byte(sent+" correlation="+long))).AsBlock()
 	var v props.View
-	if err := v.Parse(block.Props); err != nil || block.Format != AMQP091 || string(block.Body) != "body" || v.Has(props.HasCorrelationID) {
+	if err := v.Parse(block.Props); err != nil || block.Encoding != AMQP091 || string(block.Body) != "body" || v.Has(props.HasCorrelationID) {
 		t.Fatalf("got %+v with the properties %+v: %v", block, v, err)
 	}
 	wantMatches(t, block, afterAnnotation...)
@@ -154,13 +154,13 @@ func TestSelectorsSeeTheSendersID(t *testing.T) {
 }
 
 func TestAMessageThatNoCodecReadsIsRefused(t *testing.T) {
-	for format, cause := range map[Format]string{pairs: "a pair has no value", pairs + 1: "format 201 is unknown"} {
-		err := new(Accepted).Accept(&Publishing{Format: format, Props: []byte("word")}, ID{}, 1, nil, testLimits)
+	for format, cause := range map[Encoding]string{pairs: "a pair has no value", pairs + 1: "encoding 201 is unknown"} {
+		err := new(Accepted).Accept(&Publishing{Encoding: format, Props: []byte("word")}, ID{}, 1, nil, testLimits)
 		if err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("got the error %v, want one with %q", err, cause)
 		}
 	}
-	head := (&Message{Format: pairs + 1}).AppendHead(nil)
+	head := (&Message{Encoding: pairs + 1}).AppendHead(nil)
 	if err := new(Message).ParseHead(head); err == nil {
 		t.Error("a stored head of an unknown format was read")
 	}

@@ -7,20 +7,20 @@ import (
 	"github.com/cairnmq/cairn/persist"
 )
 
-// Format tags the encoding of a message's properties and body. The numbers are
+// Encoding says how to read a message's properties and body. The numbers are
 // stored.
-type Format uint8
+type Encoding uint8
 
-// The formats that this package reads by itself. The properties of both are a
+// The encodings that this package reads by itself. The properties of both are a
 // props.Block, into which the STOMP adapter packs a frame's headers, and the body
 // is opaque.
 const (
-	AMQP091 Format = iota
-	STOMP          // its string headers are untyped
+	AMQP091 Encoding = iota
+	STOMP            // its string headers are untyped
 )
 
 // IsBlock says whether the properties are a props.Block.
-func (f Format) IsBlock() bool { return f <= STOMP }
+func (e Encoding) IsBlock() bool { return e <= STOMP }
 
 // View is a message's properties in the terms that all protocols share. Its texts
 // may have any length. It borrows from the message.
@@ -31,7 +31,7 @@ type View struct {
 	SenderAssignsID bool
 }
 
-// Codec reads the messages of one format. Any goroutine may use it.
+// Codec reads the messages in one encoding. Any goroutine may use it.
 type Codec interface {
 	// View decodes a message's properties. It is first called when the message is
 	// accepted, where an error refuses it.
@@ -40,28 +40,36 @@ type Codec interface {
 	Body(properties, body []byte) []byte
 }
 
-var codecs [256]Codec
+var (
+	codecs [256]Codec
+	since  [256]persist.Format
+)
 
-// Register is called by the init function of an adapter with a format of its own.
-func Register(f Format, c Codec) {
-	if f.IsBlock() || codecs[f] != nil {
-		panic(fmt.Sprintf("message format %d is taken", f))
+// Register is called by the init function of an adapter with an encoding of its own.
+// An older Cairn takes a stored message in an unknown encoding for damage, so each new
+// encoding needs a new storage format, which is storedSince.
+func Register(e Encoding, c Codec, storedSince persist.Format) {
+	if e.IsBlock() || codecs[e] != nil {
+		panic(fmt.Sprintf("message encoding %d is taken", e))
 	}
-	codecs[f] = c
+	codecs[e], since[e] = c, storedSince
 }
 
-func (f Format) known() bool { return f.IsBlock() || codecs[f] != nil }
+// StoredSince is the first storage format that may hold a message in this encoding.
+func (e Encoding) StoredSince() persist.Format { return max(since[e], persist.Format1) }
 
-func (f Format) decode(properties []byte, v *View) (err error) {
+func (e Encoding) known() bool { return e.IsBlock() || codecs[e] != nil }
+
+func (e Encoding) decode(properties []byte, v *View) (err error) {
 	switch {
-	case f.IsBlock():
+	case e.IsBlock():
 		v.SenderAssignsID = false
 		return v.Parse(properties)
-	case f.known():
-		*v, err = codecs[f].View(properties)
+	case e.known():
+		*v, err = codecs[e].View(properties)
 		return err
 	}
-	return fmt.Errorf("its format %d is unknown", f)
+	return fmt.Errorf("its encoding %d is unknown", e)
 }
 
 // View gives the properties, with the broker's annotations applied.
@@ -71,24 +79,29 @@ func (m *Message) View() (v View) {
 }
 
 func (m *Message) readView(v *View) {
-	_ = m.Format.decode(m.Props, v) // they were checked when it was accepted
+	_ = m.Encoding.decode(m.Props, v) // they were checked when it was accepted
 	if m.notes != nil {
 		m.notes.apply(&v.View, m.Priority)
 	}
 }
 
+// Edited says whether the View differs from the sender's Props, because the broker has
+// hidden a header such as BCC, or added one such as x-death. An adapter may send Props
+// as they are only if it does not.
+func (m *Message) Edited() bool { return m.annotations().editsProperties() }
+
 // AsBlock gives the message in the one form that every part of the broker can read
 // and write: its Props are a props.Block of its View, and its Body is as other
-// protocols get it. That is m itself, unless it has annotated properties or a
-// format with a Codec.
+// protocols get it. That is m itself, unless it has annotated properties or an
+// encoding with a Codec.
 func (m *Message) AsBlock() *Message {
-	if m.Format.IsBlock() && !m.annotations().editsProperties() {
+	if m.Encoding.IsBlock() && !m.Edited() {
 		return m
 	}
 	c, v := *m, m.View()
-	if !m.Format.IsBlock() {
+	if !m.Encoding.IsBlock() {
 		moveLongTexts(&v.View)
-		c.Format, c.Body, c.bodyRef = AMQP091, codecs[m.Format].Body(m.Props, m.Body), persist.BodyRef{}
+		c.Encoding, c.Body, c.bodyRef = AMQP091, codecs[m.Encoding].Body(m.Props, m.Body), persist.BodyRef{}
 	}
 	c.Props = v.AppendTo(make([]byte, 0, m.HeadSize()+8))
 	if m.notes != nil {
