@@ -156,7 +156,7 @@ func (ch *channel) commit() error {
 		return err
 	}
 	for _, m := range returned {
-		if err := ch.returnUnroutable(m.Exchange, m.RoutingKey, m.Props, m.Body); err != nil {
+		if err := ch.returnUnroutable(m.Exchange, m.RoutingKey, m.AsBlock().Props, m.Body); err != nil {
 			return err
 		}
 	}

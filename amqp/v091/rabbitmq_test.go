@@ -70,10 +70,17 @@ func TestADeadLetterIsRoutedByItsCCAndBCCUntilAQueueGivesItAKey(t *testing.T) {
 
 func TestAReturnedMessageHasNoBCC(t *testing.T) {
 	c := startBroker(t).connect()
-	c.write(message(&wire.BasicPublish{Mandatory: true}, withCopies("c", "b"), "m"))
-	next[*wire.BasicReturn](c, 1)
-	if view, _ := c.content(); string(view.Headers) != string(table("CC", props.Array(props.String("c")))) {
-		t.Errorf("the headers are %q", view.Headers)
+	for _, inTx := range []bool{false, true} {
+		if inTx {
+			c.call(&wire.TxSelect{}, &wire.TxSelectOk{})
+		}
+		if c.write(message(&wire.BasicPublish{Mandatory: true}, withCopies("c", "b"), "m")); inTx {
+			c.send(&wire.TxCommit{})
+		}
+		next[*wire.BasicReturn](c, 1)
+		if view, _ := c.content(); string(view.Headers) != string(table("CC", props.Array(props.String("c")))) {
+			t.Errorf("in a transaction: %t; the headers are %q", inTx, view.Headers)
+		}
 	}
 }
 
