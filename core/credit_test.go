@@ -213,3 +213,29 @@ func TestAPanicInCoreStopsTheBrokerAndFreesItsLocks(t *testing.T) {
 		})
 	}
 }
+
+func TestARecoverKeepsTheAnswerToADrain(t *testing.T) {
+	r := newRig(t, Options{})
+	r.declare("q", nil)
+	r.fill("q", 1)
+	s := r.client.NewSession()
+	k, sink := r.subscribeByGrant(s)
+	k.Grant(3)
+	k.Drain()
+	r.settleQueues() // the answer is in the outbox, and the writer has not taken it
+	s.Recover()
+	sink.expect("0", "unused 2")
+}
+
+func TestATagOfAnotherConsumerLeavesItToACumulativeAck(t *testing.T) {
+	r := newRig(t, Options{})
+	r.declare("q", nil)
+	r.declare("empty", nil)
+	r.fill("q", 3)
+	s, _ := r.take(ConsumerSpec{Queue: "q", Ack: AckCumulative})
+	other, _ := r.subscribe(s, ConsumerSpec{Queue: "empty"})
+	r.must(s.Settle(One(1).Of(other), Accepted, "", nil))
+	r.must(s.Settle(One(2), Accepted, "", nil))
+	s.Close()
+	r.drain("q", "2")
+}

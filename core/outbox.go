@@ -156,6 +156,20 @@ func (o *outbox) nudge() {
 	}
 }
 
+// drained gives the consumers for which the answer to a drain is still to be
+// written. The caller holds the lock.
+func (o *outbox) drained() map[*Consumer]bool {
+	consumers := map[*Consumer]bool{}
+	if o.pending != nil {
+		for i := range o.pending.items {
+			if item := &o.pending.items[i]; item.kind == outDrained {
+				consumers[item.consumer] = true
+			}
+		}
+	}
+	return consumers
+}
+
 // takeBack takes back what the writer has not taken for the chosen consumers.
 // The caller holds the lock.
 func (o *outbox) takeBack(u *unit, chosen func(*Consumer) bool) {

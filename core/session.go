@@ -171,9 +171,11 @@ func (s *Session) recover(k *Consumer) {
 	u, o := s.client.work(), &s.client.outbox
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	// What is not yet written would otherwise pass what is redelivered.
+	// What is not yet written would otherwise pass what is redelivered. The answer
+	// to a drain has counted the deliveries before it, so they all stay.
+	drained := o.drained()
 	o.takeBack(u, func(other *Consumer) bool {
-		return (k == nil || other == k) && other.session == s && other.shares() && !other.Ended() && !other.spec.Browse
+		return (k == nil || other == k) && other.session == s && other.shares() && !other.Ended() && !other.spec.Browse && !drained[other]
 	})
 	for d := range s.unsettled.all() {
 		if d.isOpen() && (k == nil || d.consumer == k) {

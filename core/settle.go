@@ -124,6 +124,7 @@ func (s *Session) checkRange(r Range, outcome Outcome, tx *Tx) (cumulative *Cons
 		}
 	case d == nil || d.tx != nil:
 		return nil, fault.New(fault.WrongState, "unknown delivery tag %d", r.last)
+	case r.only != nil && r.only != d.consumer: // the tag is outside the range
 	case r.first == r.last && outcome != Received && (d.consumer.spec.Ack == AckCumulative || d.consumer.spec.Ack == AckDupsOK && outcome == Accepted):
 		return d.consumer, nil
 	}
