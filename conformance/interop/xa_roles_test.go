@@ -36,7 +36,7 @@ func (b *bank) runOnce(firstStatement string) {
 	defer stop()
 	ended := make(chan error, 1)
 	go func() {
-		ended <- b.teller.run(ctx, func(ctx context.Context, tx *xa.Tx, d amqp.Delivery) error {
+		ended <- b.run(ctx, func(ctx context.Context, tx *xa.Tx, d amqp.Delivery) error {
 			if _, err := tx.ExecContext(ctx, strings.ReplaceAll(firstStatement, "BANK", b.Name)); err != nil {
 				return err
 			}
