@@ -213,7 +213,7 @@ func (t *Tx) dropKnownRepeats() {
 		known, _ := c.broker.store.Knows(send.key.ID, 0) // an error has failed the store
 		if known {
 			for _, q := range send.queues {
-				c.work().place(q, send.Message, 0, placement{}, refusedAsDuplicate)
+				c.work().place(q, send.Message, 0, &placement{}, refusedAsDuplicate)
 			}
 		}
 		return known

@@ -57,10 +57,10 @@ func (u *unit) commitTx(sends []txSend, settlements []settlement, now int64) {
 	}
 	for i := range sends {
 		send := &sends[i]
-		how := placementOf(&send.Accepted, send.queues, now)
-		how.key = send.key
+		how := placement{key: send.key}
+		how.setFor(&send.Accepted, send.queues, now)
 		for j, q := range send.queues {
-			u.place(q, send.Message, now, how, send.answers[j])
+			u.place(q, send.Message, now, &how, send.answers[j])
 		}
 	}
 	u.broker.totals.transactions.Add(1)

@@ -102,7 +102,9 @@ func (o *outbox) offer(k *Consumer, d *queue.Delivery) bool {
 		k.session.inFlight.Add(1)
 	}
 	p := o.fill()
-	p.items = append(p.items, output{consumer: k, entry: d.Entry, msg: d.Message, failures: d.Failures, seen: d.Redelivered, count: d.Remaining})
+	p.items = append(p.items, output{})
+	item := &p.items[len(p.items)-1]
+	item.consumer, item.entry, item.msg, item.failures, item.seen, item.count = k, d.Entry, d.Message, d.Failures, d.Redelivered, d.Remaining
 	p.bytes += d.Message.Size() + deliveryWeight
 	return true
 }

@@ -65,22 +65,26 @@ func (c *Client) send(a *message.Accepted, queues []*queueHost) (err error) {
 		return fault.New(fault.Limit,
 			"the copies of this message for %d queues take %d bytes, which is more than one commit may hold (max-transaction-size)", len(queues), weight)
 	}
-	how := placementOf(a, queues, c.time())
+	var how placement
+	how.setFor(a, queues, c.time())
 	var full []*queueHost
 	for _, q := range queues {
 		if answer := c.ask(q, a, true); answer == refusedAsFull {
 			full = append(full, q)
 		} else {
-			c.work().place(q, a.Message, c.time(), how, answer)
+			c.work().place(q, a.Message, c.time(), &how, answer)
 		}
 	}
 	// Last, so that a queue which gets the message and its dead letter gets them in that order.
 	for _, q := range full {
-		if c.work().place(q, a.Message, c.time(), how, refusedAsFull); q.settings().RejectOnDiscard {
+		if c.work().place(q, a.Message, c.time(), &how, refusedAsFull); q.settings().RejectOnDiscard {
 			err = q.errFull()
 		}
 	}
-	return cmp.Or(c.flushIfLarge(), err)
+	if stopped := c.flushIfLarge(); stopped != nil {
+		return stopped
+	}
+	return err
 }
 
 func weigh(m *Message, queues []*queueHost) int64 {
@@ -118,13 +122,12 @@ func (c *Client) route(a *message.Accepted) ([]*queueHost, error) {
 	return c.router.Destinations(), nil
 }
 
-func placementOf(a *message.Accepted, queues []*queueHost, now int64) placement {
-	how := placement{id: a.DedupID}
+// setFor fills in a placement for a message that a client has sent.
+func (how *placement) setFor(a *message.Accepted, queues []*queueHost, now int64) {
+	how.id, how.route = a.DedupID, routeOf(queues)
 	if a.Due > now {
 		how.shelf, how.due = persist.Delayed, a.Due
 	}
-	how.route = routeOf(queues)
-	return how
 }
 
 // routeOf gives the persist.Put.Route of a message for these queues.
@@ -175,7 +178,7 @@ func (c *Client) ask(q *queueHost, a *message.Accepted, mayWait bool) admission 
 }
 
 // place acts on a queue's answer.
-func (u *unit) place(q *queueHost, m *Message, now int64, how placement, answer admission) {
+func (u *unit) place(q *queueHost, m *Message, now int64, how *placement, answer admission) {
 	switch answer {
 	case refusedAsDuplicate:
 		u.ordered = true // its original may not be durable yet
@@ -187,7 +190,7 @@ func (u *unit) place(q *queueHost, m *Message, now int64, how placement, answer 
 		}
 	default:
 		how.reserved = answer == admittedWithRoom
-		u.enqueue(q, m, now, &how)
+		u.enqueue(q, m, now, how)
 	}
 }
 

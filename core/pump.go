@@ -154,11 +154,11 @@ func (o *outputs) write(w Wire, d *Delivery) (int, error) {
 
 func (item *output) describe(d *Delivery) {
 	k := item.consumer
-	*d = Delivery{Message: item.msg, Tag: item.tag, Redelivered: item.seen, Count: item.failures + 1, Remaining: item.count}
+	d.Message, d.Tag, d.Redelivered, d.Count, d.Remaining = item.msg, item.tag, item.seen, item.failures+1, item.count
 	if k.spec.Encoding.IsBlock() {
 		d.Message = item.msg.AsBlock()
 	}
-	if k.spec.Bridge != "" {
+	if d.Move = 0; k.spec.Bridge != "" {
 		d.Move = item.msg.Move()
 	}
 }

@@ -14,10 +14,11 @@ const maxReturnedEntries = 32 << 10
 // stored it, or nil for a memory-only message.
 func (q *Queue) Arrive(m *message.Message, laneNumber uint8, at int64, put *persist.Put) {
 	l := q.lane(laneNumber)
-	e := &Entry{Facts: Facts{At: at, Expires: m.Expires, Group: m.Group(), HeadSize: uint32(m.HeadSize()), Preserve: m.Preserved()}}
+	e := new(Entry)
+	e.At, e.Expires, e.Group, e.HeadSize, e.Preserve = at, m.Expires, m.Group(), uint32(m.HeadSize()), m.Preserved()
 	if put == nil {
 		l.lastRank++
-		e.Ref, e.rank = persist.Ref{Seq: l.end, Size: uint32(len(m.Body)), Lane: laneNumber}, l.lastRank
+		e.Ref.Seq, e.Ref.Size, e.Ref.Lane, e.rank = l.end, uint32(len(m.Body)), laneNumber, l.lastRank
 	} else {
 		e.Ref, e.rank, e.Failures, e.seen = put.Ref, storedRank, put.Failures, put.Failures > 0
 		l.end = put.Ref.Seq + 1

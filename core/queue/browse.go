@@ -144,7 +144,7 @@ func (q *Queue) serveBrowser(k *Consumer) {
 	b := k.browser
 	for ; len(b.page) > 0; b.page = b.page[1:] {
 		c := &b.page[0]
-		if !q.hasRoom(k) || !q.offerDelivery(k, Delivery{Entry: &Entry{}, Message: c.Message, Failures: c.Failures, Redelivered: c.Redelivered}) {
+		if !q.hasRoom(k) || !q.offerDelivery(k, &Entry{}, c.Message, c.Failures, c.Redelivered, 0) {
 			return
 		}
 		c.Message = nil

@@ -1,6 +1,10 @@
 package queue
 
-import "container/heap"
+import (
+	"container/heap"
+
+	"github.com/cairnmq/cairn/core/message"
+)
 
 // dispatch hands ready messages to consumers, and then applies the length limit
 // to the rest.
@@ -149,7 +153,7 @@ func (q *Queue) mayTake(k *Consumer, e *Entry) bool {
 // deliver is false if k's outlet has no room after all.
 func (q *Queue) deliver(k *Consumer, found choice) bool {
 	e, m := found.entry, found.entry.msg
-	if !q.offerDelivery(k, Delivery{e, m, e.Failures, e.seen, q.ready.Count - 1}) {
+	if !q.offerDelivery(k, e, m, e.Failures, e.seen, q.ready.Count-1) {
 		return false
 	}
 	found.window.pop()
@@ -168,10 +172,11 @@ func (q *Queue) deliver(k *Consumer, found choice) bool {
 	return true
 }
 
-func (q *Queue) offerDelivery(k *Consumer, d Delivery) bool {
-	q.offered = d
-	taken := k.spec.Outlet.Offer(&q.offered)
-	if q.offered = (Delivery{}); taken {
+func (q *Queue) offerDelivery(k *Consumer, e *Entry, m *message.Message, failures uint32, seen bool, remaining int64) bool {
+	d := &q.offered
+	d.Entry, d.Message, d.Failures, d.Redelivered, d.Remaining = e, m, failures, seen, remaining
+	taken := k.spec.Outlet.Offer(d)
+	if d.Entry, d.Message = nil, nil; taken {
 		k.credit.spend()
 	}
 	return taken

@@ -3,12 +3,15 @@ package queue
 import (
 	"iter"
 	"slices"
+	"sync"
 )
 
 const (
 	blockEntries = 256
 	keptEntries  = 64 // an empty set keeps a block up to this size
 )
+
+var blockPool = sync.Pool{New: func() any { return new([blockEntries]*Entry) }}
 
 // entrySet holds entries in order of position, in short blocks. Nearly every
 // message is added at the end and taken from the front, which here costs no
@@ -41,12 +44,16 @@ func (s *entrySet) popFirst() {
 	s.size--
 	switch s.skip++; {
 	case s.skip < len(b):
+		return
 	case s.size > 0:
 		s.blocks[0], s.blocks, s.skip = nil, s.blocks[1:], 0
 	case cap(b) <= keptEntries:
 		s.blocks[0], s.skip = b[:0], 0
 	default:
 		*s = entrySet{}
+	}
+	if cap(b) == blockEntries {
+		blockPool.Put((*[blockEntries]*Entry)(b[:blockEntries]))
 	}
 }
 
@@ -107,7 +114,7 @@ func (s *entrySet) push(e *Entry) {
 	case n == 0:
 		s.blocks = [][]*Entry{{e}}
 	case len(s.blocks[n-1]) >= blockEntries:
-		s.blocks = append(s.blocks, append(make([]*Entry, 0, blockEntries), e))
+		s.blocks = append(s.blocks, append(blockPool.Get().(*[blockEntries]*Entry)[:0], e))
 	default:
 		s.blocks[n-1] = append(s.blocks[n-1], e)
 	}
