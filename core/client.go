@@ -15,7 +15,10 @@ const (
 	// disk, or this many bytes of replies that it has not read.
 	maxInFlightBytes = 4 << 20
 	maxUnreadReplies = 1 << 20
-	serialsAtOnce    = 1024
+	// A unit with this much in memory-only messages is completed by a committer
+	// although it stores nothing, so that the reader can parse the next meanwhile.
+	handOverBytes = 128 << 10
+	serialsAtOnce = 1024
 )
 
 // Client is one connection. Its methods belong to the connection's reader,
@@ -159,7 +162,7 @@ func (c *Client) submit() {
 		u.batch.Caller, c.sent = &c.caller, false
 	}
 	c.inFlightBytes.Add(u.weight())
-	if c.inFlight.Add(1) > 1 || u.needsStore() {
+	if c.inFlight.Add(1) > 1 || u.needsStore() || u.memoryOnly >= handOverBytes {
 		c.broker.store.Submit(&u.batch, u.done)
 	} else if c.broker.store.Err() == nil {
 		u.complete()

@@ -68,6 +68,7 @@ type feedTable struct {
 
 	bySelector map[string]*feed
 	matcher    selector.Set[*feed]
+	only       *feed   // if there is just one selector
 	dormant    []*feed // the oldest first
 }
 
@@ -93,12 +94,33 @@ func (t *feedTable) add(sel *selector.Selector) *feed {
 	}
 	t.bySelector[sel.String()] = f
 	t.matcher.Add(sel, f.key, f)
+	t.findOnly()
 	return f
 }
 
 func (t *feedTable) remove(f *feed) {
 	delete(t.bySelector, f.selector.String())
 	t.matcher.Remove(f.key, f)
+	t.findOnly()
+}
+
+func (t *feedTable) findOnly() {
+	if t.only = nil; len(t.bySelector) == 1 {
+		for _, f := range t.bySelector {
+			t.only = f
+		}
+	}
+}
+
+// appendMatches is that of selector.Set. One selector is quicker to try than to look up.
+func (t *feedTable) appendMatches(matches []*feed, s *message.Subject) (_ []*feed, effort int) {
+	if t.only == nil {
+		return t.matcher.AppendMatches(matches, s)
+	}
+	if t.only.selector.Match(s) {
+		matches = append(matches, t.only)
+	}
+	return matches, t.only.selector.Effort()
 }
 
 func without[T comparable](list []T, item T) []T {
@@ -225,7 +247,7 @@ func (q *Queue) classifyFirst(l *lane) bool {
 	}
 	var few [4]*feed
 	q.subject.Load(e.msg, e.Failures, e.seen)
-	matches, steps := q.feeds.matcher.AppendMatches(few[:0], &q.subject)
+	matches, steps := q.feeds.appendMatches(few[:0], &q.subject)
 	q.subject.Clear()
 	q.steps -= steps
 	awaited := false

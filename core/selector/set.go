@@ -124,6 +124,9 @@ func (b bucket[T]) appendMatches(matches []T, src Source, effort *int) []T {
 	return matches
 }
 
+// Effort is about what it costs to try the selector: 1 for a short one.
+func (s *Selector) Effort() int { return 1 + len(s.text)/64 }
+
 type member[T comparable] struct {
 	selector *Selector
 	item     T
@@ -137,7 +140,7 @@ func (list members[T]) without(item T) members[T] {
 
 func (list members[T]) appendMatches(matches []T, src Source, effort *int) []T {
 	for _, m := range list {
-		if *effort += 1 + len(m.selector.text)/64; m.selector.Match(src) {
+		if *effort += m.selector.Effort(); m.selector.Match(src) {
 			matches = append(matches, m.item)
 		}
 	}
