@@ -1,8 +1,6 @@
 package stomp
 
 import (
-	"bytes"
-
 	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/protocol"
 	"github.com/cairnmq/cairn/protocol/jms"
@@ -70,7 +68,7 @@ func (c *connection) handle(f *wire.Frame) error {
 		return inFrame(err, f)
 	}
 	if receipt, ok := f.Get("receipt"); ok {
-		c.client.Reply(&receiptReply{c.output(), bytes.Clone(receipt)})
+		c.client.Reply(c.output().receipt(receipt))
 	}
 	c.startConsumer()
 	return nil

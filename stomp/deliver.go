@@ -115,6 +115,14 @@ func (k *sink) appendBrowseEnd(buf []byte) []byte {
 type receiptReply struct {
 	out *output
 	id  []byte
+	// room holds an id of the usual length, which spares an allocation.
+	room [32]byte
+}
+
+func (o *output) receipt(id []byte) *receiptReply {
+	r := &receiptReply{out: o}
+	r.id = append(r.room[:0], id...)
+	return r
 }
 
 func (r *receiptReply) Size() int { return len("RECEIPT\nreceipt-id:\n\n") + len(r.id) }

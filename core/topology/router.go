@@ -62,7 +62,7 @@ func (r *Router[D]) follow(x *Exchange[D], m *message.Message, key string, heade
 	r.ByContent = r.ByContent || x.kind == route.Headers
 	r.rules = x.index.Match(r.rules[:0], key, headers)
 	for _, rule := range r.rules {
-		if matched = r.take(rule.plain, from) || matched; rule.selective.Empty() {
+		if matched = r.take(rule.plain, from) || matched; rule.selective == nil {
 			continue
 		}
 		r.ByContent = true
