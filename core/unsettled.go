@@ -29,7 +29,8 @@ func (d *delivery) isOpen() bool { return d.entry != nil && d.tx == nil }
 // decides what becomes of its message. outbox.mu guards it.
 type unsettledList struct {
 	items   []delivery
-	settled int // how many of items are
+	array   []delivery // the whole array that items lies in
+	settled int        // how many of items are
 	// openFrom is a tag below which none is open, so that ranges which start at the
 	// beginning do not pass over a long transaction's deliveries each time.
 	openFrom uint64
@@ -43,6 +44,9 @@ type unsettledList struct {
 func (list *unsettledList) size() int { return len(list.items) - list.settled }
 
 func (list *unsettledList) add(d delivery) {
+	if n := len(list.items); n == cap(list.items) {
+		list.makeRoom(n)
+	}
 	list.items = append(list.items, d)
 	k := d.consumer
 	if k.unsettled++; !k.cumulative() {
@@ -51,6 +55,16 @@ func (list *unsettledList) add(d delivery) {
 	if k.open = append(k.open, d.tag); len(k.open) > 2*k.unsettled+16 {
 		k.open = slices.DeleteFunc(k.open, func(tag uint64) bool { return list.find(tag) == nil })
 	}
+}
+
+// makeRoom moves the n items, which have crept to the end of their array, to the start
+// of one that is at least twice as long. In a steady flow that is the same array.
+func (list *unsettledList) makeRoom(n int) {
+	if len(list.array) <= 2*n || len(list.array) > 8*n+16 {
+		list.array = make([]delivery, 3*n+1)
+	}
+	list.items = list.array[:copy(list.array, list.items)]
+	clear(list.array[n:])
 }
 
 // search gives the index of the first item at or after tag.
@@ -143,10 +157,10 @@ func (list *unsettledList) trim() {
 		n++
 	}
 	switch list.settled -= n; {
-	case n == len(list.items) && cap(list.items) <= 16:
+	case n == len(list.items) && len(list.array) <= 16:
 		list.items, list.byID = list.items[:0], nil
 	case n == len(list.items):
-		list.items, list.byID = nil, nil
+		list.items, list.array, list.byID = nil, nil, nil
 	default:
 		list.items = list.items[n:]
 	}
