@@ -17,7 +17,7 @@ func (c *Client) SetClientID(id string, unique bool) error {
 		}
 		v.clientIDs[id] = c
 	}
-	c.clientID = id
+	c.outbox.locked(func() { c.clientID = id }) // operators read it
 	return nil
 }
 

@@ -43,6 +43,7 @@ type Channel struct {
 type ConnectionInfo struct {
 	Endpoint
 	Name, Vhost, User string
+	ClientID          string
 	ConnectedAt       int64 // epoch milliseconds
 	Channels          []ChannelInfo
 }
@@ -119,7 +120,8 @@ func (b *Broker) Connections() []ConnectionInfo {
 	clients := b.connections.all()
 	list := make([]ConnectionInfo, len(clients))
 	for i, c := range clients {
-		list[i] = ConnectionInfo{*c.endpoint, c.name(), c.vhost.name, c.user, c.connectedAt, c.channels()}
+		list[i] = ConnectionInfo{*c.endpoint, c.name(), c.vhost.name, c.user, "", c.connectedAt, c.channels()}
+		c.outbox.locked(func() { list[i].ClientID = c.clientID })
 	}
 	return list
 }

@@ -53,6 +53,7 @@ type ConsumerSpec struct {
 	// Sink gets each message as it is stored, and converts those in other encodings
 	// by their View. Otherwise it gets message.Message.AsBlock.
 	Encoding message.Encoding
+	AsStored bool // the Sink gets each message as it is stored, whatever Encoding is
 	Sink     Sink
 }
 

@@ -155,7 +155,7 @@ func (o *outputs) write(w Wire, d *Delivery) (int, error) {
 func (item *output) describe(d *Delivery) {
 	k := item.consumer
 	d.Message, d.Tag, d.Redelivered, d.Count, d.Remaining = item.msg, item.tag, item.seen, item.failures+1, item.count
-	if k.spec.Encoding.IsBlock() {
+	if k.spec.Encoding.IsBlock() && !k.spec.AsStored {
 		d.Message = item.msg.AsBlock()
 	}
 	if d.Move = 0; k.spec.Bridge != "" {

@@ -57,7 +57,9 @@ func (c *converter) convert(m *Message, now int64) (core.Message, error) {
 		return core.Message{}, failf("source: a message cannot be read whole, and stays there: %v", m.Unreadable)
 	}
 	var v props.View
-	if err := v.Parse(m.Props); err != nil {
+	if !m.Encoding.IsBlock() { // between two ends in this broker
+		v = m.View().View
+	} else if err := v.Parse(m.Props); err != nil {
 		return core.Message{}, failf("a message has invalid properties: %v", err)
 	}
 	out := *m.Message
@@ -82,6 +84,9 @@ func (c *converter) convert(m *Message, now int64) (core.Message, error) {
 
 	if out.Persistent = m.Persistent || c.qos != AtMostOnce; out.Persistent {
 		v.Flags, v.DeliveryMode = v.Flags|props.HasDeliveryMode, modePersistent
+	}
+	if !m.Encoding.IsBlock() {
+		return *out.EditedTo(&v), nil // with its deadline as it is
 	}
 	if m.HasPriority {
 		v.Flags, v.Priority = v.Flags|props.HasPriority, m.Priority

@@ -48,8 +48,10 @@ type Subscription struct {
 	TextAndBytesOnly bool
 	// rebound says that the topic or selector is not the one that Name was first used with.
 	rebound bool
-	Window  int // how many messages may be unacked
-	Inbox   *Inbox
+	// localTarget says that the target is this broker, which takes every encoding.
+	localTarget bool
+	Window      int // how many messages may be unacked
+	Inbox       *Inbox
 }
 
 // QueueName names a durable subscription's queue where the bridge cannot find

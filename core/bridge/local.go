@@ -89,7 +89,7 @@ func (l local) Source(ctx ConnContext, sub *Subscription) (Source, error) {
 		return nil, err
 	}
 	s := &localSource{localEnd: end, inbox: sub.Inbox}
-	s.spec = core.ConsumerSpec{Name: sub.Bridge, Bridge: sub.Bridge, Prefetch: sub.Window, Sink: s}
+	s.spec = core.ConsumerSpec{Name: sub.Bridge, Bridge: sub.Bridge, Prefetch: sub.Window, AsStored: sub.localTarget, Sink: s}
 	if sub.Destination.IsQueue() {
 		s.spec.Queue, s.spec.Selector, err = sub.Destination.Key, sub.Selector, end.findQueue(sub.Destination)
 	} else {
@@ -145,7 +145,11 @@ func (s *localSource) Deliver(d *core.Delivery) error {
 			return s.ctx.Cause()
 		}
 	}
-	s.inbox.Put(Message{Message: d.Message, Identity: string(d.AppendID(nil)), Tag: d.Tag})
+	m := d.Message
+	if m.Encoding.IsBlock() {
+		m = m.AsBlock() // with its edits written in
+	}
+	s.inbox.Put(Message{Message: m, Identity: string(d.AppendID(nil)), Tag: d.Tag})
 	return nil
 }
 
@@ -228,9 +232,7 @@ func (t *localTarget) Send(batch []core.Message, forget []string) error {
 func (t *localTarget) commit(batch []core.Message) error {
 	p := core.Publishing{Mandatory: t.route.Mandatory()}
 	for i := range batch {
-		m := &batch[i]
-		p.Exchange, p.RoutingKey = m.Exchange, m.RoutingKey
-		p.Props, p.Body, p.Encoding, p.Strict, p.Expires, p.SentAt = m.Props, m.Body, m.Encoding, m.Strict, m.Expires, m.SentAt
+		batch[i].Republish(&p)
 		if _, err := t.session.Publish(&p, t.tx); err != nil {
 			return err
 		}

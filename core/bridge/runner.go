@@ -35,6 +35,7 @@ func (p *plan) subscription() *Subscription {
 	sub := &Subscription{
 		End: s.Source, Bridge: s.Name + "." + Digest(p.brokerID, s.Name),
 		Selector: s.Selector, UniqueIDs: s.UniqueIDs, TextAndBytesOnly: s.TextAndBytesOnly, Window: s.window(), rebound: p.rebound,
+		localTarget: s.Target.Address.Protocol == Local,
 	}
 	if s.Durable && !s.Source.Destination.IsQueue() {
 		sub.Name = "bridge." + s.Name + "." + Digest(p.brokerID, s.Source.Destination.Exchange)

@@ -40,6 +40,8 @@ type Publishing struct {
 	// NeverExpires says that the sender asked for no deadline, so that a queue
 	// gives it no default one.
 	NeverExpires bool
+
+	edited *Message // see Message.Republish
 }
 
 // Accepted is a checked message, with what its headers ask of this one publish.
@@ -79,13 +81,18 @@ func (a *Accepted) Accept(p *Publishing, id ID, now int64, from Sender, limits L
 	if err := p.Encoding.decode(p.Props, &v); err != nil {
 		return fault.New(fault.InvalidMessage, "invalid message: %v", err)
 	}
+	var notes *annotations
+	if p.edited != nil {
+		notes = &annotations{edits: p.edited.notes.edits}
+		notes.apply(&v.View, p.edited.Priority)
+	}
 	if v.Has(props.HasUserID) {
 		if err := from.CheckUserID(string(v.UserID)); err != nil {
 			return err
 		}
 	}
 	m := &Message{
-		ID: id, Timestamp: now, Expires: p.Expires, SentAt: p.SentAt, neverExpires: p.NeverExpires,
+		ID: id, Timestamp: now, Expires: p.Expires, SentAt: p.SentAt, neverExpires: p.NeverExpires, notes: notes,
 		Exchange: p.Exchange, RoutingKey: p.RoutingKey, Encoding: p.Encoding, Props: p.Props, Body: p.Body, Strict: p.Strict,
 		Priority: v.Priority, HasPriority: v.Has(props.HasPriority), Persistent: v.DeliveryMode == ModePersistent,
 		hasMode: !p.ModeImplied && (v.DeliveryMode == ModePersistent || v.DeliveryMode == ModeTransient),
@@ -133,7 +140,7 @@ func parseMillis(text string) (int64, error) {
 // delayed or dropped again.
 func (a *Accepted) readHeaders() error {
 	m, copied := a.Message, false
-	var e edits
+	e := m.annotations().edits
 	for name, value := range a.Headers.All() {
 		var err error
 		rename := ""

@@ -22,7 +22,7 @@ type address struct {
 type edits struct {
 	added  props.Table // headers, which replace the sender's of those names
 	hidden props.Table // the names of headers that are left out
-	// set may have HasPriority and HasDeliveryMode, and cleared HasExpiration.
+	// set may have HasPriority and HasDeliveryMode, and cleared HasExpiration and HasUserID.
 	set, cleared props.Flags
 	mode         uint8
 }

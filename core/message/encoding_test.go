@@ -149,7 +149,7 @@ func TestSelectorsSeeTheSendersID(t *testing.T) {
 	v := props.View{Flags: props.HasMessageID, MessageID: []byte("sender-1")}
 	wantMatches(t, accept(t, AMQP091, v.AppendTo(nil)), own, brokers)
 	wantMatches(t, accept(t, STOMP, v.AppendTo(nil)), own, brokers)
-	wantMatches(t, accept(t, pairs, []byte("id=sender-1")), own, `JMSMessageID = 'sender-1'`)
+	wantMatches(t, accept(t, pairs, []byte("id=sender-1")), own, `JMSMessageID = 'sender-1'`, `JMS_CairnID = '`+ID{1, 2}.String()+`'`)
 	wantMatches(t, accept(t, pairs, nil), `"amqp-message-id" IS NULL`, brokers)
 }
 

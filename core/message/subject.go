@@ -74,6 +74,9 @@ func (s *Subject) jmsField(name string) (selector.Value, bool) {
 		}
 		s.text = m.ID.Append(s.text)
 		return selector.String(s.text[start:]), true
+	case "JMS_CairnID": // unique, even where senders repeat their ids
+		s.text = m.ID.Append(s.text)
+		return selector.String(s.text[start:]), true
 	case "JMSDestination":
 		s.text = m.AppendDestination(s.text)
 		return selector.String(s.text[start:]), true

@@ -49,7 +49,10 @@ func (s *service) connectionJSON(k *core.ConnectionInfo) api.Connection {
 		Name: k.Name, Vhost: k.Vhost, User: k.User, Node: s.node, Protocol: k.Protocol, State: "running", SSL: k.TLS,
 		ConnectedAt: k.ConnectedAt, Channels: len(k.Channels), ClientProperties: tableJSON(k.Properties),
 		Received: k.Transport.Received(), Sent: k.Transport.Sent(),
-		Heartbeat: k.HeartbeatSeconds, FrameMax: k.FrameMax, ChannelMax: k.ChannelMax,
+		Heartbeat: k.HeartbeatSeconds, FrameMax: k.FrameMax, ChannelMax: k.ChannelMax, ClientID: k.ClientID,
+	}
+	if strings.Contains(k.Protocol, "AMQP 1") {
+		out.ContainerID = k.ClientID
 	}
 	out.PeerHost, out.PeerPort = splitAddress(k.Peer)
 	out.Host, out.Port = splitAddress(k.Local)

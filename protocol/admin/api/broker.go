@@ -129,6 +129,8 @@ type Connection struct {
 	FrameMax         int    `json:"frame_max"`
 	ChannelMax       int    `json:"channel_max"`
 	UserProvidedName string `json:"user_provided_name,omitempty"`
+	ClientID         string `json:"client_id,omitempty"`
+	ContainerID      string `json:"container_id,omitempty"` // the ClientID of AMQP 1.0, under RabbitMQ's name for it
 	ClientProperties Table  `json:"client_properties"`
 }
 

@@ -105,6 +105,8 @@
  * @typedef {object} Connection
  * @property {string} name
  * @property {string} [user_provided_name]
+ * @property {string} [client_id]
+ * @property {string} [container_id]
  * @property {string} vhost
  * @property {string} user
  * @property {string} protocol

@@ -16,11 +16,14 @@ import { consumerTable } from "./consumers.js";
 const protocol = (c) => `${c.protocol}${c.ssl ? " over TLS" : ""}`;
 
 /** @param {Connection} c */
+const givenName = (c) => c.user_provided_name || c.client_id;
+
+/** @param {Connection} c */
 const state = (c) => badge(c.state, c.state === "running" ? "good" : "warn");
 
 /** @returns {(import("../ui/table.js").Column<Connection> | false)[]} */
 const columns = () => [
-  { title: "Connection", sort: "name", cell: (c) => [connectionLink(c.name), c.user_provided_name && h("small", {}, c.user_provided_name)] },
+  { title: "Connection", sort: "name", cell: (c) => [connectionLink(c.name), givenName(c) && h("small", {}, givenName(c))] },
   { title: "User", sort: "user", cell: (c) => c.user },
   vhostColumn(),
   { title: "Protocol", sort: "protocol", cell: protocol },
@@ -35,7 +38,7 @@ export const connectionsPage = () => [
     noun: "connection",
     path: (vhost) => (vhost ? ["vhosts", vhost, "connections"] : ["connections"]),
     columns: columns(),
-    none: () => empty("connections", "No client is connected", "AMQP and STOMP clients show here once they have logged in. The overview lists the ports."),
+    none: () => empty("connections", "No client is connected", "Clients show here once they have logged in. The overview lists the ports."),
   }),
 ];
 
@@ -67,6 +70,7 @@ async function load(name) {
         ["User", c.user],
         ["Virtual host", c.vhost],
         ["Protocol", protocol(c)],
+        [c.container_id ? "Container id" : "Client id", c.client_id],
         ["Channels", c.channels],
         ["Heartbeat", c.timeout ? format.duration(c.timeout * 1000) : "None"],
         ["Traffic", `${format.bytes(c.recv_oct)} received, ${format.bytes(c.send_oct)} sent`],
