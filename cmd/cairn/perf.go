@@ -18,8 +18,9 @@ import (
 	"github.com/cairnmq/cairn/cmd/cairn/internal/show"
 )
 
-const perfHelp = `Measure any AMQP 0-9-1 or STOMP 1.2 broker, and check by sequence number that
-no message is lost or repeated. The run uses queues of its own, named perf.*.
+const perfHelp = `Measure a broker over AMQP 0-9-1, AMQP 1.0, STOMP 1.2 or OpenWire, and check by
+sequence number that no message is lost or repeated. The run uses queues of its
+own, named perf.*.
 
 Workloads (the default is durable):
 `
@@ -27,6 +28,7 @@ Workloads (the default is durable):
 const perfExamples = `  cairn perf
   cairn perf transient --duration 30s
   cairn perf durable --url amqp://user:password@rabbit:5672/ --queue-type quorum
+  cairn perf sync --url openwire://user:password@activemq:61616
   cairn perf durable-small --header 'x-dedup-id={seq}' --count 1000000 --json`
 
 // perfOptions holds the flags. Those in load replace the workload's values only if they are given.
@@ -55,7 +57,7 @@ func perfCommand() *cobra.Command {
 	}
 	f := cmd.Flags()
 	f.SortFlags = false
-	f.StringVar(&o.config.URL, "url", "", "the broker, as amqp://user:password@host:port/vhost or stomp://... (default: guest on this machine)")
+	f.StringVar(&o.config.URL, "url", "", "the broker, as amqp://user:password@host:port/vhost, or with amqp10://, stomp:// or openwire:// (default: guest on this machine)")
 	f.StringVar(&o.config.ConsumeURL, "consume-url", "", "the broker for consumers, if it is not that of --url")
 	f.BoolVar(&o.json, "json", false, "print the result as JSON, and no progress")
 	defineLoadFlags(f, &o.load)
@@ -82,6 +84,7 @@ func defineLoadFlags(f *pflag.FlagSet, w *perf.Workload) {
 	f.IntVar(&w.Consumers, "consumers", w.Consumers, "number of consumers for each queue")
 	f.BoolVar(&w.Multiplex, "multiplex", w.Multiplex, "give each consumer all queues, on one connection")
 	f.IntVar(&w.InFlight, "in-flight", w.InFlight, "unconfirmed messages for each publisher; 0 asks for no confirms")
+	f.IntVar(&w.Batch, "batch", w.Batch, "publish in transactions of this many messages, in place of confirms")
 	f.IntVar(&w.Prefetch, "prefetch", w.Prefetch, "unacked messages for each consumer; 0 is auto-ack")
 	f.IntVar(&w.Rate, "rate", w.Rate, "publish this many messages a second and report latency")
 	f.IntVar(&w.Priorities, "priorities", w.Priorities, "give messages this many priorities in turn, up to 10")

@@ -13,7 +13,6 @@ import (
 const (
 	channel      = 1
 	wantFrameMax = 128 << 10
-	maxAckEvery  = 100
 )
 
 type amqpClient struct {
@@ -122,11 +121,17 @@ func (l *amqpClient) remove(exchange string, queues []string) error {
 }
 
 func (l *amqpClient) startPublishing([]string) error {
-	if l.config.InFlight == 0 {
-		return nil
+	switch {
+	case l.config.Batch > 0:
+		return l.call(&wire.TxSelect{}, wire.IDTxSelectOk)
+	case l.config.InFlight > 0:
+		return l.call(&wire.ConfirmSelect{}, wire.IDConfirmSelectOk)
 	}
-	return l.call(&wire.ConfirmSelect{}, wire.IDConfirmSelectOk)
+	return nil
 }
+
+func (*amqpClient) begin() error    { return nil }
+func (l *amqpClient) commit() error { return l.call(&wire.TxCommit{}, wire.IDTxCommitOk) }
 
 func (l *amqpClient) appendMessage(dst []byte, target string, priority uint8, body []byte) (frames []byte, bodyAt int) {
 	publish := wire.BasicPublish{RoutingKey: target}
@@ -155,7 +160,7 @@ func (l *amqpClient) subscribe(queue string) error {
 	if prefetch > 0 {
 		l.queue(&wire.BasicQos{PrefetchCount: uint16(prefetch)})
 		if l.config.Shape != Transaction {
-			l.ackEvery = uint64(min(max(prefetch/10, 1), maxAckEvery))
+			l.ackEvery = uint64(ackInterval(prefetch))
 		}
 	}
 	l.consumers++

@@ -31,6 +31,34 @@ type client interface {
 	goodbye() error
 }
 
+// declarer is a client that can make and delete queues.
+type declarer interface {
+	client
+	declare(exchange, queue string) error
+	remove(exchange string, queues []string) error
+}
+
+// transactor is a client that can send in transactions. Commit waits for the answer.
+type transactor interface {
+	begin() error
+	commit() error
+}
+
+// numberer is a client whose protocol numbers each message.
+type numberer interface {
+	// number writes into one encoded message how many the client has sent before it.
+	number(frames []byte, sequence uint64)
+}
+
+// creditor is a client that may send only as much as the broker allows.
+type creditor interface {
+	// allowed is how many messages it may send in all. Any goroutine may ask.
+	allowed() uint64
+}
+
+// ackInterval is how many deliveries one cumulative ack covers.
+func ackInterval(prefetch int) int { return min(max(prefetch/10, 1), 100) }
+
 // inbox is what a client has read.
 type inbox struct {
 	stamps    []stamp // deliveries; whoever records them empties it

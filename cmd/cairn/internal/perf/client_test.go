@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	amqp "github.com/cairnmq/cairn/amqp/v091/wire"
+	v10 "github.com/cairnmq/cairn/amqp/v10/wire"
+	openwire "github.com/cairnmq/cairn/openwire/wire"
 	stomp "github.com/cairnmq/cairn/stomp/wire"
 )
 
@@ -67,6 +69,19 @@ func TestConfirmsCountOnlyOnceTheEarlierOnesHaveCome(t *testing.T) {
 	}
 }
 
+func TestCreditIsCountedOnWhereAMQP10sNumbersWrapAround(t *testing.T) {
+	l := &amqp10Client{framesPerMessage: 2, brokerCount: 1<<32 - 5, brokerID: 2<<32 - 10}
+	for window, want := range map[uint32]uint64{1000: 1<<32 + 103, 50: 1<<32 + 28} {
+		flow := v10.Flow{
+			NextIncomingID: v10.Some[uint32](6), IncomingWindow: window,
+			Handle: v10.Some[uint32](0), DeliveryCount: v10.Some[uint32](3), LinkCredit: v10.Some[uint32](100),
+		}
+		if err := l.onFlow(flow.Append(nil, 0)[v10.FrameOverhead:]); err != nil || l.allowed() != want {
+			t.Errorf("with a window of %d frames, %d messages are allowed: %v", window, l.allowed(), err)
+		}
+	}
+}
+
 // replay is a broker that sends the same bytes on every read, and ignores what it is sent.
 type replay struct {
 	net.Conn
@@ -84,9 +99,14 @@ func TestSendingAndReceivingAllocateNothing(t *testing.T) {
 	}
 	delivery := amqp.AppendContent(amqp.AppendDeliver(nil, channel, &amqp.BasicDeliver{}), channel, nil, body, wantFrameMax)
 	message := stomp.AppendFrame(nil, stomp.V12, stomp.NewFrame(stomp.Message, body, "ack", "1", "content-length", "16"))
+	data := append(v10.AppendDataPrefix(nil, len(body)), body...)
+	transfer := append(new(v10.Transfer).Append(nil, 0, len(data)), data...)
+	dispatch := openwire.Append(nil, &openwire.MessageDispatch{Message: openwire.Message{Kind: openwire.TypeBytesMessage, Content: body}})
 	for name, l := range map[string]client{
-		"amqp":  &amqpClient{socket: socketOf(delivery), config: c, frameMax: wantFrameMax, ackEvery: 1},
-		"stomp": &stompClient{socket: socketOf(message), config: c, acking: true},
+		"amqp10":   &amqp10Client{socket: socketOf(transfer), config: c, frameMax: wantFrameMax, ackEvery: 1},
+		"openwire": &openWireClient{socket: socketOf(dispatch), config: c, id: openwire.Text("ID:c"), ackEvery: 100},
+		"amqp":     &amqpClient{socket: socketOf(delivery), config: c, frameMax: wantFrameMax, ackEvery: 1},
+		"stomp":    &stompClient{socket: socketOf(message), config: c, acking: true},
 	} {
 		r, book := newRing(l, &c.Workload, []string{"q"}), newLedger(1, 1)
 		allocations := testing.AllocsPerRun(100, func() {

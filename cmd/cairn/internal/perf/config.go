@@ -1,12 +1,9 @@
 package perf
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"math"
-	"net"
-	"net/url"
 	"regexp"
 	"strconv"
 	"strings"
@@ -30,7 +27,7 @@ const (
 type Config struct {
 	Workload
 	URL        string // empty: the workload's protocol on this machine's standard port
-	ConsumeURL string // if consumers are to connect elsewhere, or by the other protocol
+	ConsumeURL string // if consumers are to connect elsewhere, or by another protocol
 	Label      string // the part of the queues' names after "perf."; empty picks a random one
 	Phase      Phase
 	Keep       bool // leave the emptied queues on the broker
@@ -83,6 +80,7 @@ func (c *Config) validate(e endpoint) error {
 		{"the number of publishers", c.Publishers, 1, 10_000},
 		{"the number of consumers", c.Consumers, 1, 1_000_000},
 		{"the number of messages in flight", c.InFlight, 0, maxInFlight},
+		{"the size of a batch", c.Batch, 0, maxLead / max(c.Publishers, 1)},
 		{"the prefetch", c.Prefetch, 0, math.MaxUint16},
 		{"the number of priorities", c.Priorities, 0, 10},
 		{"the number of bindings", c.Bindings, 0, 1_000_000},
@@ -101,16 +99,20 @@ func (c *Config) validate(e endpoint) error {
 		return fmt.Errorf("the label %q must be at most 64 letters, digits, dashes and underscores", c.Label)
 	case c.Rate > 0 && c.InFlight == 0:
 		return errors.New("a paced run times its confirms: allow at least 1 message in flight")
-	case c.STOMP && !e.stomp:
+	case c.STOMP && e.protocol != stomp12:
 		return fmt.Errorf("the workload %s needs a stomp:// URL", c.Name)
 	case c.Shape != Stream && (c.Bindings > 0 || c.ConsumeURL != "" || c.Multiplex):
 		return fmt.Errorf("the workload %s takes no bindings, multiplexing or URL for consumers", c.Name)
-	case c.Multiplex && (e.stomp || c.ConsumeURL != ""):
+	case c.Multiplex && (e.protocol != amqp091 || c.ConsumeURL != ""):
 		return errors.New("multiplexing needs one amqp:// URL")
-	case c.Bindings > 0 && e.stomp:
+	case c.Bindings > 0 && e.protocol != amqp091:
 		return errors.New("bindings need an amqp:// URL")
-	case c.Shape != Stream && e.stomp:
+	case c.Shape != Stream && e.protocol != amqp091:
 		return fmt.Errorf("the workload %s needs an amqp:// URL", c.Name)
+	case c.Batch > 0 && (c.Rate > 0 || e.protocol != amqp091 && e.protocol != openWire):
+		return errors.New("batches need an amqp:// or openwire:// URL, and cannot be paced")
+	case len(c.QueueArgs) > 0 && e.protocol == openWire:
+		return errors.New("OpenWire cannot give a queue arguments: use a policy for perf.*")
 	}
 	return c.validateShape()
 }
@@ -133,35 +135,4 @@ func (c *Config) validateShape() error {
 		return errors.New("a drain must know what its fill left: give both a label and a count, one publisher and no duration")
 	}
 	return nil
-}
-
-// endpoint is where the broker is and how to log in.
-type endpoint struct {
-	stomp                       bool
-	addr, user, password, vhost string
-}
-
-func (c *Config) endpoint(text string) (endpoint, error) {
-	if text == "" {
-		text = "amqp://127.0.0.1"
-		if c.STOMP {
-			text = "stomp://127.0.0.1"
-		}
-	}
-	u, err := url.Parse(text)
-	if err != nil || u.Hostname() == "" || u.Scheme != "amqp" && u.Scheme != "stomp" {
-		// The text may hold a password, so it is not repeated.
-		return endpoint{}, errors.New("the URL must look like amqp://user:password@host:port/vhost, or the same with stomp://")
-	}
-	e := endpoint{stomp: u.Scheme == "stomp", user: "guest", password: "guest", vhost: cmp.Or(strings.TrimPrefix(u.Path, "/"), "/")}
-	port := "5672"
-	if e.stomp {
-		port = "61613"
-	}
-	e.addr = net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), port))
-	if u.User != nil {
-		e.user = u.User.Username()
-		e.password, _ = u.User.Password()
-	}
-	return e, nil
 }

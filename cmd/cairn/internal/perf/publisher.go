@@ -19,22 +19,37 @@ type publisher struct {
 }
 
 func (p *publisher) start() {
+	_, needsCredit := p.client.(creditor)
 	switch {
+	case p.Batch > 0:
+		p.spawn(p.thenListen(p.sendBatches))
 	case p.Rate > 0:
 		p.spawn(p.sendPaced)
 		p.spawn(p.listen)
-	case p.InFlight == 0:
+	case p.InFlight == 0 && !needsCredit:
 		p.spawn(p.sendUnconfirmed)
 		p.spawn(p.listen)
 	default:
-		// One goroutine both writes and reads, which saves a wake-up for each confirm.
-		p.spawn(func() error {
-			if err := p.sendWindowed(); err != nil {
-				return err
-			}
-			return p.listen()
-		})
+		p.spawn(p.thenListen(p.sendWindowed))
 	}
+}
+
+// thenListen has one goroutine both write and read, which saves a wake-up for each confirm.
+func (p *publisher) thenListen(send func() error) func() error {
+	return func() error {
+		if err := send(); err != nil {
+			return err
+		}
+		return p.listen()
+	}
+}
+
+// credit is how many more messages the broker allows now.
+func (p *publisher) credit() uint64 {
+	if c, ok := p.client.(creditor); ok {
+		return max(c.allowed(), p.sent) - p.sent
+	}
+	return unlimited
 }
 
 // send writes up to n messages in one go, and says how many. Zero means that publishing is over.
@@ -46,23 +61,52 @@ func (p *publisher) send(n uint64) (uint64, error) {
 		return 0, nil
 	}
 	p.sent += n
-	return n, p.client.write(p.ring.take(p.ledger.issue(p.sender, n), n))
+	err := p.client.write(p.ring.take(p.ledger.issue(p.sender, n), n))
+	if err == nil && p.InFlight == 0 && p.Batch == 0 { // no confirm will come
+		p.throttle.confirm(n)
+	}
+	return n, err
 }
 
 func (p *publisher) sendUnconfirmed() error {
 	for {
-		n, err := p.send(unlimited)
-		if n == 0 || err != nil {
+		if n, err := p.send(unlimited); n == 0 || err != nil {
 			return err
 		}
-		p.throttle.confirm(n)
 	}
+}
+
+// sendBatches commits each batch before it begins the next. The last may be short.
+func (p *publisher) sendBatches() error {
+	tx := p.client.(transactor) // validate has seen to that
+	for over := false; !over; {
+		began, err := p.sent, tx.begin()
+		for left := uint64(p.Batch); left > 0 && !over && err == nil; {
+			var n uint64
+			n, err = p.send(left)
+			left, over = left-n, n == 0
+		}
+		if err == nil && p.sent > began {
+			err = tx.commit()
+		}
+		if err != nil {
+			return err
+		}
+		p.throttle.confirm(p.sent - began)
+	}
+	return nil
 }
 
 func (p *publisher) sendWindowed() error {
 	for {
-		if room := uint64(p.InFlight) - (p.sent - p.confirmed); room == 0 {
-			if err := p.readConfirms(); err != nil {
+		room := p.credit()
+		if p.InFlight > 0 {
+			room = min(room, uint64(p.InFlight)-(p.sent-p.confirmed))
+		}
+		if room == 0 {
+			if err := p.readConfirms(); errors.Is(err, errInterrupted) {
+				return nil // the run has ended while it had no credit
+			} else if err != nil {
 				return err
 			}
 		} else if n, err := p.send(room); n == 0 || err != nil {
@@ -80,8 +124,12 @@ func (p *publisher) sendPaced() error {
 			sleep(min(early, 50*time.Millisecond))
 			continue
 		}
-		late := uint64(1)
-		for late < p.ring.batchLimit() && p.due(p.sent+late) <= now {
+		late, credit := uint64(1), p.credit()
+		if credit == 0 {
+			sleep(100 * time.Microsecond)
+			continue
+		}
+		for late < min(credit, p.ring.batchLimit()) && p.due(p.sent+late) <= now {
 			late++
 		}
 		if n, err := p.send(late); n == 0 || err != nil {

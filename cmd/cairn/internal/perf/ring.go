@@ -30,11 +30,14 @@ type ring struct {
 	body   int   // where a message's body begins
 	slots  []int // where its headers hold the stamp
 	next   int   // where the next message to send begins
+
+	numberer numberer // or nil
 }
 
 // newRing encodes messages that go to each target in turn.
 func newRing(l client, w *Workload, targets []string) *ring {
 	r := &ring{}
+	r.numberer, _ = l.(numberer)
 	body := make([]byte, w.Size)
 	cycle := len(targets) * max(w.Priorities, 1)
 	size := max(allRingsSize/w.senders(), minRingSize)
@@ -43,15 +46,15 @@ func newRing(l client, w *Workload, targets []string) *ring {
 		var bodyAt int
 		r.frames, bodyAt = l.appendMessage(r.frames, targets[i%len(targets)], uint8(i%cycle/len(targets)), body)
 		if i == 0 {
-			r.stride, r.body, r.slots = len(r.frames), bodyAt, findSlots(r.frames[:bodyAt])
+			r.stride, r.body, r.slots = len(r.frames), bodyAt, findSlots(r.frames)
 		}
 	}
 	return r
 }
 
-func findSlots(head []byte) (slots []int) {
+func findSlots(message []byte) (slots []int) {
 	for at := 0; ; at += len(sequenceSlot) {
-		i := bytes.Index(head[at:], []byte(sequenceSlot))
+		i := bytes.Index(message[at:], []byte(sequenceSlot))
 		if i < 0 {
 			return slots
 		}
@@ -73,6 +76,10 @@ func (r *ring) take(first stamp, n uint64) []byte {
 		binary.BigEndian.PutUint64(mark, uint64(first))
 		for _, slot := range r.slots {
 			hex.Encode(batch[at+slot:], mark)
+		}
+		if r.numberer != nil {
+			_, sequence := first.split()
+			r.numberer.number(batch[at:at+r.stride], sequence)
 		}
 	}
 	r.next = (r.next + len(batch)) % len(r.frames)

@@ -1,5 +1,6 @@
-// Package perf is the load generator behind `cairn perf`. It speaks AMQP 0-9-1
-// and STOMP 1.2 to any broker, and checks that each message arrives exactly once.
+// Package perf is the load generator behind `cairn perf`. It speaks AMQP 0-9-1,
+// AMQP 1.0, STOMP 1.2 and OpenWire to any broker, and checks that each message
+// arrives exactly once.
 //
 // Each connection has its own goroutine, which does a whole socket read or
 // write of messages between two visits to the shared state: the ledger, which

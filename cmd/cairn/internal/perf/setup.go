@@ -11,10 +11,10 @@ import (
 // declare creates the queues, and says whether there may be any to remove.
 // Over STOMP they come with their first use and go by expiry.
 func (r *run) declare() (declared bool, err error) {
-	if r.endpoint.stomp {
+	if r.endpoint.protocol == stomp12 {
 		return false, nil
 	}
-	l, err := dialAMQP(r.ctx, r.endpoint, r.Config)
+	l, err := r.dialDeclarer(r.ctx)
 	if err != nil {
 		return false, err
 	}
@@ -24,10 +24,20 @@ func (r *run) declare() (declared bool, err error) {
 		}
 		r.steps.Add(1)
 	}
-	if err := r.bindTopics(l); err != nil {
-		return true, err
+	if amqp, ok := l.(*amqpClient); ok {
+		if err := r.bindTopics(amqp); err != nil {
+			return true, err
+		}
 	}
 	return true, l.goodbye()
+}
+
+// dialDeclarer uses 0-9-1 for AMQP 1.0 too, which has no standard way to make a queue.
+func (r *run) dialDeclarer(ctx context.Context) (declarer, error) {
+	if r.endpoint.protocol == openWire {
+		return dialOpenWire(ctx, r.endpoint, r.Config)
+	}
+	return dialAMQP(ctx, r.endpoint, r.Config)
 }
 
 // topic gives the queue of a binding, and its key with a last word.
@@ -67,7 +77,7 @@ func (r *run) topicKeys() (keys []string) {
 func (r *run) remove(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, r.Timeout+time.Duration(len(r.queues))*time.Second)
 	defer cancel()
-	l, err := dialAMQP(ctx, r.endpoint, r.Config)
+	l, err := r.dialDeclarer(ctx)
 	if err == nil {
 		err = l.remove(r.exchange, r.queues)
 	}
@@ -78,10 +88,16 @@ func (r *run) remove(ctx context.Context) error {
 }
 
 func (r *run) dial(e endpoint) (client, error) {
-	if e.stomp {
+	switch e.protocol {
+	case amqp10:
+		return dialAMQP10(r.ctx, e, r.Config)
+	case stomp12:
 		return dialSTOMP(r.ctx, e, r.Config)
+	case openWire:
+		return dialOpenWire(r.ctx, e, r.Config)
+	default:
+		return dialAMQP(r.ctx, e, r.Config)
 	}
-	return dialAMQP(r.ctx, e, r.Config)
 }
 
 // enlist adds a client to those that disconnect ends.

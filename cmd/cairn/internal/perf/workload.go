@@ -38,6 +38,7 @@ type Workload struct {
 	Consumers  int  // for each queue
 	Multiplex  bool // a consumer takes from all queues, over one connection
 	InFlight   int  // unconfirmed messages for each publisher; 0 asks for no confirms
+	Batch      int  // if not 0, publishers commit this many messages at a time, in place of confirms
 	Prefetch   int  // 0 is auto-ack
 }
 
@@ -64,6 +65,7 @@ func Workloads() []Workload {
 		variant("tx", "8 workers that take one, send one, ack and commit", func(w *Workload) {
 			w.Shape, w.Queues, w.Consumers, w.Prefetch = Transaction, 2, 4, 10
 		}),
+		variant("batch", "durable, sent in transactions of 100 messages", func(w *Workload) { w.Batch = 100 }),
 		variant("fanout", "durable, to 10 queues at once; counts deliveries", func(w *Workload) { w.Shape, w.Queues = Fanout, 10 }),
 		variant("stomp-transient", "transient, over STOMP", func(w *Workload) { transient(w); w.STOMP = true }),
 		variant("stomp-durable", "durable, over STOMP: a receipt and an ACK for each message", func(w *Workload) { w.STOMP = true }),
