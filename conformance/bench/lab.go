@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -24,6 +25,7 @@ const (
 	cairn product = iota
 	rabbitMQ
 	activeMQ
+	tunedActiveMQ
 	cairnCluster
 	rabbitMQCluster
 	baseline // the Cairn of -baseline
@@ -33,7 +35,7 @@ const (
 const baselineLabel = "Cairn, baseline"
 
 // firstPort shares out the 100 ports of -port. A baseline runs in place of a peer.
-var firstPort = map[product]int{cairn: 0, rabbitMQ: 20, baseline: 20, activeMQ: 40, cairnCluster: 60, rabbitMQCluster: 80, baselineCluster: 80}
+var firstPort = map[product]int{cairn: 0, rabbitMQ: 20, baseline: 20, activeMQ: 40, tunedActiveMQ: 50, cairnCluster: 60, rabbitMQCluster: 80, baselineCluster: 80}
 
 func (o options) binaryOf(p product) string {
 	if p == baseline || p == baselineCluster {
@@ -104,6 +106,8 @@ func (l *lab) nodes(ctx context.Context, p product) (nodes peers.Cluster, err er
 		nodes[0], err = peers.StartRabbitMQ(ctx, o)
 	case activeMQ:
 		nodes[0], err = peers.StartActiveMQ(ctx, o)
+	case tunedActiveMQ:
+		nodes[0], err = peers.StartActiveMQ(ctx, o, kahaDBTuning...)
 	case cairnCluster, baselineCluster:
 		nodes, err = startCairnCluster(ctx, l.binaryOf(p), o)
 	case rabbitMQCluster:
@@ -144,11 +148,17 @@ func (l *lab) trial(ctx context.Context, s scenario, side side, first bool) (f f
 
 func (t *trial) countFlag() string { return "--count=" + strconv.Itoa(t.count) }
 
+// jvmWarmUp is about how long Java's compilers need, when they share two cores with the load.
+const jvmWarmUp = 15 * time.Second
+
 func (t *trial) warmUpFlag() string {
+	if t.product == activeMQ || t.product == tunedActiveMQ {
+		return "--duration=" + jvmWarmUp.String()
+	}
 	return "--duration=" + min(t.duration*2/5, 2*time.Second).String()
 }
 
-// timed runs a workload for the chosen time. The first is preceded by a short
+// timed runs a workload for the chosen time. The first is preceded by
 // one that is not counted, for the peers' compilers to warm up.
 func (t *trial) timed(ctx context.Context, workload string) (*report, error) {
 	if t.cold {
@@ -175,7 +185,7 @@ type report struct {
 }
 
 // In a side's flags, these stand for the broker's addresses.
-const amqpURL, stompURL = "{amqp}", "{stomp}"
+const amqpURL, amqp10URL, stompURL, openWireURL = "{amqp}", "{amqp10}", "{stomp}", "{openwire}"
 
 // perf waits until every broker is quiet, and runs `cairn perf` against the trial's.
 func (t *trial) perf(ctx context.Context, workload string, flags ...string) (*report, error) {
@@ -192,8 +202,10 @@ func (t *trial) perfNow(ctx context.Context, workload string, flags ...string) (
 	}
 	// Recovering a large queue can keep a peer silent for a long time.
 	args := slices.Concat([]string{"perf", workload, "--json", "--timeout=2m", "--url=" + url}, t.flags, flags)
+	urls := strings.NewReplacer(amqpURL, t.broker.AMQPURL(), amqp10URL, "amqp10://"+t.broker.AMQPAddr,
+		stompURL, t.broker.STOMPURL(), openWireURL, "openwire://"+cmp.Or(t.broker.OpenWireAddr, t.broker.STOMPAddr))
 	for i, arg := range args {
-		args[i] = strings.NewReplacer(amqpURL, t.broker.AMQPURL(), stompURL, t.broker.STOMPURL()).Replace(arg)
+		args[i] = urls.Replace(arg)
 	}
 	cmd := exec.CommandContext(ctx, t.binary, args...)
 	var stderr bytes.Buffer

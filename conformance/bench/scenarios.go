@@ -60,7 +60,7 @@ func scenarios() []scenario {
 		{"delayed", true, alone, delayed},
 		{"dedup", true, alone, dedup},
 		{"pages", true, alone, pages},
-	}, slices.Concat(bridgeScenarios(), scaleScenarios(), clusterScenarios(), scalingScenarios(), targetScenarios())...)
+	}, slices.Concat(protocolScenarios(), bridgeScenarios(), scaleScenarios(), clusterScenarios(), scalingScenarios(), targetScenarios())...)
 }
 
 func namesOf(scenarios []scenario) (names []string) {
@@ -73,8 +73,9 @@ func namesOf(scenarios []scenario) (names []string) {
 // sets are the names that stand for several scenarios.
 func sets() map[string][]string {
 	return map[string][]string{
-		"all":     namesOf(scenarios()),
-		"scaling": namesOf(slices.Concat(scalingScenarios(), targetScenarios())),
+		"all":       namesOf(scenarios()),
+		"protocols": namesOf(protocolScenarios()),
+		"scaling":   namesOf(slices.Concat(scalingScenarios(), targetScenarios())),
 		"timed": {
 			"transient", "durable", "durable-small", "sync", "tx", "fanout", "stomp-transient", "stomp-durable", "features",
 			"latency", "many-queues", "many-bindings", "amqp-to-stomp", "stomp-to-amqp", "large", "cluster",

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 const (
@@ -12,7 +13,8 @@ const (
 	activeMQJar  = activeMQHome + "/bin/activemq.jar"
 )
 
-// activeMQConfig takes the OpenWire and STOMP addresses. Spring fills in ${activemq.data}.
+// activeMQConfig takes KahaDB's attributes, and the OpenWire and STOMP addresses.
+// Spring fills in ${activemq.data}.
 const activeMQConfig = `<beans xmlns="http://www.springframework.org/schema/beans"
        xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance"
        xsi:schemaLocation="
@@ -28,6 +30,9 @@ const activeMQConfig = `<beans xmlns="http://www.springframework.org/schema/bean
         </policyEntries>
       </policyMap>
     </destinationPolicy>
+    <persistenceAdapter>
+      <kahaDB directory="${activemq.data}/kahadb" %s/>
+    </persistenceAdapter>
     <transportConnectors>
       <transportConnector name="openwire" uri="tcp://%s"/>
       <transportConnector name="stomp" uri="stomp://%s"/>
@@ -38,8 +43,8 @@ const activeMQConfig = `<beans xmlns="http://www.springframework.org/schema/bean
 
 // StartActiveMQ starts Debian's ActiveMQ Classic and waits until it listens.
 // It speaks STOMP and OpenWire, and accepts any login. Queues whose names start with
-// "jms." are ordered by priority.
-func StartActiveMQ(ctx context.Context, o Options) (*Broker, error) {
+// "jms." are ordered by priority. Each setting is an attribute of its store, as in name="value".
+func StartActiveMQ(ctx context.Context, o Options, kahaDB ...string) (*Broker, error) {
 	if err := installActiveMQ(ctx); err != nil {
 		return nil, err
 	}
@@ -49,7 +54,7 @@ func StartActiveMQ(ctx context.Context, o Options) (*Broker, error) {
 	}
 	b.STOMPAddr, b.OpenWireAddr = loopback(ports[0]), loopback(ports[1])
 	config := filepath.Join(b.dir, "activemq.xml")
-	if err := os.WriteFile(config, fmt.Appendf(nil, activeMQConfig, b.OpenWireAddr, b.STOMPAddr), 0o600); err != nil {
+	if err := os.WriteFile(config, fmt.Appendf(nil, activeMQConfig, strings.Join(kahaDB, " "), b.OpenWireAddr, b.STOMPAddr), 0o600); err != nil {
 		return nil, err
 	}
 	b.launch = b.direct(os.Environ(), b.STOMPAddr, "java", "-Xmx2g",
