@@ -36,8 +36,10 @@ func TestTheReleasedAPIIsStillOffered(t *testing.T) {
 // offeredAPI reads what the compiler exports from each package.
 func offeredAPI() (lines []string) {
 	compiled := importer.ForCompiler(token.NewFileSet(), "gc", func(path string) (io.ReadCloser, error) {
-		file := must(exec.Command("go", "list", "-export", "-f", "{{.Export}}", path).Output())
-		return os.Open(strings.TrimSpace(string(file)))
+		// With the binary's flags, so that what `make build` has compiled is used.
+		list := exec.Command("go", "list", "-trimpath", "-export", "-f", "{{.Export}}", path)
+		list.Env = append(os.Environ(), "CGO_ENABLED=0")
+		return os.Open(strings.TrimSpace(string(must(list.Output()))))
 	})
 	for _, path := range offeredPackages {
 		scope := must(compiled.Import(path)).Scope()

@@ -48,6 +48,9 @@ func (c *Client) editBinding(spec BindingSpec, mayJoin bool, edit func(*persist.
 				return err
 			}
 		}
+		if err := c.checkTopicOwner(spec.Source); err != nil {
+			return err
+		}
 		b, err := graph.NewBinding(spec)
 		switch {
 		case writeRefused == nil:
@@ -79,8 +82,8 @@ func (c *Client) bind(spec BindingSpec, replaces func(b, other *binding) bool) e
 		} else if err := graph.Bind(batch, b, spec.Args, c.broker.limits.forSelectors()); err != nil {
 			return err
 		}
-		if b.Skips = 0; spec.NoLocal {
-			b.Skips = topology.Publisher(c.number)
+		if b.SkipConnection(0); spec.NoLocal {
+			b.SkipConnection(c.publisher.Connection)
 		}
 		if q, _ := b.To(); replaces != nil {
 			for other := range graph.BindingsTo(q) {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/cairnmq/cairn/core/fault"
+	"github.com/cairnmq/cairn/core/txn"
 )
 
 // An XA branch is made of parts, and each is a Tx of one session. Once a part has
@@ -18,13 +19,23 @@ func (s *Session) StartBranch(xid string, join bool) (*Tx, error) {
 	if join {
 		start = c.vhost.xa.Join
 	}
+	return s.beginPart(xid, func() (*txn.Branch[*Tx], error) { return start(xid, c.user, c.number) })
+}
+
+// EnterBranch is StartBranch for a protocol that does not say whether it joins.
+func (s *Session) EnterBranch(xid string) (*Tx, error) {
+	c := s.client
+	return s.beginPart(xid, func() (*txn.Branch[*Tx], error) { return c.vhost.xa.StartOrJoin(xid, c.user, c.number, c.connectionID) })
+}
+
+func (s *Session) beginPart(xid string, enter func() (*txn.Branch[*Tx], error)) (*Tx, error) {
 	t, err := s.Begin()
 	if err != nil {
 		return nil, err
 	}
 	// An empty branch counts against the connection's limit too.
 	if err = t.grow(int64(len(xid))); err == nil {
-		t.branch, err = start(xid, c.user, c.number)
+		t.branch, err = enter()
 	}
 	if err != nil {
 		t.End()
@@ -55,7 +66,7 @@ func (t *Tx) EndBranch(failed bool) error {
 func (c *Client) PrepareBranch(xid string) (empty bool, err error) {
 	err = c.finishBranch(xid, func(w *txWork) error {
 		if empty = len(w.sends)+w.decisions() == 0; empty {
-			return nil
+			return w.check()
 		}
 		return w.prepare(xid)
 	})

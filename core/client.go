@@ -7,6 +7,7 @@ import (
 
 	"github.com/cairnmq/cairn/core/auth"
 	"github.com/cairnmq/cairn/core/fault"
+	"github.com/cairnmq/cairn/core/topology"
 	"github.com/cairnmq/cairn/persist"
 )
 
@@ -48,12 +49,17 @@ type Client struct {
 
 	sessions    map[*Session]struct{}   // changed under outbox.mu
 	owned       map[*queueHost]struct{} // exclusive queues; vhost.mu guards it
-	temporaries map[*queueHost]struct{}
+	temporaries map[Temporary]struct{}  // and this
 	clientID    string
-	consumers   int
-	txBytes     atomic.Int64 // of its transactions, and its parts of XA branches
-	router      router
-	routed      routeKey
+	publisher   topology.From
+	// connectionID is set by TakeOver, and so is gone, which closes with the client.
+	connectionID string
+	gone         chan struct{}
+	sending      bool // a Producer's send is under way, and its unit is to stay open
+	consumers    int
+	txBytes      atomic.Int64 // of its transactions, and its parts of XA branches
+	router       router
+	routed       routeKey
 
 	nextSerial, serialsEnd uint64
 	disconnected, closed   bool
@@ -85,7 +91,7 @@ func (b *Broker) ConnectAsBroker(vhostName string) (*Client, error) {
 
 func (b *Broker) newClient(v *vhost, access *auth.Access) *Client {
 	c := &Client{broker: b, vhost: v, number: b.lastClient.Add(1), access: access, progress: make(chan struct{}, 1)}
-	c.outbox.wake.L = &c.outbox.mu
+	c.outbox.wake.L, c.publisher.Connection = &c.outbox.mu, topology.Publisher(c.number)
 	return c
 }
 
@@ -136,7 +142,7 @@ func (c *Client) Flush() error {
 
 // flushIfLarge bounds a unit when a small read makes much work.
 func (c *Client) flushIfLarge() error {
-	if c.unit == nil || c.unit.weight() < maxUnitBytes {
+	if c.unit == nil || c.sending || c.unit.weight() < maxUnitBytes {
 		return nil
 	}
 	return c.Flush()
@@ -149,6 +155,7 @@ func (c *Client) submit() {
 		return
 	}
 	u.applySettlements()
+	u.storeProducers()
 	c.broker.store.Stage(&u.batch)
 	// A reply vouches for everything before it.
 	answered := u.answered || len(u.replies) > 0
@@ -223,13 +230,15 @@ func (c *Client) disconnect(inGoodOrder bool) {
 	for _, s := range sessions {
 		s.stopConsumers() // first, so that none is given what another returns
 	}
-	for _, part := range c.vhost.xa.AbortAll(c.number) {
+	for _, part := range c.vhost.xa.AbortAll(c.number, c.connectionID) {
 		part.abandon(c.work())
 	}
 	for _, s := range sessions {
 		s.close(inGoodOrder)
 	}
+	c.StopWatchingTemporaries()
 	c.vhost.deleteOwned(c)
+	c.deleteTemporaryTopics()
 	c.releaseClientID()
 	c.awaitDefinitions()
 }
@@ -245,4 +254,5 @@ func (c *Client) Close() {
 	_ = c.Wait() // if the store has failed, the replies must not be sent
 	c.outbox.close()
 	c.broker.connections.remove(c)
+	c.releaseConnectionID()
 }

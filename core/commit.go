@@ -15,9 +15,13 @@ type txWork struct {
 	client *Client // the one that commits
 	parts  []*Tx
 	sends  []txSend // of all the parts
+	// retried gets, if it is set, the deliveries that claim takes from consumers with RetriesItself.
+	retried *[]delivery
 }
 
-func (t *Tx) alone() *txWork { return &txWork{t.session.client, []*Tx{t}, t.sends} }
+func (t *Tx) alone() *txWork {
+	return &txWork{client: t.session.client, parts: []*Tx{t}, sends: t.sends}
+}
 
 func (w *txWork) decisions() (n int) {
 	for _, t := range w.parts {
@@ -32,6 +36,16 @@ func (w *txWork) countUnroutable() {
 			w.client.broker.totals.unroutable.Add(1)
 		}
 	}
+}
+
+// check refuses work of which a part cannot commit.
+func (w *txWork) check() error {
+	for _, t := range w.parts {
+		if err := t.check(w.client.time()); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // apply adds all of the work to the client's unit, or none.
@@ -71,10 +85,8 @@ func (u *unit) commitTx(sends []txSend, settlements []settlement, now int64) {
 // cannot count on the consumers that are waiting now.
 func (w *txWork) admit(atOnce bool) error {
 	c := w.client
-	for _, t := range w.parts {
-		if err := t.check(c.time()); err != nil {
-			return err
-		}
+	if err := w.check(); err != nil {
+		return err
 	}
 	waited := false
 	for i := range w.sends {
@@ -138,8 +150,12 @@ func (w *txWork) claim(settlements []settlement) ([]settlement, error) {
 	}
 	for _, t := range w.parts {
 		list := &t.session.unsettled
-		for _, d := range t.decisions {
-			settlements = append(settlements, list.take(list.find(d.tag), d.outcome, d.errorName))
+		for _, decision := range t.decisions {
+			d := list.find(decision.tag)
+			if w.retried != nil && d.consumer.spec.RetriesItself {
+				*w.retried = append(*w.retried, *d)
+			}
+			settlements = append(settlements, list.take(d, decision.outcome, decision.errorName))
 		}
 		list.trim()
 		t.decisions, t.decided = t.decisions[:0], true

@@ -38,8 +38,12 @@ type ConsumerSpec struct {
 	Exclusive    bool // other consumers are refused
 	Sole         bool // the first such consumer gets every message
 	Browse       bool // it gets copies of what is queued now, and then ends
-	Priority     int
-	Selector     string
+	// BrowseUnsettled also gives a browser copies of what is out with consumers.
+	BrowseUnsettled bool
+	// RetriesItself says that the client redelivers by itself: see retry.go.
+	RetriesItself bool
+	Priority      int
+	Selector      string
 	// TxAckFreesSlot lets an ack make room before its transaction commits.
 	TxAckFreesSlot bool
 	// FallbackErrorQueue takes what the consumer rejects, if the queue has no
@@ -86,12 +90,13 @@ type Consumer struct {
 	detached bool // the reader's
 
 	// outbox.mu guards the rest.
-	blocked    bool // it is in outbox.blocked
-	left       bool // see Leave
-	hasSettled bool // one of its deliveries has had an outcome
-	unsettled  int  // its deliveries in the session's list
-	// open has, if its mode is cumulative, the tags that a settlement of a later
-	// one would cover, ascending. It may have some that are settled.
+	blocked    bool   // it is in outbox.blocked
+	left       bool   // see Leave
+	hasSettled bool   // one of its deliveries has had an outcome
+	unsettled  int    // its deliveries in the session's list
+	unseenFrom uint64 // see SeenUpTo
+	// open has, if it listsOpen, the tags that a settlement of a later one would
+	// cover, ascending. It may have some that are settled.
 	open []uint64
 }
 
@@ -148,14 +153,14 @@ func (s *Session) newConsumer(spec ConsumerSpec) (*Consumer, queue.ConsumerSpec,
 	if err != nil {
 		return nil, queue.ConsumerSpec{}, err
 	}
-	k := &Consumer{spec: spec, session: s, outbox: &c.outbox, queue: q}
+	k := &Consumer{spec: spec, session: s, outbox: &c.outbox, queue: q, unseenFrom: lastTag}
 	sel, err := selector.CompileOptional(spec.Selector, c.broker.limits.forSelectors())
 	if err == nil && !spec.Browse && spec.Ack == AckAuto && q.settings().Transacted && !q.reply {
 		err = fault.New(fault.WrongState, "%s has x-transacted, and refuses auto-ack: consume with acks, in a transaction", q)
 	}
 	return k, queue.ConsumerSpec{
 		Outlet: (*outlet)(k), Selector: sel, Priority: spec.Priority, Prefetch: k.bound(spec.Prefetch),
-		GrantsCredit: spec.GrantsCredit, Sole: spec.Sole, Browse: spec.Browse,
+		GrantsCredit: spec.GrantsCredit, Sole: spec.Sole, Browse: spec.Browse, BrowseUnsettled: spec.BrowseUnsettled,
 	}, err
 }
 
@@ -219,6 +224,17 @@ func (k *Consumer) Grant(n int64) {
 	k.change(func(state *queue.Consumer) { k.queue.state.Grant(state, n) })
 }
 
+// SetCredit replaces the credit of a consumer with GrantsCredit.
+func (k *Consumer) SetCredit(n int64) {
+	k.change(func(state *queue.Consumer) { k.queue.state.SetCredit(state, n) })
+}
+
+// GrantUpTo sets that credit so that the consumer's deliveries and drains use this much
+// in all. Those so far count, also the ones that are not yet written.
+func (k *Consumer) GrantUpTo(total int64) {
+	k.change(func(state *queue.Consumer) { k.queue.state.GrantUpTo(state, total) })
+}
+
 // Drain has a consumer with GrantsCredit use its credit on the messages that are
 // there now, those that the client has published included, and then lose the rest.
 // Its Sink must be a DrainSink, which is told after the last of these deliveries.
@@ -246,7 +262,13 @@ func (k *Consumer) end(why EndReason) {
 // shares says whether its deliveries count against its session's prefetch.
 func (k *Consumer) shares() bool { return k.spec.Ack != AckAuto && !k.fetches }
 
-func (k *Consumer) transacted() bool { return k.spec.Transacted || k.queue.settings().Transacted }
+// transacted says whether a rollback fails its deliveries.
+func (k *Consumer) transacted() bool {
+	return !k.spec.RetriesItself && (k.spec.Transacted || k.queue.settings().Transacted)
+}
+
+// listsOpen says whether its client settles ranges of just its deliveries.
+func (k *Consumer) listsOpen() bool { return k.cumulative() || k.spec.RetriesItself }
 
 func (k *Consumer) cumulative() bool { return k.spec.Ack == AckCumulative || k.spec.Ack == AckDupsOK }
 

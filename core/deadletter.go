@@ -26,6 +26,7 @@ type move struct {
 	fallback  string // an error queue, for a queue that has nowhere to send it
 	retryAt   int64  // if set it is not dead, and goes to the shelf until then
 	reason    DropReason
+	mayReturn bool // if the fallback is its own queue, it goes to the end of that
 	inTx      bool // it must be in the same batch as the rest of its transaction
 }
 
@@ -118,6 +119,10 @@ func (u *unit) sendDead(mv *move, now int64) {
 	exchangeFirst := mv.reason == queue.DropExpired || mv.reason == queue.DropOverflow
 	dead := u.broker.moved(mv.msg.Dead(q.name, deathReason(mv.reason), mv.errorName, now))
 	if s.HasDeadLetter && (exchangeFirst || s.ErrorQueue == "") && u.deadLetter(q, dead, now) {
+		return
+	}
+	if mv.mayReturn && s.ErrorQueue == "" && mv.fallback == q.name {
+		u.enqueue(q, dead, now, &placement{})
 		return
 	}
 	u.sendToErrorQueue(q, dead, mv.fallback, now)

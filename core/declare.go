@@ -139,7 +139,7 @@ func (c *Client) HasQueue(name string) bool {
 func (c *Client) declareQueue(spec QueueSpec, compare bool) (q *queueHost, err error) {
 	named := spec.Name != ""
 	if spec.Name = cleanName(spec.Name); spec.Name == "" {
-		spec.Name, named = madeUpName("amq.gen-"), false
+		spec.Name, named = madeUpName(temporaryPrefix), false
 	}
 	if err := c.checkQueue(auth.Configure, spec.Name); err != nil {
 		return nil, err

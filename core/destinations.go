@@ -5,18 +5,18 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
-	"maps"
+	"slices"
 
 	"github.com/cairnmq/cairn/core/auth"
 	"github.com/cairnmq/cairn/core/fault"
 	"github.com/cairnmq/cairn/core/props"
 	"github.com/cairnmq/cairn/core/selector"
+	"github.com/cairnmq/cairn/core/topology"
 	"github.com/cairnmq/cairn/persist"
 )
 
 // JMS's destinations are made of queues and bindings. A queue is made at its first
-// use. A subscription to a topic is a queue that is bound to it. A temporary
-// destination is an exclusive queue.
+// use. A subscription to a topic is a queue that is bound to it.
 
 // subscriptionPrefix begins the name of a subscription's queue, whatever the
 // protocol. It is RabbitMQ's, so that permissions and policies written for that apply.
@@ -38,35 +38,17 @@ func (c *Client) EnsureDestination(spec QueueSpec) error {
 	return err
 }
 
-// DeclareTemporary creates a queue that anyone may send to, that only this client
-// consumes, and that ends with it. It gives the name, which it makes up if that is "".
-func (c *Client) DeclareTemporary(name string) (string, error) {
-	if limit := c.broker.limits.MaxConsumers; len(c.temporaries) >= limit {
-		maps.DeleteFunc(c.temporaries, func(q *queueHost, _ struct{}) bool { return q.deleted.Load() })
-		if len(c.temporaries) >= limit {
-			return "", fault.New(fault.Limit,
-				"this connection has the limit of %d temporary destinations: reuse one, and tell replies apart by correlation-id", limit)
-		}
-	}
-	q, err := c.declareQueue(QueueSpec{Name: name, Exclusive: true, Defaults: destinationDefaults}, true)
-	if err != nil {
-		return "", err
-	}
-	if c.temporaries == nil {
-		c.temporaries = map[*queueHost]struct{}{}
-	}
-	c.temporaries[q] = struct{}{}
-	return q.name, nil
-}
-
 // SubscriptionSpec describes a subscription to a topic, or to any other exchange.
 type SubscriptionSpec struct {
 	// Queue is created unless it exists. Without a name it gets one made up, and ends
 	// with its consumer.
 	Queue         QueueSpec
 	Exchange, Key string
+	MoreKeys      []string // further topics of the exchange; a message that matches several comes once
 	// Selector goes on the binding, so that what it refuses is never stored.
 	Selector string
+	// NoLocal leaves out what this connection publishes. On a named subscription that
+	// is to StartAfresh, it leaves out what any publishes under this one's client id.
 	NoLocal  bool
 	OnChange SubscriptionChange
 	// LikeQueue gives its queue the defaults of a JMS queue, not of a subscription.
@@ -94,10 +76,7 @@ func (c *Client) EnsureSubscription(spec SubscriptionSpec) (queueName string, er
 	if q.Defaults = subscriptionDefaults; spec.LikeQueue {
 		q.Defaults = destinationDefaults
 	}
-	wanted := BindingSpec{Source: spec.Exchange, Destination: q.Name, Key: spec.Key, NoLocal: spec.NoLocal}
-	if spec.Selector != "" {
-		wanted.Args = wanted.Args.Append(selector.Argument, props.String(spec.Selector))
-	}
+	wanted := c.bindingsOf(&spec, q.Name)
 	if spec.OnChange == StartAfresh && c.HasQueue(q.Name) {
 		if err := c.deleteIfChanged(wanted, spec.Selector); err != nil {
 			return "", err
@@ -107,28 +86,83 @@ func (c *Client) EnsureSubscription(spec SubscriptionSpec) (queueName string, er
 	if _, err := c.EnsureQueue(q); err != nil {
 		return "", err
 	}
-	err = c.bind(wanted, func(b, other *binding) bool { return spec.OnChange != AddTopic || b.SameTopic(other) })
+	for i := 0; i < len(wanted) && err == nil; i++ {
+		err = c.bind(wanted[i], func(b, other *binding) bool {
+			return b.SameTopic(other) || spec.OnChange != AddTopic && !slices.ContainsFunc(wanted, other.Is)
+		})
+	}
 	if err != nil && !existed {
 		_, _ = c.DeleteQueue(q.Name, true, true) // it stays if another client got to it
 	}
 	return q.Name, err
 }
 
-// deleteIfChanged deletes a subscription's queue unless it has the wanted binding.
-// What would refuse that binding is checked first, so that a mistake loses nothing.
-func (c *Client) deleteIfChanged(wanted BindingSpec, selectorText string) error {
+func (c *Client) bindingsOf(spec *SubscriptionSpec, queueName string) (bindings []BindingSpec) {
+	b := BindingSpec{Source: spec.Exchange, Destination: queueName, NoLocal: spec.NoLocal}
+	if spec.Selector != "" {
+		b.Args = b.Args.Append(selector.Argument, props.String(spec.Selector))
+	}
+	if spec.NoLocal && spec.OnChange == StartAfresh && spec.Queue.Name != "" && c.publisher.ClientID != 0 {
+		b.Args = b.Args.Append(topology.ArgNoLocal, props.String(c.clientID))
+	}
+	for _, b.Key = range append([]string{spec.Key}, spec.MoreKeys...) {
+		bindings = append(bindings, b)
+	}
+	return bindings
+}
+
+// deleteIfChanged deletes a subscription's queue unless it has just the wanted bindings.
+// What would refuse one of those is checked first, so that a mistake loses nothing.
+func (c *Client) deleteIfChanged(wanted []BindingSpec, selectorText string) error {
 	if _, err := selector.CompileOptional(selectorText, c.broker.limits.forSelectors()); err != nil {
 		return err
 	}
 	changed := false
-	err := c.editBinding(wanted, true, func(_ *persist.Batch, b *binding, missing error) error {
-		changed = missing == nil && b.Existing() == nil
-		return missing
-	})
-	if err != nil || !changed {
-		return err
+	for _, spec := range wanted {
+		err := c.editBinding(spec, true, func(_ *persist.Batch, b *binding, missing error) error {
+			if missing != nil {
+				return missing
+			}
+			q, _ := b.To()
+			changed = changed || b.Existing() == nil
+			for other := range c.vhost.graph.BindingsTo(q) {
+				changed = changed || !slices.ContainsFunc(wanted, other.Is)
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
 	}
-	return c.DeleteSubscription(wanted.Destination, true)
+	if !changed {
+		return nil
+	}
+	return c.DeleteSubscription(wanted[0].Destination, true)
+}
+
+// Subscription describes the subscription that has a queue, by its topics, selector and
+// NoLocal. That takes the permission to read the queue, or to delete it.
+func (c *Client) Subscription(queueName string) (spec SubscriptionSpec, err error) {
+	q, err := c.useQueue(queueName, auth.Read)
+	if fault.KindOf(err) == fault.AccessRefused {
+		q, err = c.useQueue(queueName, auth.Configure)
+	}
+	if err != nil {
+		return spec, err
+	}
+	c.vhost.mu.RLock()
+	defer c.vhost.mu.RUnlock()
+	var keys []string
+	for b := range c.vhost.graph.BindingsTo(q) {
+		found := b.Spec()
+		spec.Exchange, spec.NoLocal, keys = found.Source, b.Skips != 0, append(keys, found.Key)
+		spec.Selector, _ = selector.FromArguments(found.Args) // it was checked when it was bound
+	}
+	if spec.Queue = q.def.QueueSpec; len(keys) > 0 {
+		slices.Sort(keys)
+		spec.Key, spec.MoreKeys = keys[0], keys[1:]
+	}
+	return spec, nil
 }
 
 // DeleteSubscription deletes a durable subscription, given its queue.
@@ -144,6 +178,12 @@ func (c *Client) DeleteSubscription(queueName string, ifUnused bool) error {
 // under a client id, as in JMS.
 func NamedSubscription(clientID, name string) string {
 	return subscriptionQueue("name", clientID, name)
+}
+
+// SharedSubscription gives the queue of a subscription that is shared and not durable.
+// JMS keeps the names of those apart from the names of durable ones.
+func SharedSubscription(clientID, name string) string {
+	return subscriptionQueue("shared", clientID, name)
 }
 
 // KeyedSubscription gives the queue of the durable subscription that has an id under

@@ -76,12 +76,17 @@ func (c *Client) DeclareExchange(spec ExchangeSpec) error {
 				return err
 			}
 		}
-		if exchanges, _ := v.graph.Size(); exchanges >= v.broker.limits.MaxQueues {
-			return fault.New(fault.Limit, "cannot declare %s: exchange limit (%d) is reached (max-queues)", x, v.broker.limits.MaxQueues)
-		}
-		v.graph.AddExchange(batch, x)
-		return nil
+		return v.addExchange(batch, x)
 	})
+}
+
+// addExchange needs mu.
+func (v *vhost) addExchange(batch *persist.Batch, x *exchange) error {
+	if exchanges, _ := v.graph.Size(); exchanges >= v.broker.limits.MaxQueues {
+		return fault.New(fault.Limit, "cannot declare %s: exchange limit (%d) is reached (max-queues)", x, v.broker.limits.MaxQueues)
+	}
+	v.graph.AddExchange(batch, x)
+	return nil
 }
 
 // InspectExchange is a passive declaration.

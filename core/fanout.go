@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/cairnmq/cairn/core/queue"
+	"github.com/cairnmq/cairn/core/topology"
 	"github.com/cairnmq/cairn/persist"
 )
 
@@ -57,7 +58,7 @@ func copiesWeight(m *Message, targets []*queueHost) int64 {
 
 func (v *vhost) deadLetterTargets(letter *Message) []*queueHost {
 	var r router
-	v.route(&r, letter, letter.View().Headers, 0)
+	v.route(&r, letter, letter.View().Headers, topology.From{})
 	cycle := letter.DeathCycle()
 	return slices.DeleteFunc(r.Destinations(), func(q *queueHost) bool { return slices.Contains(cycle, q.name) })
 }

@@ -33,11 +33,12 @@ type output struct {
 	// or how many replies come in a row.
 	count int64
 	// mark is where a delivery that has been written ends on the wire.
-	mark     int64
-	failures uint32
-	seen     bool
-	kind     outputKind
-	why      EndReason
+	mark         int64
+	failures     uint32
+	seen         bool
+	firstInGroup bool
+	kind         outputKind
+	why          EndReason
 }
 
 // outputs is what the writer takes in one go.
@@ -105,6 +106,7 @@ func (o *outbox) offer(k *Consumer, d *queue.Delivery) bool {
 	p.items = append(p.items, output{})
 	item := &p.items[len(p.items)-1]
 	item.consumer, item.entry, item.msg, item.failures, item.seen, item.count = k, d.Entry, d.Message, d.Failures, d.Redelivered, d.Remaining
+	item.firstInGroup = d.FirstInGroup
 	p.bytes += d.Message.Size() + deliveryWeight
 	return true
 }

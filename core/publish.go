@@ -31,8 +31,7 @@ func (s *Session) Publish(p *Publishing, tx *Tx) (routed bool, err error) {
 	var a message.Accepted
 	if err := c.accept(p, &a); err != nil {
 		// As in RabbitMQ, a fault of the exchange is reported first.
-		_, unusable := c.route(&message.Accepted{Message: &Message{Exchange: p.Exchange, RoutingKey: p.RoutingKey}})
-		return false, cmp.Or(unusable, err)
+		return false, cmp.Or(c.CheckPublish(p.Exchange, p.RoutingKey), err)
 	}
 	if p.Exchange == ControlExchange {
 		return true, s.control(&a, tx)
@@ -53,6 +52,12 @@ func (s *Session) Publish(p *Publishing, tx *Tx) (routed bool, err error) {
 		return routed, tx.send(&a, queues, p.Mandatory && !routed)
 	}
 	return routed, c.send(&a, queues)
+}
+
+// CheckPublish refuses an exchange and a key that Publish would refuse.
+func (c *Client) CheckPublish(exchange, key string) error {
+	_, err := c.route(&message.Accepted{Message: &Message{Exchange: exchange, RoutingKey: key}})
+	return err
 }
 
 // send publishes outside a transaction.
@@ -104,7 +109,7 @@ func (c *Client) route(a *message.Accepted) ([]*queueHost, error) {
 		}
 	}
 	c.routed = routeKey{}
-	x := c.vhost.route(&c.router, m, a.Headers, c.number)
+	x := c.vhost.route(&c.router, m, a.Headers, c.publisher)
 	if x == nil {
 		return nil, c.vhost.graph.ErrNoExchange(m.Exchange)
 	}

@@ -56,12 +56,23 @@ type Delivery struct {
 	Redelivered bool
 	Count       uint32 // JMSXDeliveryCount: 1 at first
 	Remaining   int64  // ready messages behind it
-	// Move is set only for a bridge, which must tell apart the copies of a message.
-	Move message.MoveID
+	// A bridge must tell all messages apart, copies of one too. So it sees the broker's
+	// id whatever the sender has assigned, and then Move, which is set only for it.
+	ToBridge     bool
+	Move         message.MoveID
+	FirstInGroup bool // it gives its group to this consumer
 }
 
+// ShowsAssignedID says whether the consumer is to see the sender's id and not the broker's.
+func (d *Delivery) ShowsAssignedID() bool { return d.Message.HasAssignedID() && !d.ToBridge }
+
 // AppendID appends the JMSMessageID that the consumer is to see.
-func (d *Delivery) AppendID(b []byte) []byte { return d.Move.AppendSuffix(d.Message.ID.Append(b)) }
+func (d *Delivery) AppendID(b []byte) []byte {
+	if d.ShowsAssignedID() {
+		return d.Message.AppendJMSMessageID(b)
+	}
+	return d.Move.AppendSuffix(d.Message.ID.Append(b))
+}
 
 // Pump is the connection's writer. It returns when the client is closed and
 // all is written, or at the first error.
@@ -158,7 +169,7 @@ func (item *output) describe(d *Delivery) {
 	if k.spec.Encoding.IsBlock() && !k.spec.AsStored {
 		d.Message = item.msg.AsBlock()
 	}
-	if d.Move = 0; k.spec.Bridge != "" {
+	if d.Move, d.ToBridge, d.FirstInGroup = 0, k.spec.Bridge != "", item.firstInGroup; d.ToBridge {
 		d.Move = item.msg.Move()
 	}
 }

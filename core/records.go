@@ -93,5 +93,6 @@ func (b *Broker) recoverBinding(key, _ []byte) error { return topology.RecoverBi
 const (
 	idBridged    = 'b'
 	idCommitted  = 'c'
+	idProducer   = 'p'
 	idRolledBack = 'r'
 )

@@ -33,6 +33,8 @@ type Session struct {
 	// a late ack.
 	withdrawn uint64
 	timeout   wakeup
+	// gaveAssignedID says that a delivery has had a JMSMessageID of its sender's.
+	gaveAssignedID bool
 	// overdue has, for each queue, the last tag that the consumer timeout has
 	// withdrawn, until an ack or nack covers it. The client does not know.
 	overdue map[*queueHost]uint64
@@ -49,6 +51,9 @@ func (c *Client) NewSession() *Session {
 	c.sessions[s] = struct{}{}
 	return s
 }
+
+// Client gives the client that the session belongs to.
+func (s *Session) Client() *Client { return s.client }
 
 // SetPrefetch bounds the unsettled deliveries of all the session's consumers
 // together. Zero is no bound. As in RabbitMQ, an auto-ack consumer adds none,
@@ -89,6 +94,9 @@ func (s *Session) give(item *output) uint64 {
 		return s.lastTag
 	}
 	d := delivery{tag: s.lastTag, entry: item.entry, consumer: k, id: item.msg.ID, deadline: never}
+	if d.retries.fresh = !item.seen && item.failures == 0; item.msg.HasAssignedID() && k.spec.Bridge == "" {
+		d.id, s.gaveAssignedID = item.msg.Key(), true
+	}
 	if timeout := k.queue.settings().ConsumerTimeout; timeout > 0 && !k.spec.Browse && k.spec.Bridge == "" {
 		now := s.client.broker.clock.Now()
 		d.deadline = now + timeout + 1
@@ -205,14 +213,16 @@ func (s *Session) giveBackFor(k *Consumer) {
 func (s *Session) giveBack(u *unit, inGoodOrder bool, chosen func(*Consumer) bool) {
 	perQueue := map[*queueHost]int{}
 	for d := range s.unsettled.all() {
-		if d.isOpen() && chosen(d.consumer) {
+		if d.isOpen() && chosen(d.consumer) && !d.isUnseen() {
 			perQueue[d.consumer.queue]++
 		}
 	}
 	for d := range s.unsettled.all() {
 		switch {
 		case !d.isOpen() || !chosen(d.consumer):
-		case s.client.isStopping() || inGoodOrder && d.consumer.hasSettled: // as it has, after its oldest
+		case d.isUnseen():
+			s.withdraw(u, d, Unseen, "")
+		case s.client.isStopping() || inGoodOrder && d.consumer.hasSettled && d.retries.failures == 0: // as it has, after its oldest
 			s.withdraw(u, d, Released, "")
 		case perQueue[d.consumer.queue] > 1:
 			s.withdraw(u, d, queue.FailedAmongMany, "")

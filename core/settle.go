@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 
 	"github.com/cairnmq/cairn/core/fault"
+	"github.com/cairnmq/cairn/core/message"
 	"github.com/cairnmq/cairn/core/queue"
 	"github.com/cairnmq/cairn/persist"
 )
@@ -20,6 +21,9 @@ const (
 	Released = queue.Released // it comes back at once as redelivered, with no delivery used up
 	Unseen   = queue.Unseen   // it comes back as it was: no application has seen it
 	Received = queue.Received // it stays unsettled, and stops counting against the prefetch
+	Retried  = queue.Retried  // it stays unsettled: the client has failed on it, and tries again by itself
+	GivenUp  = queue.GivenUp  // it is Failed if its queue has a delivery limit, else Rejected
+	Expired  = queue.Expired  // it leaves its queue as an expired message does
 )
 
 // FailedOrRejected is the outcome of a negative ack with that requeue flag.
@@ -38,6 +42,7 @@ type Range struct {
 	only        *Consumer
 	// exact says that last must be a delivery that the client may settle.
 	exact bool
+	most  int // see AtMost; 0 is any number
 }
 
 // One is a single delivery. On a consumer with a cumulative mode, it also covers
@@ -46,6 +51,15 @@ func One(tag uint64) Range { return Range{first: tag, last: tag, exact: true} }
 
 // UpTo is a delivery and all of the session's before it.
 func UpTo(tag uint64) Range { return Range{last: tag, exact: true} }
+
+// Through is Between, where last must be a delivery that the client may settle.
+func Through(first, last uint64) Range { return Range{first: first, last: last, exact: true} }
+
+// AtMost has Settle refuse a range with more than n open deliveries.
+func (r Range) AtMost(n int) Range {
+	r.most = n
+	return r
+}
 
 // Between is whichever of these deliveries are unsettled, both ends included.
 func Between(first, last uint64) Range { return Range{first: first, last: last} }
@@ -63,10 +77,11 @@ func (r Range) covers(tag uint64) bool { return r.first <= tag && tag <= r.last 
 
 // Settle gives deliveries an outcome, now or when tx commits. ErrorName is the
 // cause of a failure, or "". Those that an open transaction settles are left out.
-// Received takes effect at once.
+// Received and Retried take effect at once.
 func (s *Session) Settle(r Range, outcome Outcome, errorName string, tx *Tx) error {
 	u, o, list := s.client.work(), &s.client.outbox, &s.unsettled
-	if outcome == Received {
+	stays := outcome == Received || outcome == Retried
+	if stays {
 		tx = nil
 	}
 	if tx != nil {
@@ -83,6 +98,8 @@ func (s *Session) Settle(r Range, outcome Outcome, errorName string, tx *Tx) err
 		case d == nil || !d.isOpen() || r.only != nil && d.consumer != r.only:
 		case outcome == Received:
 			u.countReceived(d)
+		case outcome == Retried:
+			d.retries.report()
 		case tx == nil:
 			u.settlements = append(u.settlements, list.take(d, outcome, errorName))
 		default:
@@ -93,7 +110,7 @@ func (s *Session) Settle(r Range, outcome Outcome, errorName string, tx *Tx) err
 	if err != nil {
 		return err
 	}
-	if len(s.overdue) > 0 {
+	if len(s.overdue) > 0 && !stays {
 		s.coverOverdue(r, cumulative, tx)
 	}
 	if k := cumulative; k != nil {
@@ -102,10 +119,10 @@ func (s *Session) Settle(r Range, outcome Outcome, errorName string, tx *Tx) err
 		}
 		return nil
 	}
-	for d := range list.between(max(r.first, list.openFrom), r.last) {
+	for d := range list.inRange(r) {
 		apply(d)
 	}
-	if r.first <= list.openFrom && r.only == nil && outcome != Received {
+	if r.first <= list.openFrom && r.only == nil && !stays {
 		list.openFrom = max(list.openFrom, min(r.last, s.lastTag)+1)
 	}
 	return nil
@@ -114,6 +131,14 @@ func (s *Session) Settle(r Range, outcome Outcome, errorName string, tx *Tx) err
 // checkRange refuses a tag that the client cannot have. It gives the consumer whose
 // mode makes a single tag cumulative, if any.
 func (s *Session) checkRange(r Range, outcome Outcome, tx *Tx) (cumulative *Consumer, err error) {
+	if r.most > 0 && r.last-r.first >= uint64(r.most) {
+		n := 0
+		for range s.unsettled.inRange(r) {
+			if n++; n > r.most {
+				return nil, fault.New(fault.WrongState, "an ack of %d messages names a range that has more", r.most)
+			}
+		}
+	}
 	if !r.exact {
 		return nil, nil
 	}
@@ -122,10 +147,10 @@ func (s *Session) checkRange(r Range, outcome Outcome, tx *Tx) (cumulative *Cons
 		if tx != nil {
 			tx.withdrawn = r.last
 		}
-	case d == nil || d.tx != nil:
+	case d == nil || d.tx != nil && !d.consumer.spec.RetriesItself: // such a client repeats its acks
 		return nil, fault.New(fault.WrongState, "unknown delivery tag %d", r.last)
 	case r.only != nil && r.only != d.consumer: // the tag is outside the range
-	case r.first == r.last && outcome != Received && (d.consumer.spec.Ack == AckCumulative || d.consumer.spec.Ack == AckDupsOK && outcome == Accepted):
+	case r.first == r.last && outcome != Received && outcome != Retried && (d.consumer.spec.Ack == AckCumulative || d.consumer.spec.Ack == AckDupsOK && outcome == Accepted):
 		return d.consumer, nil
 	}
 	return nil, nil
@@ -145,28 +170,47 @@ func (s *Session) coverOverdue(r Range, cumulative *Consumer, tx *Tx) {
 	}
 }
 
-// TagOf finds the tag of the unsettled delivery of a message, to k or, if that is
-// nil, to any of the session's consumers. If deliveries have been withdrawn, an
-// unknown id is taken for one of them.
-func (s *Session) TagOf(id MessageID, k *Consumer) (uint64, bool) {
+// FindTag finds the tag of the open delivery with a JMSMessageID, to k or, if that is
+// nil, to any of the session's consumers.
+func (s *Session) FindTag(id []byte, k *Consumer) (uint64, bool) {
 	o := &s.client.outbox
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if d := s.unsettled.findOpen(id, k); d != nil {
-		return d.tag, true
+	var d *delivery
+	if key, isBrokers := message.ParseID(id); isBrokers {
+		d = s.unsettled.findOpen(key, k)
 	}
-	return s.withdrawn, s.withdrawn != 0
+	if d == nil && s.gaveAssignedID {
+		d = s.unsettled.findOpen(message.AssignedKey(id), k)
+	}
+	if d == nil {
+		return 0, false
+	}
+	return d.tag, true
+}
+
+// TagOf is FindTag, but if deliveries have been withdrawn, it takes an unknown id that
+// one of them could have had for theirs.
+func (s *Session) TagOf(id []byte, k *Consumer) (tag uint64, found bool) {
+	if tag, found = s.FindTag(id, k); found {
+		return tag, true
+	}
+	_, isBrokers := message.ParseID(id)
+	s.client.outbox.locked(func() { tag, found = s.withdrawn, s.withdrawn != 0 && (isBrokers || s.gaveAssignedID) })
+	return tag, found
 }
 
 // settlement is an outcome on its way to the queue.
 type settlement struct {
-	consumer    *Consumer
-	entry       *queue.Entry
-	errorName   string
-	outcome     Outcome
-	wasReceived bool // before this outcome
-	neverSent   bool // the writer had not taken the delivery
-	inTx        bool // a commit has made it
+	consumer  *Consumer
+	entry     *queue.Entry
+	errorName string
+	// earlierFailures are those that the client has retried by itself.
+	earlierFailures uint16
+	outcome         Outcome
+	wasReceived     bool // before this outcome
+	neverSent       bool // the writer had not taken the delivery
+	inTx            bool // a commit has made it
 	// prepared says that the outcome is not for now: a prepared transaction has
 	// taken the delivery over from the consumer.
 	prepared bool
@@ -199,6 +243,7 @@ func (q *queueHost) settle(u *unit, s *settlement) {
 	if k.spec.Bridge != "" && (s.outcome == Failed || s.outcome == queue.FailedAmongMany) {
 		s.outcome = Released
 	}
+	e.Failures += uint32(s.earlierFailures)
 	v := q.state.Settle(e, s.outcome, s.errorName, rand.Float64)
 	if v.Mark != (persist.Mark{}) && v.Action != queue.ActShelve && e.Stored() {
 		u.batch.Mark(q.store, e.Ref, v.Mark)
@@ -215,8 +260,8 @@ func (q *queueHost) settle(u *unit, s *settlement) {
 		mv.msg, mv.retryAt = e.Message(), v.Mark.NotBefore
 		u.moves = append(u.moves, mv)
 	case queue.ActDrop:
-		if mv.msg, mv.reason = e.Message(), v.Reason; v.Reason == queue.DropRejected {
-			mv.fallback = k.spec.FallbackErrorQueue
+		if mv.msg, mv.reason = e.Message(), v.Reason; v.Reason == queue.DropRejected || v.Reason == queue.DropDeliveryLimit && k.spec.RetriesItself {
+			mv.fallback, mv.mayReturn = k.spec.FallbackErrorQueue, k.spec.RetriesItself
 		}
 		u.moves = append(u.moves, mv)
 	}
@@ -232,7 +277,7 @@ func (q *queueHost) refund(u *unit, s *settlement) {
 		k.state.CountReceived(+1)
 	default:
 		if k.state.Refund(s.wasReceived); s.neverSent && k.spec.GrantsCredit {
-			q.state.Grant(k.state, 1)
+			q.state.Unspend(k.state)
 		}
 		if k.shares() && k.session.inFlight.Add(-1) == k.session.maxUnacked()-1 {
 			k.session.reopen()

@@ -26,7 +26,7 @@ type Tx struct {
 	branch    *txn.Branch[*Tx] // the one that it is an active part of, if any
 	bytes     int64
 	startedAt int64
-	err       error // it has passed a limit, and cannot commit
+	err       error // why it cannot commit
 	// decided says that the client has acked, nacked or failed something.
 	decided bool
 	// withdrawn is the tag of a delivery that it settles and that the broker
@@ -70,6 +70,14 @@ func (t *Tx) grow(bytes int64) error {
 			"the open transactions of this connection are larger than the limit of %d bytes (max-transaction-size): commit more often", limit)
 	}
 	return t.check(c.time())
+}
+
+// SetRollbackOnly makes the commit fail, for a client that is not told at once of an
+// error inside its transaction.
+func (t *Tx) SetRollbackOnly(cause error) {
+	if t.err == nil {
+		t.err = errCommit(fault.RolledBack, cause)
+	}
 }
 
 func (t *Tx) check(now int64) error {
@@ -153,8 +161,12 @@ func (t *Tx) rollback(u *unit, errorName string) {
 	s := t.session
 	s.client.outbox.locked(func() {
 		for _, decision := range t.decisions {
-			if d := s.unsettled.find(decision.tag); d != nil && d.consumer.transacted() {
+			switch d := s.unsettled.find(decision.tag); {
+			case d == nil:
+			case d.consumer.transacted():
 				s.withdraw(u, d, Failed, cmp.Or(errorName, decision.errorName))
+			case d.consumer.spec.RetriesItself:
+				d.retries.rollBack()
 			}
 		}
 		if !t.decided {

@@ -32,6 +32,7 @@ type unit struct {
 	// To do before it is submitted.
 	settlements []settlement
 	moves       []move
+	producers   []*Producer // those that have sent
 
 	// To do when it completes.
 	wakes      []*Consumer
@@ -80,7 +81,7 @@ func (u *unit) recycle() {
 	clear(u.replies)
 	clear(u.removals)
 	*u = unit{
-		batch: u.batch, settlements: u.settlements, moves: u.moves, wakes: u.wakes[:0], removals: u.removals[:0],
+		batch: u.batch, settlements: u.settlements, moves: u.moves, producers: u.producers, wakes: u.wakes[:0], removals: u.removals[:0],
 		targets: u.targets[:0], byQueue: u.byQueue, replies: u.replies[:0], done: u.done,
 	}
 	unitPool.Put(u)

@@ -20,6 +20,7 @@ type delivery struct {
 	// received says that it has stopped counting against the prefetch, and
 	// receivedInTx that a rollback undoes that.
 	received, receivedInTx bool
+	retries                retries
 }
 
 // isOpen says whether the client can still give it an outcome.
@@ -49,7 +50,7 @@ func (list *unsettledList) add(d delivery) {
 	}
 	list.items = append(list.items, d)
 	k := d.consumer
-	if k.unsettled++; !k.cumulative() {
+	if k.unsettled++; !k.listsOpen() {
 		return
 	}
 	if k.open = append(k.open, d.tag); len(k.open) > 2*k.unsettled+16 {
@@ -100,6 +101,47 @@ func (list *unsettledList) between(first, last uint64) iter.Seq[*delivery] {
 
 func (list *unsettledList) all() iter.Seq[*delivery] { return list.between(0, lastTag) }
 
+// inRange gives the open deliveries of a range.
+func (list *unsettledList) inRange(r Range) iter.Seq[*delivery] {
+	return func(yield func(*delivery) bool) {
+		k := r.only
+		if k == nil || r.first == r.last || !k.listsOpen() {
+			for d := range list.between(max(r.first, list.openFrom), r.last) {
+				if d.isOpen() && (k == nil || d.consumer == k) && !yield(d) {
+					return
+				}
+			}
+			return
+		}
+		for len(k.open) > 0 && !list.isOpen(k.open[0]) {
+			k.open = k.open[1:]
+		}
+		for i, _ := slices.BinarySearch(k.open, r.first); i < len(k.open) && k.open[i] <= r.last; i++ {
+			if d := list.find(k.open[i]); d != nil && d.isOpen() && !yield(d) {
+				return
+			}
+		}
+	}
+}
+
+func (list *unsettledList) isOpen(tag uint64) bool {
+	d := list.find(tag)
+	return d != nil && d.isOpen()
+}
+
+// restore puts back deliveries that have been taken.
+func (list *unsettledList) restore(deliveries []delivery) {
+	list.items = append(slices.DeleteFunc(slices.Clone(list.items), func(d delivery) bool { return d.entry == nil }), deliveries...)
+	slices.SortFunc(list.items, func(a, b delivery) int { return cmp.Compare(a.tag, b.tag) })
+	list.array, list.settled, list.byID = nil, 0, nil
+	restored := make([]*delivery, len(deliveries))
+	for i := range deliveries {
+		restored[i] = list.find(deliveries[i].tag)
+		restored[i].consumer.unsettled++
+	}
+	list.reopen(restored)
+}
+
 // findOpen gives the first open delivery of a message, to k if that is set.
 func (list *unsettledList) findOpen(id MessageID, k *Consumer) *delivery {
 	isWanted := func(d *delivery) bool { return d != nil && d.isOpen() && d.id == id && (k == nil || d.consumer == k) }
@@ -128,7 +170,7 @@ func (list *unsettledList) findOpen(id MessageID, k *Consumer) *delivery {
 // take settles d, and leaves it in place until trim.
 func (list *unsettledList) take(d *delivery, outcome Outcome, errorName string) settlement {
 	k := d.consumer
-	s := settlement{consumer: k, entry: d.entry, errorName: errorName, outcome: outcome, wasReceived: d.received}
+	s := settlement{consumer: k, entry: d.entry, errorName: errorName, outcome: outcome, wasReceived: d.received, earlierFailures: d.retries.before(outcome)}
 	k.unsettled--
 	k.hasSettled = k.hasSettled || outcome != Unseen
 	*d = delivery{tag: d.tag}
@@ -141,7 +183,7 @@ func (list *unsettledList) reopen(deliveries []*delivery) {
 	list.openFrom = 0
 	unsorted := map[*Consumer]struct{}{}
 	for _, d := range deliveries {
-		if d.tx = nil; d.consumer.cumulative() {
+		if d.tx = nil; d.consumer.listsOpen() {
 			d.consumer.open, unsorted[d.consumer] = append(d.consumer.open, d.tag), struct{}{}
 		}
 	}

@@ -30,13 +30,15 @@ type vhost struct {
 	bridges bridgeTargets
 	xa      txn.Registry[*Tx, *prepared]
 
-	mu         sync.RWMutex
-	deleted    bool
-	queues     map[string]*queueHost
-	graph      *topology.Graph[*queueHost]
-	clientIDs  map[string]*Client     // those that are held uniquely
-	policies   []policy               // the strongest first
-	configured map[string]props.Table // the settings of the configuration's queues
+	mu            sync.RWMutex
+	deleted       bool
+	queues        map[string]*queueHost
+	graph         *topology.Graph[*queueHost]
+	clientIDs     map[string]*Client // those that are held uniquely
+	connectionIDs map[string]*Client // see Client.TakeOver
+	temporaries   temporaries
+	policies      []policy               // the strongest first
+	configured    map[string]props.Table // the settings of the configuration's queues
 
 	quorumByDefault bool // the default queue type is quorum
 }
@@ -44,7 +46,7 @@ type vhost struct {
 type router = topology.Router[*queueHost]
 
 func newVhost(b *Broker, name string) *vhost {
-	v := &vhost{broker: b, name: name, queues: map[string]*queueHost{}, clientIDs: map[string]*Client{}}
+	v := &vhost{broker: b, name: name, queues: map[string]*queueHost{}, clientIDs: map[string]*Client{}, connectionIDs: map[string]*Client{}}
 	v.graph = topology.New(name, func(name string) *queueHost { return v.queues[name] })
 	v.generation.Store(1)
 	return v
@@ -87,10 +89,10 @@ func (v *vhost) current(queues []*queueHost) []*queueHost {
 
 // route finds the queues for a message, and gives its exchange, or nil if that is
 // missing. From is the publisher, if it is a client.
-func (v *vhost) route(r *router, m *Message, headers props.Table, from uint64) *exchange {
+func (v *vhost) route(r *router, m *Message, headers props.Table, from topology.From) *exchange {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
-	return r.Route(v.graph, m, headers, topology.Publisher(from))
+	return r.Route(v.graph, m, headers, from)
 }
 
 func (v *vhost) describe(kind, name string) string {
@@ -223,6 +225,9 @@ func (v *vhost) removeQueue(batch *persist.Batch, q *queueHost, refuse func() er
 	delete(v.queues, q.name)
 	if q.owner != nil {
 		delete(q.owner.owned, q)
+		if t, ok := ParseTemporary(q.name, false); ok {
+			v.temporaries.remove(t)
+		}
 	}
 	for b := range v.graph.BindingsTo(q) {
 		v.graph.Unbind(batch, b)

@@ -27,6 +27,7 @@ type prepared struct {
 	exchanges   []string                    // that it published to
 	pins        map[*queueHost]queue.Amount // each is pinned
 	settlements []preparedSettlement
+	retried     []delivery // those of the settlements whose clients retry by themselves; not stored
 }
 
 func (p *prepared) weight(settlements int) int { return settlements + len(p.pins) + len(p.exchanges) }
@@ -48,6 +49,38 @@ func (c *Client) outcome(xid string) (byte, error) {
 		}
 	}
 	return 0, nil
+}
+
+// BranchState is what the broker knows of an xid.
+type BranchState uint8
+
+// The states. A branch that was committed in one phase is unknown.
+const (
+	BranchUnknown BranchState = iota
+	BranchOpen
+	BranchPrepared
+	BranchCommitted
+	BranchRolledBack
+)
+
+// BranchState waits for a prepare or a resolve of the xid that is under way.
+func (c *Client) BranchState(xid string) (BranchState, error) {
+	if c.vhost.xa.IsOpen(xid) {
+		return BranchOpen, nil
+	}
+	p, release := c.vhost.xa.Acquire(xid)
+	defer release()
+	if p != nil {
+		return BranchPrepared, nil
+	}
+	switch outcome, err := c.outcome(xid); outcome {
+	case idCommitted:
+		return BranchCommitted, err
+	case idRolledBack:
+		return BranchRolledBack, err
+	default:
+		return BranchUnknown, err
+	}
 }
 
 func errResolved(xid string, outcome byte) error {
@@ -119,6 +152,7 @@ func (w *txWork) handOver(p *prepared) error {
 	if err := w.admit(false); err != nil {
 		return err
 	}
+	w.retried = &p.retried
 	settlements, err := w.claim(nil)
 	if err != nil {
 		unreserve(w.sends)
@@ -204,11 +238,15 @@ func (c *Client) Resolve(xid string, commit bool) error {
 	if commit {
 		wanted = idCommitted
 	}
+	var kept []delivery
 	if p != nil {
 		if err := cmp.Or(c.mayResolve(p), c.Wait()); err != nil {
 			return err
 		}
-		if err := c.secondPhase(p, commit); err != nil {
+		if !commit {
+			kept = c.stillHeld(p.retried)
+		}
+		if err := c.secondPhase(p, commit, kept); err != nil {
 			return err
 		}
 	} else if outcome, err := c.outcome(xid); err != nil || outcome == wanted {
@@ -225,6 +263,7 @@ func (c *Client) Resolve(xid string, commit bool) error {
 	}
 	c.vhost.xa.Remove(xid)
 	if !commit {
+		c.takeBackRolledBack(kept)
 		for q, r := range p.pins {
 			q.addReserved(queue.Amount{Count: -r.Count, Bytes: -r.Bytes})
 		}
@@ -233,8 +272,9 @@ func (c *Client) Resolve(xid string, commit bool) error {
 	return nil
 }
 
-// secondPhase adds a prepared transaction's outcome to the client's unit.
-func (c *Client) secondPhase(p *prepared, commit bool) error {
+// secondPhase adds a prepared transaction's outcome to the client's unit. It leaves the
+// kept deliveries unsettled.
+func (c *Client) secondPhase(p *prepared, commit bool, kept []delivery) error {
 	var sends []txSend
 	if commit {
 		var err error
@@ -244,7 +284,14 @@ func (c *Client) secondPhase(p *prepared, commit bool) error {
 	}
 	u := c.work()
 	var holder *Consumer // stands for the one that had the deliveries
+	isKept := make(map[*queue.Entry]bool, len(kept))
+	for i := range kept {
+		isKept[kept[i].entry] = true
+	}
 	for _, v := range p.settlements {
+		if isKept[v.entry] {
+			continue
+		}
 		if holder == nil || holder.queue != v.queue || holder.spec.FallbackErrorQueue != v.fallback {
 			holder = &Consumer{spec: ConsumerSpec{FallbackErrorQueue: v.fallback}, queue: v.queue}
 		}

@@ -1,8 +1,10 @@
 package persist
 
 import (
+	"bytes"
 	"math"
 
+	"github.com/cairnmq/cairn/persist/codec"
 	"github.com/cairnmq/cairn/persist/engine"
 	"github.com/cairnmq/cairn/persist/internal/layout"
 )
@@ -94,6 +96,37 @@ func (b *Batch) Forget(ids []string) {
 func (b *Batch) Remember(id string, now, until int64) {
 	b.Sync = true
 	b.edit(len(id), func(w *builder) { w.remember(durable, noQueue, id, now, until) })
+}
+
+// Keep stores a value under an id, which belongs to no queue, until a time. It replaces
+// an earlier one, and asks for no sync. It needs Format2.
+func (b *Batch) Keep(id string, value []byte, until int64) {
+	b.edit(len(id)+len(value), func(w *builder) {
+		key := layout.IDKey(nil, durable, noQueue, id)
+		old, known := w.ids.added[string(key)]
+		if !known {
+			known = w.get(key, layout.ParseInt(&old))
+		}
+		if known && old != until {
+			w.delete(layout.IDTimeKey(w.key[:0], durable, old, noQueue, id))
+		}
+		if old != until {
+			w.set(layout.IDTimeKey(w.key[:0], durable, until, noQueue, id), nil)
+		}
+		w.set(key, append(layout.AppendInt(w.value[:0], until), value...))
+		w.ids.added[string(key)], w.ids.forgetAt[durable] = until, min(w.ids.forgetAt[durable], until)
+	})
+}
+
+// Kept gives what Keep has stored, or nil once that has been forgotten.
+func (s *Store) Kept(id string) (value []byte, err error) {
+	_, err = s.db.Get(layout.IDKey(nil, durable, noQueue, id), func(record []byte) error {
+		r := codec.NewReader(record)
+		r.Int()
+		value = bytes.Clone(r.Rest())
+		return r.Err()
+	})
+	return value, s.failure.FailOn(err)
 }
 
 // Knows says whether the store knows an id that belongs to no queue.

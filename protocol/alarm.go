@@ -112,6 +112,8 @@ func (d *Driver) awaitInput() error {
 	select {
 	case <-d.alarmChanged:
 		return nil
+	case <-d.posted.signal:
+		return nil
 	case <-d.conn.done:
 		return d.ReadMore() // which fails, and says why
 	}

@@ -28,6 +28,7 @@ type Driver struct {
 	alarm        string          // as of this socket read; empty when clear
 	alarmChanged <-chan struct{} // closed once alarm is out of date
 	deferred     deferredInput
+	posted       postedWork
 }
 
 // Broker is the broker that the client is connected to.
@@ -39,7 +40,7 @@ func (d *Driver) Conn() *Conn { return d.conn }
 // drive returns when all is written. Its deferred calls also run if the adapter
 // panics, so the client's messages go back to their queues.
 func drive(ctx context.Context, b *core.Broker, c *Conn, p *Protocol) {
-	d := &Driver{ctx: ctx, broker: b, conn: c, name: p.Name}
+	d := &Driver{ctx: ctx, broker: b, conn: c, name: p.Name, posted: postedWork{signal: make(chan struct{}, 1)}}
 	defer func() {
 		if d.client != nil {
 			d.client.Close()
@@ -64,7 +65,10 @@ func drive(ctx context.Context, b *core.Broker, c *Conn, p *Protocol) {
 // commit and a sync. It returns why the connection ends.
 func (d *Driver) readLoop() error {
 	for {
-		err := d.handleInput()
+		err := d.runPosted()
+		if err == nil {
+			err = d.handleInput()
+		}
 		d.adapter.EndBatch()
 		if err != nil {
 			return err

@@ -4,7 +4,6 @@ import (
 	"bytes"
 
 	"github.com/cairnmq/cairn/core"
-	"github.com/cairnmq/cairn/core/message"
 	"github.com/cairnmq/cairn/stomp/wire"
 )
 
@@ -60,11 +59,7 @@ func (c *connection) deliveryTag(f *wire.Frame, id []byte) (uint64, bool) {
 	}
 	if c.version == wire.V10 {
 		// STOMP 1.0 has no escapes, but some clients write them in every version.
-		id = bytes.Replace(id, []byte(`\c`), []byte(":"), 1)
-	}
-	messageID, ok := message.ParseID(wire.TrimSpace(id))
-	if !ok {
-		return 0, false
+		id = bytes.ReplaceAll(id, []byte(`\c`), []byte(":"))
 	}
 	var consumer *core.Consumer
 	if name, ok := f.Get("subscription"); ok {
@@ -72,5 +67,5 @@ func (c *connection) deliveryTag(f *wire.Frame, id []byte) (uint64, bool) {
 			consumer = s.consumer
 		}
 	}
-	return c.session.TagOf(messageID, consumer)
+	return c.session.TagOf(wire.TrimSpace(id), consumer)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/core/auth"
 	"github.com/cairnmq/cairn/protocol"
+	"github.com/cairnmq/cairn/protocol/jms"
 )
 
 // from connects over a pipe, which buffers nothing, as if from peer.
@@ -53,7 +54,7 @@ func TestWhatAClientCanOpenIsBounded(t *testing.T) {
 	long := strings.Repeat("x", maxIDLength+1)
 	b.connect().refused("BEGIN transaction:"+long, codePrecondition, "within")
 	b.connect().refused("SUBSCRIBE destination:/queue/q id:"+long, codePrecondition, "within")
-	b.connect().refused("SEND destination:q"+strings.Repeat(",/queue/q", maxComposite), codePrecondition, "at most")
+	b.connect().refused("SEND destination:q"+strings.Repeat(",/queue/q", jms.MaxComposite), codePrecondition, "at most")
 	c := b.connect()
 	for i := range maxTransactions {
 		c.run(fmt.Sprint("> BEGIN transaction:", i))

@@ -53,7 +53,6 @@ const (
 	maxHeaderCount   = 10_000
 	maxIDLength      = 1024 // of a subscription or a transaction
 	maxTransactions  = 1024 // open at once
-	maxComposite     = 256  // destinations of one SEND
 	maxCachedTargets = 256
 )
 

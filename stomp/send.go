@@ -53,8 +53,8 @@ func (c *connection) target(text []byte) (*target, error) {
 
 func (c *connection) parseTarget(text string) (*target, error) {
 	parts := jms.SplitDestinations(text)
-	if len(parts) > maxComposite {
-		return nil, refuse(codePrecondition, "the destination lists %d places: one SEND can go to at most %d", len(parts), maxComposite)
+	if len(parts) > jms.MaxComposite {
+		return nil, refuse(codePrecondition, "the destination lists %d places: one SEND can go to at most %d", len(parts), jms.MaxComposite)
 	}
 	t := &target{text: text}
 	for _, part := range parts {

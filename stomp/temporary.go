@@ -34,10 +34,11 @@ func (c *connection) temporary(d jms.Destination) (*temporary, error) {
 	if t := c.temporaries[d.Key]; t != nil {
 		return t, nil
 	}
-	queue, err := c.client.DeclareTemporary("")
+	made, err := c.client.CreateTemporary(core.Temporary{})
 	if err != nil {
 		return nil, err
 	}
+	queue := made.Name()
 	t := &temporary{name: d.Key, queue: queue, address: []byte(jms.ReplyAddress(queue)), implied: c.newSink(d.Key, true)}
 	t.implied.receiver = jms.Receiver{Queue: t.queue, Destination: []byte(d.Key)}
 	t.listeners.Store(new([]*sink))

@@ -40,6 +40,7 @@ type Publishing struct {
 	// NeverExpires says that the sender asked for no deadline, so that a queue
 	// gives it no default one.
 	NeverExpires bool
+	TextImplied  bool // see Message.TextImplied
 
 	edited *Message // see Message.Republish
 }
@@ -98,6 +99,9 @@ func (a *Accepted) Accept(p *Publishing, id ID, now int64, from Sender, limits L
 		hasMode: !p.ModeImplied && (v.DeliveryMode == ModePersistent || v.DeliveryMode == ModeTransient),
 	}
 	*a = Accepted{Message: m, Headers: v.Headers}
+	if m.TextImplied = p.TextImplied; v.SenderAssignsID {
+		m.assigned = AssignedKey(v.MessageID).Serial
+	}
 	if m.Expires != 0 {
 		m.Expires = min(max(m.Expires, 1), farFuture)
 	}

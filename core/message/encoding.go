@@ -19,6 +19,12 @@ const (
 	STOMP            // its string headers are untyped
 )
 
+// The encodings whose adapters register a Codec.
+const (
+	OpenWire Encoding = STOMP + 1 + iota
+	AMQP10
+)
+
 // IsBlock says whether the properties are a props.Block.
 func (e Encoding) IsBlock() bool { return e <= STOMP }
 
@@ -38,6 +44,30 @@ type Codec interface {
 	View(properties []byte) (View, error)
 	// Body gives the body as other protocols are to get it.
 	Body(properties, body []byte) []byte
+}
+
+// StructureCodec is the Codec of an encoding whose map and stream bodies have types,
+// which their JSON would lose.
+type StructureCodec interface {
+	Codec
+	// Structure gives a map body as a table and a stream body as an array, or else false.
+	Structure(properties, body []byte) (props.Value, bool)
+}
+
+// Structure gives the body of a map or stream message whose encoding has types for it.
+func (m *Message) Structure() (props.Value, bool) {
+	if c, ok := codecs[m.Encoding].(StructureCodec); ok {
+		return c.Structure(m.Props, m.Body)
+	}
+	return props.Value{}, false
+}
+
+// PlainBody gives the body as other protocols get it.
+func (m *Message) PlainBody() []byte {
+	if m.Encoding.IsBlock() {
+		return m.Body
+	}
+	return codecs[m.Encoding].Body(m.Props, m.Body)
 }
 
 var (
@@ -90,6 +120,12 @@ func (m *Message) readView(v *View) {
 // as they are only if it does not.
 func (m *Message) Edited() bool { return m.annotations().editsProperties() }
 
+// EditedHeaders gives the headers that the broker has added, which replace the sender's
+// of those names, and a table with the names of those that it has hidden.
+func (m *Message) EditedHeaders() (added, hidden props.Table) {
+	return m.annotations().added, m.annotations().hidden
+}
+
 // AsBlock gives the message in the one form that every part of the broker can read
 // and write: its Props are a props.Block of its View, and its Body is as other
 // protocols get it. That is m itself, unless it has annotated properties or an
@@ -101,7 +137,10 @@ func (m *Message) AsBlock() *Message {
 	c, v := *m, m.View()
 	if !m.Encoding.IsBlock() {
 		moveLongTexts(&v.View)
-		c.Encoding, c.Body, c.bodyRef = AMQP091, codecs[m.Encoding].Body(m.Props, m.Body), persist.BodyRef{}
+		if m.Expires != 0 && !v.Has(props.HasExpiration) {
+			v.Flags, v.Expiration = v.Flags|props.HasExpiration, m.AppendTimeToLive(nil)
+		}
+		c.Encoding, c.Body, c.bodyRef = AMQP091, m.PlainBody(), persist.BodyRef{}
 	}
 	c.Props = v.AppendTo(make([]byte, 0, m.HeadSize()+8))
 	if m.notes != nil {

@@ -55,7 +55,7 @@ func byName(t props.Table) map[string]props.Value {
 func (m *Message) Republish(p *Publishing) {
 	p.Exchange, p.RoutingKey, p.Encoding, p.Props, p.Body = m.Exchange, m.RoutingKey, m.Encoding, m.Props, m.Body
 	p.Strict, p.Expires, p.SentAt, p.edited = m.Strict, m.Expires, m.SentAt, nil
-	if m.Edited() {
+	if p.TextImplied = m.TextImplied; m.Edited() {
 		p.edited = m
 	}
 }

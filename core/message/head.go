@@ -27,6 +27,7 @@ const (
 	headHasEdits
 	headHasFailedAs
 	headHasMove
+	headTextImplied
 )
 
 func flagIf(set bool, flag uint64) uint64 {
@@ -39,10 +40,10 @@ func flagIf(set bool, flag uint64) uint64 {
 // InFormat1 gives the message as storage format 1 can hold it, which is with its
 // annotated properties written into the sender's. Its Encoding must be a block.
 func (m *Message) InFormat1() *Message {
-	if m = m.AsBlock(); m.annotations().failedAs != nil || m.Move() != 0 {
+	if m = m.AsBlock(); m.annotations().failedAs != nil || m.Move() != 0 || m.TextImplied {
 		m = new(*m)
 		notes := m.annotate()
-		notes.failedAs, notes.move = nil, 0
+		notes.failedAs, notes.move, m.TextImplied = nil, 0, false
 	}
 	return m
 }
@@ -53,7 +54,8 @@ func (m *Message) AppendHead(b []byte) []byte {
 	rare := m.Expires != 0 || m.SentAt != 0 || m.group != 0 || m.Strict != "" || notes.failedIn != ""
 	flags := flagIf(m.Persistent, headPersistent) | flagIf(m.hasMode, headHasMode) | flagIf(m.HasPriority, headHasPriority) |
 		flagIf(m.Encoding == STOMP, headSTOMP) | flagIf(m.preserve, headPreserve) | flagIf(rare, headHasRare) |
-		flagIf(m.neverExpires, headNeverExpires) | flagIf(m.bridged, headBridged) | flagIf(!m.Encoding.IsBlock(), headHasFormat)
+		flagIf(m.neverExpires, headNeverExpires) | flagIf(m.bridged, headBridged) | flagIf(!m.Encoding.IsBlock(), headHasFormat) |
+		flagIf(m.TextImplied, headTextImplied)
 	if m.notes != nil {
 		flags |= flagIf(notes.deliverAt != 0, headHasDeliverAt) | flagIf(notes.copies != "", headHasCopies) |
 			flagIf(notes.editsProperties(), headHasEdits) | flagIf(notes.failedAs != nil, headHasFailedAs) | flagIf(notes.move != 0, headHasMove)
@@ -72,7 +74,7 @@ func (m *Message) AppendHead(b []byte) []byte {
 		b = codec.Bytes(b, string(notes.copies))
 	}
 	if flags&headHasFormat != 0 {
-		b = codec.Uint(b, uint64(m.Encoding))
+		b = binary.BigEndian.AppendUint64(codec.Uint(b, uint64(m.Encoding)), m.assigned)
 	}
 	if flags&headHasEdits != 0 {
 		b = codec.Bytes(codec.Bytes(b, notes.added), notes.hidden)
@@ -98,6 +100,7 @@ func (m *Message) ParseHead(head []byte) error {
 	has := func(flag uint64) bool { return flags&flag != 0 }
 	m.Persistent, m.hasMode, m.HasPriority = has(headPersistent), has(headHasMode), has(headHasPriority)
 	m.preserve, m.neverExpires, m.bridged = has(headPreserve), has(headNeverExpires), has(headBridged)
+	m.TextImplied, m.assigned = has(headTextImplied), 0
 	m.ID = ID{r.Fixed64(), r.Uint()}
 	m.Timestamp, m.Priority = int64(r.Uint()), uint8(r.Uint())
 	setText(&m.Exchange, r.Bytes())
@@ -117,7 +120,7 @@ func (m *Message) ParseHead(head []byte) error {
 		notes.copies = copyKeys(r.Bytes())
 	}
 	if m.Encoding = Encoding(flagIf(has(headSTOMP), uint64(STOMP))); has(headHasFormat) {
-		if m.Encoding = Encoding(r.Uint()); !m.Encoding.known() {
+		if m.Encoding, m.assigned = Encoding(r.Uint()), r.Fixed64(); !m.Encoding.known() {
 			r.Reject()
 		}
 	}

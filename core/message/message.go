@@ -10,7 +10,10 @@
 package message
 
 import (
+	"strconv"
+
 	"github.com/cairnmq/cairn/core/props"
+	"github.com/cairnmq/cairn/core/settings"
 	"github.com/cairnmq/cairn/persist"
 )
 
@@ -46,18 +49,22 @@ type Message struct {
 	// strings. Read it with StrictNames.
 	Strict string
 
-	group   uint64
-	notes   *annotations    // nil for most messages
-	bodyRef persist.BodyRef // where the body was read from
+	group    uint64
+	assigned uint64          // a hash of its AssignedID, or 0
+	notes    *annotations    // nil for most messages
+	bodyRef  persist.BodyRef // where the body was read from
 
 	Encoding Encoding
 	// Priority and Persistent include the queue's defaults.
 	Priority                uint8
 	HasPriority, Persistent bool
-	preserve                bool
-	hasMode                 bool // Persistent is the sender's word or a queue's, and no mere default
-	neverExpires            bool // an Expires of 0 is the sender's word
-	bridged                 bool // a bridge brought it, so its x-death may be another broker's
+	// TextImplied says that its protocol's custom makes the body text, unless a header
+	// names another kind.
+	TextImplied  bool
+	preserve     bool
+	hasMode      bool // Persistent is the sender's word or a queue's, and no mere default
+	neverExpires bool // an Expires of 0 is the sender's word
+	bridged      bool // a bridge brought it, so its x-death may be another broker's
 }
 
 // JMSPriority is the priority from 0 to 9.
@@ -66,6 +73,12 @@ func (m *Message) JMSPriority() int {
 		return DefaultPriority
 	}
 	return int(min(m.Priority, highestPriority))
+}
+
+// AppendTimeToLive appends the milliseconds from Timestamp to Expires, within what an
+// AMQP client may publish again.
+func (m *Message) AppendTimeToLive(b []byte) []byte {
+	return strconv.AppendInt(b, min(max(m.Expires-m.Timestamp, 0), settings.MaxDuration), 10)
 }
 
 // AppendDestination appends JMSDestination: /queue/KEY, /topic/KEY or

@@ -81,6 +81,9 @@ func (s *Subject) jmsField(name string) (selector.Value, bool) {
 		s.text = m.AppendDestination(s.text)
 		return selector.String(s.text[start:]), true
 	case "JMSTimestamp":
+		if v.SenderAssignsID {
+			return selector.Int(m.SentAt), true
+		}
 		return selector.Int(m.Timestamp), true
 	case "JMSDeliveryTime":
 		return selector.Int(cmp.Or(m.annotations().deliverAt, m.Timestamp)), true

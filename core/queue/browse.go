@@ -167,7 +167,9 @@ func (q *Queue) readForBrowser() *Read {
 	k := q.reads.browsers[0]
 	q.reads.browsers = slices.Delete(q.reads.browsers, 0, 1)
 	return q.Peek(&k.browser.spans[0], k.spec.Selector, func(copies []Copy) {
-		k.browser.page = slices.DeleteFunc(copies, func(c Copy) bool { return c.State != Ready })
+		k.browser.page = slices.DeleteFunc(copies, func(c Copy) bool {
+			return c.State != Ready && (c.State != Taken || !k.spec.BrowseUnsettled) || c.Message == nil
+		})
 		q.browsing = append(q.browsing, k)
 	})
 }

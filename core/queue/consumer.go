@@ -23,11 +23,12 @@ type Outlet interface {
 // Delivery is a message for a consumer, whose entry stays taken until Settle. A
 // browser's has a blank entry, which is not for Settle.
 type Delivery struct {
-	Entry       *Entry
-	Message     *message.Message
-	Failures    uint32
-	Redelivered bool
-	Remaining   int64 // ready messages behind it
+	Entry        *Entry
+	Message      *message.Message
+	Failures     uint32
+	Redelivered  bool
+	Remaining    int64 // ready messages behind it
+	FirstInGroup bool  // it gives its group to this consumer
 }
 
 // ConsumerSpec describes a consumer to its queue.
@@ -42,6 +43,8 @@ type ConsumerSpec struct {
 	GrantsCredit bool
 	Sole         bool // the first such consumer gets every message
 	Browse       bool // it gets copies of what is ready now, and then ends
+	// BrowseUnsettled also gives a browser copies of what is out with consumers.
+	BrowseUnsettled bool
 }
 
 // Consumer is a queue's side of a subscription.
@@ -74,6 +77,7 @@ type credit struct {
 
 	byGrant bool
 	granted int64
+	used    int64 // by deliveries and drains so far
 }
 
 func (c *credit) available() bool {
@@ -82,7 +86,7 @@ func (c *credit) available() bool {
 
 func (c *credit) spend() {
 	if c.unsettled++; c.byGrant {
-		c.granted--
+		c.granted, c.used = c.granted-1, c.used+1
 	}
 }
 
@@ -228,6 +232,22 @@ func (q *Queue) Grant(k *Consumer, more int64) {
 	q.Wake(k)
 }
 
+// SetCredit replaces what Grant has given.
+func (q *Queue) SetCredit(k *Consumer, n int64) {
+	k.credit.granted = 0
+	q.Grant(k, n)
+}
+
+// GrantUpTo sets the credit so that the consumer's deliveries and drains, those so far
+// included, use this much in all.
+func (q *Queue) GrantUpTo(k *Consumer, total int64) { q.SetCredit(k, max(total, 0)-k.credit.used) }
+
+// Unspend gives back the granted credit of a delivery that was never sent.
+func (q *Queue) Unspend(k *Consumer) {
+	k.credit.used--
+	q.Grant(k, 1)
+}
+
 // Drain has a consumer with GrantsCredit use its credit on the messages that are
 // there for it now. The rest of the credit is then taken back, and its outlet told.
 func (q *Queue) Drain(k *Consumer) {
@@ -245,7 +265,7 @@ func (q *Queue) finishDrains() {
 			continue
 		}
 		k.spec.Outlet.Drained(k.credit.granted)
-		k.draining, k.credit.granted = false, 0
+		k.draining, k.credit.granted, k.credit.used = false, 0, min(k.credit.used+k.credit.granted, never/2)
 	}
 	clear(q.draining[len(waiting):])
 	q.draining = waiting

@@ -175,6 +175,7 @@ func (q *Queue) deliver(k *Consumer, found choice) bool {
 func (q *Queue) offerDelivery(k *Consumer, e *Entry, m *message.Message, failures uint32, seen bool, remaining int64) bool {
 	d := &q.offered
 	d.Entry, d.Message, d.Failures, d.Redelivered, d.Remaining = e, m, failures, seen, remaining
+	d.FirstInGroup = e.Group != 0 && q.groups.isUnowned(e.Group)
 	taken := k.spec.Outlet.Offer(d)
 	if d.Entry, d.Message = nil, nil; taken {
 		k.credit.spend()

@@ -54,6 +54,11 @@ func (t *groupTable) ownerOf(g *group) *Consumer {
 	return g.owner.consumer
 }
 
+func (t *groupTable) isUnowned(id uint64) bool {
+	g := t.byID[id]
+	return g == nil || t.ownerOf(g) == nil
+}
+
 // isOpen says whether k may have the group's next message now.
 func (t *groupTable) isOpen(id uint64, k *Consumer) bool {
 	g := t.byID[id]

@@ -31,6 +31,10 @@ const (
 	// Received is no settlement, and its owner does not give it to Queue.Settle: the delivery stays unsettled,
 	// and stops counting against the prefetch.
 	Received
+	// Retried is none either: the client has failed on the delivery, and tries it again by itself.
+	Retried
+	GivenUp // the client has stopped trying: Failed if the queue has a delivery limit, else Rejected
+	Expired // the client has found it expired
 )
 
 // Refund gives a consumer back the credit of a delivery that has ended. Received
@@ -40,6 +44,12 @@ func (k *Consumer) Refund(received bool) {
 		k.credit.received--
 	}
 	k.alone = false
+}
+
+// Readopt undoes a Refund, for a delivery that then counts as received.
+func (k *Consumer) Readopt() {
+	k.credit.unsettled++
+	k.credit.received++
 }
 
 // CountReceived changes by n how many of a consumer's unsettled deliveries do not
@@ -85,6 +95,12 @@ func (q *Queue) Settle(e *Entry, outcome Outcome, errorName string, random func(
 	case Released:
 		e.seen = true
 		return q.returnMarked(e)
+	case Expired:
+		return q.dropFailed(e, DropExpired)
+	case GivenUp:
+		if outcome = Rejected; q.settings.MaxDeliveries > 0 {
+			outcome = Failed
+		}
 	}
 	e.seen = true
 	e.Failures++

@@ -10,6 +10,7 @@ package settings
 import (
 	"math"
 	"slices"
+	"strings"
 )
 
 // None marks a setting that is off, where zero would be a value.
@@ -84,5 +85,10 @@ func (q *Queue) Backoff(failures uint32, random float64) int64 {
 	return int64(math.Round(min(delay, ceiling)))
 }
 
-// StopsOn reports whether an error of that name ends redelivery at once.
-func (q *Queue) StopsOn(errorName string) bool { return slices.Contains(q.StopOn, errorName) }
+// StopsOn reports whether an error of that name ends redelivery at once. A Java
+// client's error is a long text, which has the exception's class after "cause:".
+func (q *Queue) StopsOn(errorName string) bool {
+	_, cause, hasCause := strings.Cut(errorName, ", cause:")
+	class, _, _ := strings.Cut(cause, ":")
+	return slices.Contains(q.StopOn, errorName) || hasCause && slices.Contains(q.StopOn, class)
+}

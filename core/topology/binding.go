@@ -3,6 +3,8 @@ package topology
 import (
 	"bytes"
 
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/cairnmq/cairn/core/fault"
 	"github.com/cairnmq/cairn/core/message"
 	"github.com/cairnmq/cairn/core/props"
@@ -22,6 +24,19 @@ type BindingSpec struct {
 
 // Publisher tells the clients of a broker apart. Zero is none.
 type Publisher uint64
+
+// From is who has published a message: a connection, and the client id that it holds
+// uniquely, if any.
+type From struct{ Connection, ClientID Publisher }
+
+// ArgNoLocal makes a binding skip what is published under the client id that it names.
+// Unlike BindingSpec.NoLocal it outlasts the connection.
+const ArgNoLocal = "x-no-local-client-id"
+
+// ClientPublisher stands for whoever holds a client id. It is no connection's number.
+func ClientPublisher(clientID string) Publisher {
+	return Publisher(xxhash.Sum64String(clientID) | 1<<63)
+}
 
 // target is what a binding leads to. One field is set.
 type target[D Destination] struct {
@@ -83,6 +98,11 @@ func (b *Binding[D]) Implied() bool { return b.implied }
 // Existing gives the binding in the graph that is the same as b, or nil.
 func (b *Binding[D]) Existing() *Binding[D] { return b.source.bindings[b.bindingID] }
 
+// Is says whether a spec for the binding's destination describes this one.
+func (b *Binding[D]) Is(spec BindingSpec) bool {
+	return b.source.Name == spec.Source && b.key == spec.Key && b.args == string(spec.Args.Canonical())
+}
+
 // SameTopic says whether two bindings to one destination differ at most in their selectors.
 func (b *Binding[D]) SameTopic(other *Binding[D]) bool {
 	return other.source == b.source && other.key == b.key &&
@@ -131,8 +151,17 @@ func (b *Binding[D]) compile(limits selector.Limits) error {
 	return route.ValidateBinding(b.source.kind, props.Table(b.args))
 }
 
+// SkipConnection sets whose messages the binding leaves out, unless it has ArgNoLocal.
+func (b *Binding[D]) SkipConnection(connection Publisher) {
+	b.Skips = connection
+	if clientID, ok := props.Table(b.args).Get(ArgNoLocal); ok {
+		b.Skips = ClientPublisher(clientID.String())
+	}
+}
+
 func (g *Graph[D]) enter(b *Binding[D]) {
 	x := b.source
+	b.SkipConnection(0)
 	if x.bindings == nil {
 		x.bindings, x.rules = map[bindingID[D]]*Binding[D]{}, map[ruleID]*rule[D]{}
 	}

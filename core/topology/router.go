@@ -25,7 +25,7 @@ type Router[D Destination] struct {
 func (r *Router[D]) Destinations() []D { return r.found.items }
 
 // Route gives the message's exchange, or nil if there is no such exchange.
-func (r *Router[D]) Route(g *Graph[D], m *message.Message, headers props.Table, from Publisher) *Exchange[D] {
+func (r *Router[D]) Route(g *Graph[D], m *message.Message, headers props.Table, from From) *Exchange[D] {
 	r.found.reset()
 	r.ByContent = false
 	first := g.exchanges[m.Exchange]
@@ -50,7 +50,7 @@ func (r *Router[D]) visit(x *Exchange[D]) {
 }
 
 // follow adds where one exchange sends one key, and says whether that is anywhere.
-func (r *Router[D]) follow(x *Exchange[D], m *message.Message, key string, headers props.Table, from Publisher) (matched bool) {
+func (r *Router[D]) follow(x *Exchange[D], m *message.Message, key string, headers props.Table, from From) (matched bool) {
 	if x.Name == "" {
 		var none D
 		d := x.graph.find(key)
@@ -76,9 +76,9 @@ func (r *Router[D]) follow(x *Exchange[D], m *message.Message, key string, heade
 	return matched
 }
 
-func (r *Router[D]) take(bindings []*Binding[D], from Publisher) (taken bool) {
+func (r *Router[D]) take(bindings []*Binding[D], from From) (taken bool) {
 	for _, b := range bindings {
-		if b.Skips != 0 && b.Skips == from {
+		if b.Skips != 0 && (b.Skips == from.Connection || b.Skips == from.ClientID) {
 			continue
 		}
 		if taken = true; b.to.exchange != nil {

@@ -51,7 +51,7 @@ func TestRoutingAgreesWithTheListOfBindings(t *testing.T) {
 
 			n := random.IntN(3)
 			view := props.View{Flags: props.HasHeaders, Headers: props.Table(nil).Append("n", props.Int64(int64(n)))}
-			r.Route(g, &message.Message{Exchange: exchange, RoutingKey: "0", Props: view.AppendTo(nil)}, view.Headers, 0)
+			r.Route(g, &message.Message{Exchange: exchange, RoutingKey: "0", Props: view.AppendTo(nil)}, view.Headers, From{})
 			var want []named
 			for _, l := range list {
 				if (l.key == "0" || exchange == "amq.fanout") && (l.n < 0 || l.n == n) {

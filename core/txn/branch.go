@@ -17,10 +17,60 @@ type Branch[Part any] struct {
 	failed    bool // it can only roll back
 }
 
+// maxLost is how many branches that ended with a connection are remembered.
+const maxLost = 10_000
+
+// lostBranches are those. A protocol may not say whether a session starts a branch or
+// joins it, and one that joins a lost branch must not commit what is left of it.
+type lostBranches struct {
+	// heirs has, for each xid, the only one that may start it again, or "".
+	heirs  map[string]string
+	oldest []string
+}
+
+func (l *lostBranches) add(xid, heir string) {
+	if l.heirs == nil {
+		l.heirs = map[string]string{}
+	}
+	if _, known := l.heirs[xid]; !known {
+		l.oldest = append(l.oldest, xid)
+	}
+	if l.heirs[xid] = heir; len(l.oldest) > maxLost {
+		delete(l.heirs, l.oldest[0])
+		l.oldest = l.oldest[1:]
+	}
+}
+
+// IsOpen says whether a branch has been started, and not yet prepared or finished.
+func (r *Registry[Part, Prepared]) IsOpen(xid string) bool {
+	r.lock()
+	defer r.mu.Unlock()
+	return r.open[xid] != nil
+}
+
+// StartOrJoin is whichever of the two applies. If the branch has been lost with a
+// connection it can only roll back, unless the client is that one's heir: see AbortAll.
+func (r *Registry[Part, Prepared]) StartOrJoin(xid, user string, client uint64, identity string) (*Branch[Part], error) {
+	r.lock()
+	defer r.mu.Unlock()
+	if r.open[xid] != nil {
+		return r.join(xid, user, client)
+	}
+	b, err := r.start(xid, user, client)
+	if heir, lost := r.lost.heirs[xid]; lost && err == nil {
+		b.failed = heir == "" || heir != identity
+	}
+	return b, err
+}
+
 // Start opens a branch, with one active part.
 func (r *Registry[Part, Prepared]) Start(xid, user string, client uint64) (*Branch[Part], error) {
 	r.lock()
 	defer r.mu.Unlock()
+	return r.start(xid, user, client)
+}
+
+func (r *Registry[Part, Prepared]) start(xid, user string, client uint64) (*Branch[Part], error) {
 	if r.open[xid] != nil || r.prepared[xid] != nil {
 		return nil, fault.New(fault.DuplicateXID, "a transaction has the xid %q already: join it, or use a new one", xid)
 	}
@@ -34,6 +84,10 @@ func (r *Registry[Part, Prepared]) Start(xid, user string, client uint64) (*Bran
 func (r *Registry[Part, Prepared]) Join(xid, user string, client uint64) (*Branch[Part], error) {
 	r.lock()
 	defer r.mu.Unlock()
+	return r.join(xid, user, client)
+}
+
+func (r *Registry[Part, Prepared]) join(xid, user string, client uint64) (*Branch[Part], error) {
 	b, err := r.find(xid, user)
 	if err == nil {
 		r.addPart(b, client)
@@ -108,11 +162,18 @@ func (r *Registry[Part, Prepared]) Abort(xid, user string) ([]Part, error) {
 	return r.close(b), nil
 }
 
-// AbortAll is Abort for each open branch that a client has worked in.
-func (r *Registry[Part, Prepared]) AbortAll(client uint64) (parts []Part) {
+// AbortAll is Abort for each open branch that a client has worked in. A later client
+// with the same identity, if that is not "", repeats this one's work, and so may start
+// again those in which no other has worked.
+func (r *Registry[Part, Prepared]) AbortAll(client uint64, identity string) (parts []Part) {
 	r.lock()
 	defer r.mu.Unlock()
 	for b := range r.byClient[client] {
+		heir := identity
+		if len(b.clients) > 1 || b.failed {
+			heir = ""
+		}
+		r.lost.add(b.xid, heir)
 		parts = append(parts, r.close(b)...)
 	}
 	return parts

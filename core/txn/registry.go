@@ -31,6 +31,7 @@ type Registry[Part, Prepared any] struct {
 	prepared map[string]*record[Prepared]
 	weight   int
 	busy     map[string]chan struct{}
+	lost     lostBranches
 }
 
 type record[Prepared any] struct {

@@ -59,7 +59,11 @@ func (c *codec) byte(v *uint8) {
 	}
 }
 
-func (c *codec) bool(v *bool) { *v = c.present(*v) }
+func (c *codec) bool(v *bool) {
+	if is := c.present(*v); c.reads {
+		*v = is
+	}
+}
 
 // present reads a flag, or writes and gives the one that it is given.
 func (c *codec) present(is bool) bool {

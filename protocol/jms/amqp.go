@@ -2,7 +2,6 @@ package jms
 
 import (
 	"bytes"
-	"strconv"
 
 	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/core/props"
@@ -51,10 +50,8 @@ func fromSTOMP(buf []byte, view *props.View, m *core.Message) []byte {
 		view.ReplyTo = amqpReplyTo(view.ReplyTo)
 	}
 	if m.Expires != 0 && !view.Has(props.HasExpiration) {
-		// Ten years is the longest expiration that an AMQP client may republish.
-		const longest = 315_360_000_000
 		start := len(buf)
-		buf = strconv.AppendInt(buf, min(max(m.Expires-m.Timestamp, 0), longest), 10)
+		buf = m.AppendTimeToLive(buf)
 		view.Flags |= props.HasExpiration
 		view.Expiration = buf[start:]
 	}

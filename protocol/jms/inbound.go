@@ -181,6 +181,7 @@ func (in *Inbound) convert(p *core.Publishing) error {
 		return err
 	}
 	in.convertText()
+	p.TextImplied = !in.has(fieldContentLength)
 	if err := in.convertBodyKind(); err != nil {
 		return err
 	}

@@ -90,6 +90,10 @@ func (o *Outbound) appendDestination(dst []byte, m *core.Message, to *Receiver) 
 }
 
 func (o *Outbound) appendID(dst []byte, d *core.Delivery) []byte {
+	if d.ShowsAssignedID() {
+		o.text = d.AppendID(o.text[:0])
+		return o.AppendHeader(dst, messageIDName, o.text)
+	}
 	id := d.Message.ID
 	if id.Epoch != o.epoch || o.idStart == nil {
 		o.text = core.MessageID{Epoch: id.Epoch}.Append(o.text[:0])

@@ -29,7 +29,7 @@ var (
 	typeDouble    = floatType("double", 64, props.Float64)
 	typeTimestamp = integerType("timestamp", 64, props.Timestamp)
 	typeBytes     = &propertyType{"bytes", func(b []byte) (props.Value, bool) { return props.Bytes(b), true }}
-	typeJSON      = &propertyType{"json", parseJSON}
+	typeJSON      = &propertyType{"json", func(b []byte) (props.Value, bool) { return parseJSON(b, props.Int64) }}
 	typeNull      = &propertyType{"null", func(b []byte) (props.Value, bool) { return props.Void(), len(b) == 0 }}
 
 	propertyTypes = []*propertyType{
@@ -139,16 +139,21 @@ func appendTypeItem(list, name []byte, typ *propertyType) []byte {
 }
 
 // parseJSON reads the text that a table or an array is shown as.
-func parseJSON(text []byte) (props.Value, bool) {
+func parseJSON(text []byte, integer func(int64) props.Value) (props.Value, bool) {
 	if !json.Valid(text) {
 		return props.Value{}, false
 	}
-	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder := jsonReader{json.NewDecoder(bytes.NewReader(text)), integer}
 	decoder.UseNumber()
 	return readJSON(decoder, props.MaxDepth)
 }
 
-func readJSON(decoder *json.Decoder, levels int) (props.Value, bool) {
+type jsonReader struct {
+	*json.Decoder
+	integer func(int64) props.Value
+}
+
+func readJSON(decoder jsonReader, levels int) (props.Value, bool) {
 	token, err := decoder.Token()
 	if err != nil || levels == 0 {
 		return props.Value{}, false
@@ -160,7 +165,7 @@ func readJSON(decoder *json.Decoder, levels int) (props.Value, bool) {
 		return props.Bool(token), true
 	case json.Number:
 		if n, err := token.Int64(); err == nil {
-			return props.Int64(n), true
+			return decoder.integer(n), true
 		}
 		f, err := token.Float64()
 		return props.Float64(f), err == nil
@@ -173,7 +178,7 @@ func readJSON(decoder *json.Decoder, levels int) (props.Value, bool) {
 	return props.Void(), true
 }
 
-func readJSONArray(decoder *json.Decoder, levels int) (props.Value, bool) {
+func readJSONArray(decoder jsonReader, levels int) (props.Value, bool) {
 	var items []props.Value
 	for decoder.More() {
 		item, ok := readJSON(decoder, levels-1)
@@ -186,7 +191,7 @@ func readJSONArray(decoder *json.Decoder, levels int) (props.Value, bool) {
 	return props.Array(items...), err == nil
 }
 
-func readJSONObject(decoder *json.Decoder, levels int) (props.Value, bool) {
+func readJSONObject(decoder jsonReader, levels int) (props.Value, bool) {
 	var table props.Table
 	for decoder.More() {
 		key, _ := readJSON(decoder, 1)
