@@ -32,7 +32,9 @@ type Client struct {
 	user   string
 	access *auth.Access
 	outbox outbox
-	caller persist.Caller
+	// postponed belongs to the writer.
+	postponed postponements
+	caller    persist.Caller
 
 	endpoint    *Endpoint // nil unless it has been announced
 	connectedAt int64

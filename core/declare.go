@@ -278,6 +278,9 @@ func (c *Client) DeclareReplyQueue() (string, error) {
 	})
 }
 
+// IsReplyQueue says whether a name is that of a direct reply-to address, which may have gone.
+func IsReplyQueue(name string) bool { return strings.HasPrefix(name, replyPrefix) }
+
 // DeleteQueue deletes a queue, if there is one, and says how many messages were
 // ready in it.
 func (c *Client) DeleteQueue(name string, ifUnused, ifEmpty bool) (ready int64, err error) {

@@ -21,6 +21,7 @@ const (
 	outReply
 	outEnd
 	outDrained
+	outPostponed // a delivery that its Sink has taken over
 )
 
 // output is one thing to write.
@@ -92,7 +93,7 @@ func (o *outbox) offer(k *Consumer, d *queue.Delivery) bool {
 	if o.broken {
 		return false
 	}
-	if !k.fetches && (o.pending != nil && o.pending.bytes >= outboxBytes || k.session.turnsAway()) {
+	if !k.fetches && (o.pending != nil && o.pending.bytes >= outboxBytes || k.session.paused.Load() || k.session.turnsAway()) {
 		if !k.blocked {
 			k.blocked = true
 			o.blocked = append(o.blocked, k)

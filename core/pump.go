@@ -54,8 +54,11 @@ type Delivery struct {
 	Message     *Message
 	Tag         uint64
 	Redelivered bool
-	Count       uint32 // JMSXDeliveryCount: 1 at first
-	Remaining   int64  // ready messages behind it
+	// FromEarlierRun says that the broker has started again since it accepted the message.
+	FromEarlierRun bool
+	item           *output
+	Count          uint32 // JMSXDeliveryCount: 1 at first
+	Remaining      int64  // ready messages behind it
 	// A bridge must tell all messages apart, copies of one too. So it sees the broker's
 	// id whatever the sender has assigned, and then Move, which is set only for it.
 	ToBridge     bool
@@ -81,6 +84,7 @@ func (c *Client) Pump(w Wire) error {
 		return nil
 	}
 	defer c.broker.tasks.leave()
+	defer c.returnPostponed()
 	var d Delivery
 	for {
 		if open, err := c.pumpOnce(w, &d); !open {
@@ -102,6 +106,7 @@ func (c *Client) pumpOnce(w Wire, d *Delivery) (open bool, err error) {
 		return false, err
 	}
 	c.settleWritten(batch)
+	c.settleFlushed()
 	batch.recycle()
 	return true, nil
 }
@@ -135,7 +140,7 @@ func (c *Client) takeOutputs() (batch *outputs, blocked []*Consumer, open bool) 
 
 // write says how many items it has put on the wire.
 func (o *outputs) write(w Wire, d *Delivery) (int, error) {
-	defer func() { d.Message = nil }()
+	defer func() { d.Message, d.item = nil, nil }()
 	replies := o.replies
 	for i := range o.items {
 		var err error
@@ -165,6 +170,7 @@ func (o *outputs) write(w Wire, d *Delivery) (int, error) {
 
 func (item *output) describe(d *Delivery) {
 	k := item.consumer
+	d.item, d.FromEarlierRun = item, item.msg.ID.Epoch != k.session.client.broker.epoch
 	d.Message, d.Tag, d.Redelivered, d.Count, d.Remaining = item.msg, item.tag, item.seen, item.failures+1, item.count
 	if k.spec.Encoding.IsBlock() && !k.spec.AsStored {
 		d.Message = item.msg.AsBlock()

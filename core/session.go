@@ -23,6 +23,7 @@ type Session struct {
 	prefetch   atomic.Int64 // shared by its consumers; 0 is none
 	inFlight   atomic.Int64
 	turnedAway atomic.Bool // since it last had room
+	paused     atomic.Bool
 
 	// outbox.mu guards the rest.
 	channel   Channel
@@ -61,6 +62,14 @@ func (s *Session) Client() *Client { return s.client }
 func (s *Session) SetPrefetch(n int) {
 	s.prefetch.Store(int64(n))
 	s.reopen()
+}
+
+// Pause holds back the further deliveries of all the session's consumers, or lets them go
+// on. A drain waits meanwhile. Any goroutine may call it.
+func (s *Session) Pause(paused bool) {
+	if s.paused.Store(paused); !paused {
+		s.client.outbox.nudge()
+	}
 }
 
 // reopen has the session's consumers offered messages again.

@@ -128,6 +128,28 @@ func (s *Session) Settle(r Range, outcome Outcome, errorName string, tx *Tx) err
 	return nil
 }
 
+// CountUnsettled counts the session's deliveries between a range's ends, those that an open
+// transaction settles included. Any goroutine may call it.
+func (s *Session) CountUnsettled(r Range) (n int) {
+	s.client.outbox.locked(func() {
+		for range s.unsettled.between(r.first, r.last) {
+			n++
+		}
+	})
+	return n
+}
+
+// OpenSinks gives, by its tag, the Sink of each delivery in a range that can still be settled.
+func (s *Session) OpenSinks(r Range) map[uint64]Sink {
+	sinks := map[uint64]Sink{}
+	s.client.outbox.locked(func() {
+		for d := range s.unsettled.inRange(r) {
+			sinks[d.tag] = d.consumer.spec.Sink
+		}
+	})
+	return sinks
+}
+
 // checkRange refuses a tag that the client cannot have. It gives the consumer whose
 // mode makes a single tag cumulative, if any.
 func (s *Session) checkRange(r Range, outcome Outcome, tx *Tx) (cumulative *Consumer, err error) {

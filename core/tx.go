@@ -144,6 +144,43 @@ func (t *Tx) Commit() (returned []*Message, err error) {
 	return returned, c.flushIfLarge()
 }
 
+// CommitTogether is Commit for a transaction that has a part on each of several sessions
+// of one client.
+func CommitTogether(parts []*Tx) error {
+	switch len(parts) {
+	case 0:
+		return nil
+	case 1:
+		_, err := parts[0].Commit()
+		return err
+	}
+	w := &txWork{client: parts[0].session.client, parts: parts}
+	var err error
+	for _, t := range parts {
+		if w.sends = append(w.sends, t.sends...); t.xid != "" || t.branch != nil || t.session.bridge != nil {
+			err = fault.New(fault.WrongState, "a transaction that is to be prepared, or is a bridge's, must do all its work on one session")
+		}
+	}
+	if w.client.sent = true; err == nil {
+		err = w.apply()
+	}
+	if err != nil {
+		for _, t := range parts {
+			t.Rollback("")
+		}
+		return err
+	}
+	w.countUnroutable()
+	for _, t := range parts {
+		t.reset()
+	}
+	return w.client.flushIfLarge()
+}
+
+// FailOnlySettled makes the next rollback fail no delivery that the transaction has not
+// settled, for a client that gives each of its deliveries an outcome by itself.
+func (t *Tx) FailOnlySettled() { t.decided = true }
+
 // Rollback drops the transaction's sends. The deliveries that it settled stay
 // with their consumer, or fail with errorName if that is transacted. If it
 // settled none, the oldest unacked delivery of a transacted consumer fails: the

@@ -51,6 +51,13 @@ func (d *Driver) Login(c Credentials) (err error) {
 	return err
 }
 
+// AwaitOpen gives a client that has logged in this long to reach Open, in place of the
+// login deadline.
+func (d *Driver) AwaitOpen(within time.Duration) {
+	d.conn.loggedIn()
+	d.conn.requireLogin(within)
+}
+
 // Terms are what a handshake has agreed on.
 type Terms struct {
 	Vhost string

@@ -91,9 +91,9 @@ func (c *webSocketConn) relay(to net.Conn) {
 	}
 }
 
-func (c *webSocketConn) WriteMessage(b []byte) error {
+func (c *webSocketConn) WriteMessage(b []byte, binary bool) error {
 	kind := websocket.MessageBinary
-	if utf8.Valid(b) {
+	if !binary && utf8.Valid(b) {
 		kind = websocket.MessageText
 	}
 	c.pongs.writing <- struct{}{}

@@ -20,7 +20,7 @@ var writePool = bufferPool{size: flushAt + copyLimit}
 
 // framer is a transport that carries messages rather than a stream.
 type framer interface {
-	WriteMessage([]byte) error
+	WriteMessage(b []byte, binary bool) error
 }
 
 type writeState struct {
@@ -28,6 +28,7 @@ type writeState struct {
 	loan   *[]byte
 	queued int64 // bytes accepted before those in buf
 	sent   atomic.Int64
+	binary bool  // see SendOnlyBinary
 	err    error // the first failure, after which nothing is written
 }
 
@@ -92,6 +93,10 @@ func (c *Conn) Flush() error {
 // Framed reports whether the transport carries messages, as WebSocket does.
 func (c *Conn) Framed() bool { return c.framer != nil }
 
+// SendOnlyBinary keeps a Framed connection from marking a message that happens to be
+// UTF-8 as text. Call it before anything is written.
+func (c *Conn) SendOnlyBinary() { c.out.binary = true }
+
 // EndMessage sends what was written since the last message as one message. It
 // does nothing unless the connection is Framed.
 func (c *Conn) EndMessage() error {
@@ -116,7 +121,7 @@ func (c *Conn) write(b []byte) error {
 		n := 0
 		if c.framer == nil {
 			n, c.out.err = c.nc.Write(b[:min(len(b), writePiece)])
-		} else if c.out.err = c.framer.WriteMessage(b); c.out.err == nil {
+		} else if c.out.err = c.framer.WriteMessage(b, c.out.binary); c.out.err == nil {
 			n = len(b)
 		}
 		c.out.sent.Add(int64(n))

@@ -170,8 +170,8 @@ func (a *Accepted) readHeaders() error {
 			}
 		case headerCC, headerBCC:
 			if value.Type() != props.TypeArray {
-				if m.Untyped() {
-					continue // a text protocol has no arrays, and this is an ordinary header
+				if m.Encoding != AMQP091 {
+					continue // only in 0-9-1 are these names reserved, and this is an ordinary header
 				}
 				return fault.New(fault.InvalidMessage, "invalid message: {unacceptable_type_in_header,%q,%s}", name, value.Type())
 			}

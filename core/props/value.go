@@ -44,6 +44,15 @@ func Int32(n int32) Value { return Value{typ: TypeInt32, bits: uint64(uint32(n))
 // Int64 makes a signed 64-bit integer.
 func Int64(n int64) Value { return Value{typ: TypeInt64, bits: uint64(n)} }
 
+// Uint8 makes an unsigned 8-bit integer.
+func Uint8(n uint8) Value { return Value{typ: TypeUint8, bits: uint64(n)} }
+
+// Uint16 makes an unsigned 16-bit integer.
+func Uint16(n uint16) Value { return Value{typ: TypeUint16, bits: uint64(n)} }
+
+// Uint32 makes an unsigned 32-bit integer.
+func Uint32(n uint32) Value { return Value{typ: TypeUint32, bits: uint64(n)} }
+
 // Float32 makes a single-precision number.
 func Float32(f float32) Value { return Value{typ: TypeFloat32, bits: uint64(math.Float32bits(f))} }
 
@@ -58,12 +67,21 @@ func Nested(t Table) Value { return Value{typ: TypeTable, data: t} }
 
 // Array makes an array of copies of items.
 func Array(items ...Value) Value {
-	var data []byte
+	var list List
 	for _, item := range items {
-		data = item.appendEncoded(data)
+		list = list.Append(item)
 	}
-	return Value{typ: TypeArray, data: data}
+	return list.Value()
 }
+
+// List is the encoded elements of an array.
+type List []byte
+
+// Append adds an element, and like append may write to l's spare capacity.
+func (l List) Append(item Value) List { return item.appendEncoded(l) }
+
+// Value makes an array that borrows l.
+func (l List) Value() Value { return Value{typ: TypeArray, data: l} }
 
 // Void makes the value that stands for no value.
 func Void() Value { return Value{typ: TypeVoid} }
