@@ -89,6 +89,18 @@ linters:
           deny:
             - pkg: github.com/cairnmq/cairn
               desc: an adapter stands on protocol and core, never on another adapter
+        v10:
+          files: ["${config-path}/amqp/v10/*.go", "${config-path}/amqp/v10/**/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/cairnmq/cairn/amqp/v10
+            - github.com/cairnmq/cairn/core
+            - github.com/cairnmq/cairn/persist$ # for the format that first holds its messages
+            - github.com/cairnmq/cairn/protocol$
+            - github.com/cairnmq/cairn/protocol/jms
+          deny:
+            - pkg: github.com/cairnmq/cairn
+              desc: an adapter stands on protocol and core, never on another adapter
         stomp:
           files: ["${config-path}/stomp/*.go", "${config-path}/stomp/**/*.go", "!$test"]
           list-mode: lax

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	v091 "github.com/cairnmq/cairn/amqp/v091"
+	v10 "github.com/cairnmq/cairn/amqp/v10"
 	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/internal/config"
 	"github.com/cairnmq/cairn/protocol"
@@ -23,6 +24,7 @@ func (b *Broker) protocols() []wireProtocol {
 	return []wireProtocol{
 		{v091.Protocol(v091.Options{Version: b.version}), []config.Service{config.AMQPService}},
 		{stomp.Protocol(stomp.Options{Version: b.version, Dialect: b.plan.Dialect}), []config.Service{config.STOMPService, config.HTTPService}},
+		{v10.Protocol(v10.Options{Version: b.version, Node: b.config.Node}), []config.Service{config.AMQPService, config.HTTPService}},
 	}
 }
 

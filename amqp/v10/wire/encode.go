@@ -139,17 +139,49 @@ func (v Value) AppendTo(dst []byte) []byte {
 func Described(d Descriptor, v Value) Value { return v.AppendTo(d.appendTo(nil)) }
 
 // List makes a list.
-func List(items ...Value) Value { return compound(codeList8, items) }
+func List(items ...Value) Value {
+	var b Builder
+	b.Add(items...)
+	return b.List()
+}
 
 // Map makes a map from a key, its value, the next key, and so on.
-func Map(keysAndValues ...Value) Value { return compound(codeMap8, keysAndValues) }
+func Map(keysAndValues ...Value) Value {
+	var b Builder
+	b.Add(keysAndValues...)
+	return b.Map()
+}
 
-func compound(code byte, items []Value) Value {
-	b := beginCompound(nil)
-	for _, item := range items {
-		b = item.AppendTo(b)
+// Builder gathers the elements of one list or map.
+type Builder struct {
+	buf   []byte
+	count int
+}
+
+// Add adds elements.
+func (b *Builder) Add(items ...Value) {
+	if b.buf == nil {
+		b.buf = beginCompound(make([]byte, 0, 64))
 	}
-	return endCompound(b, 0, code, len(items))
+	for _, item := range items {
+		b.buf, b.count = item.AppendTo(b.buf), b.count+1
+	}
+}
+
+// Empty says whether there are no elements.
+func (b *Builder) Empty() bool { return b.count == 0 }
+
+// List gives the elements as a list, and empties b.
+func (b *Builder) List() Value { return b.finish(codeList8) }
+
+// Map gives them as the keys and values of a map, and empties b.
+func (b *Builder) Map() Value { return b.finish(codeMap8) }
+
+func (b *Builder) finish(code byte) Value {
+	b.Add()
+	v := endCompound(b.buf, 0, code, b.count)
+	*b = Builder{}
+	return v
 }
 
 // wideHeader is the code, the size and the count of a large list, map or array.

@@ -14,20 +14,33 @@ type Sections struct {
 // Parse replaces s with a message. It checks the order of the sections and the type of
 // each, and does not look inside them.
 func (s *Sections) Parse(message []byte) error {
+	tail, err := s.ParseHead(message)
+	var previous Descriptor
+	for rest := tail; err == nil && len(rest) > 0; {
+		var section Value
+		if section, previous, rest, err = cutSection(rest, previous); previous == DescFooter {
+			s.Footer = section
+		} else {
+			s.Body = tail[:len(tail)-len(rest)]
+		}
+	}
+	return err
+}
+
+// ParseHead is Parse for the sections before the body. It gives the rest, which may be
+// incomplete.
+func (s *Sections) ParseHead(message []byte) (tail []byte, err error) {
 	*s = Sections{}
 	var previous Descriptor
-	bodyStart := 0
-	for rest := message; len(rest) > 0; {
-		start := len(message) - len(rest)
-		section, after, ok := Cut(rest)
-		if rest = after; !ok {
-			return malformed("a section of the message is cut short, or of no known type")
+	for tail = message; len(tail) > 0; {
+		if d, _ := Value(tail).Descriptor(); d >= DescData && d <= DescFooter {
+			break
 		}
-		d, content := section.Descriptor()
-		if err := checkSection(d, content, previous); err != nil {
-			return err
+		var section Value
+		if section, previous, tail, err = cutSection(tail, previous); err != nil {
+			return nil, err
 		}
-		switch previous = d; d {
+		switch previous {
 		case DescHeader:
 			s.Header = section
 		case DescDeliveryAnnotations:
@@ -36,18 +49,20 @@ func (s *Sections) Parse(message []byte) error {
 			s.MessageAnnotations = section
 		case DescProperties:
 			s.Properties = section
-		case DescApplicationProperties:
-			s.ApplicationProperties = section
-		case DescFooter:
-			s.Footer = section
 		default:
-			if s.Body == nil {
-				bodyStart = start
-			}
-			s.Body = message[bodyStart : start+len(section)]
+			s.ApplicationProperties = section
 		}
 	}
-	return nil
+	return tail, nil
+}
+
+func cutSection(b []byte, previous Descriptor) (section Value, d Descriptor, rest []byte, err error) {
+	section, rest, ok := Cut(b)
+	if !ok {
+		return nil, 0, nil, malformed("a section of the message is cut short, or of no known type")
+	}
+	d, content := section.Descriptor()
+	return section, d, rest, checkSection(d, content, previous)
 }
 
 // sectionTypes has, from the header on, what each section holds. An amqp-value holds anything.

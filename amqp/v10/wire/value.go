@@ -56,6 +56,15 @@ func (v Value) Payload() []byte {
 	return v[1:]
 }
 
+// DeclaredSize gives the size that a binary, a text, a list, a map or an array says its
+// Payload has. It needs only the bytes before that.
+func (v Value) DeclaredSize() (int64, bool) {
+	if len(v) == 0 || !formats[v[0]].sized {
+		return 0, false
+	}
+	return int64(number(v[1 : len(v)-len(v.Payload())])), true
+}
+
 // Bool reads a boolean.
 func (v Value) Bool() (value, ok bool) {
 	if v.Type() != TypeBool {

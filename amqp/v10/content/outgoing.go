@@ -1,0 +1,174 @@
+package content
+
+import (
+	"bytes"
+
+	"github.com/cairnmq/cairn/amqp/v10/wire"
+	"github.com/cairnmq/cairn/core"
+	"github.com/cairnmq/cairn/core/message"
+	"github.com/cairnmq/cairn/core/props"
+)
+
+// Dialect is the family of clients that a link belongs to, as its source shows. They
+// differ in what they expect of a message from another protocol.
+type Dialect uint8
+
+// The dialects.
+const (
+	Plain    Dialect = iota
+	JMS              // its source has a capability such as "queue"
+	RabbitMQ         // its source is /queues/NAME
+)
+
+// keptScratch is the largest buffer that outlives its delivery.
+const keptScratch = 4 << 10
+
+// Encoder turns deliveries into messages. It belongs to a connection's writer.
+type Encoder struct{ scratch []byte }
+
+// Encode gives a message in two parts. The first is valid until the next call.
+func (e *Encoder) Encode(d *core.Delivery, to Dialect) (head, body []byte) {
+	if d.Message.Encoding == message.AMQP10 {
+		head, body = appendOwn(e.scratch[:0], d, to), d.Message.Body
+	} else {
+		head, body = appendConverted(e.scratch[:0], d, to)
+	}
+	if cap(head) <= keptScratch {
+		e.scratch = head
+	}
+	return head, body
+}
+
+// appendHeader replaces what a sender's header said of earlier deliveries.
+func appendHeader(dst []byte, h wire.Header, d *core.Delivery, to Dialect) []byte {
+	m := d.Message
+	h.FirstAcquirer, h.DeliveryCount = !d.Redelivered, d.Count-1
+	if to == JMS {
+		// JMS reads JMSRedelivered from the count alone, which a crash does not raise.
+		if d.Redelivered && d.FromEarlierRun {
+			h.DeliveryCount = max(h.DeliveryCount, 1)
+		}
+		h.Durable = m.Persistent
+	}
+	if m.HasPriority {
+		h.Priority = wire.Some(m.Priority)
+	}
+	if m.Expires == 0 {
+		h.TTL = wire.Optional[uint32]{}
+	}
+	return h.Append(dst)
+}
+
+// appendOwn appends the Props of a message that came by this protocol.
+func appendOwn(dst []byte, d *core.Delivery, to Dialect) []byte {
+	m, rest := d.Message, d.Message.Props
+	var header wire.Header
+	if section, _ := wire.Value(rest).Descriptor(); section == wire.DescHeader {
+		var first wire.Value
+		first, rest, _ = wire.Cut(rest)
+		_ = header.Parse(first) // it was checked when it was accepted
+	}
+	dst = appendHeader(dst, header, d, to)
+	showsRoute := to == RabbitMQ && m.Exchange != ""
+	if !showsRoute && !m.Edited() {
+		return append(dst, rest...)
+	}
+	var h head
+	_ = h.parse(m.Props) // so were they
+	dst = appendMap(dst, wire.DescMessageAnnotations, editedAnnotations(m, h.annotations(), showsRoute))
+	rest = rest[len(h.sections.MessageAnnotations):]
+	if to == JMS && m.Expires == 0 && h.properties.AbsoluteExpiryTime.Value != 0 {
+		// It is a dead letter, which a JMS client would discard as expired without showing it.
+		h.properties.AbsoluteExpiryTime = wire.Optional[int64]{}
+		dst, rest = h.properties.Append(dst), rest[len(h.sections.Properties):]
+	}
+	return append(dst, rest...)
+}
+
+// appendMap appends a section, unless it would be empty.
+func appendMap(dst []byte, section wire.Descriptor, entries *wire.Builder) []byte {
+	if entries.Empty() {
+		return dst
+	}
+	return wire.AppendSection(dst, section, entries.Map())
+}
+
+// editedAnnotations puts the broker's edits beside the sender's annotations, whose bytes
+// are kept.
+func editedAnnotations(m *core.Message, senders wire.Value, showsRoute bool) *wire.Builder {
+	added, hidden := m.EditedHeaders()
+	if senders.Get(annotationDeliveryTime) != nil { // it stays, as JMSDeliveryTime: a time that has passed delays nothing
+		added, hidden = added.Without("x-original-deliver-at"), hidden.Without("x-deliver-at")
+	}
+	var brokers, all wire.Builder
+	for name, value := range added.All() {
+		annotate(&brokers, name, value)
+	}
+	if showsRoute {
+		annotateRoute(&brokers, m)
+	}
+	replacements := brokers.Map()
+	for key, value := range senders.Entries() {
+		name, _ := key.Bytes()
+		if _, gone := hidden.Get(string(headerOf(name))); !gone && replacements.Get(string(name)) == nil {
+			all.Add(key, value)
+		}
+	}
+	for key, value := range replacements.Entries() {
+		all.Add(key, value)
+	}
+	return &all
+}
+
+func annotateRoute(annotations *wire.Builder, m *core.Message) {
+	annotations.Add(wire.Symbol(annotationExchange), textOrBinary([]byte(m.Exchange)))
+	annotations.Add(wire.Symbol(annotationRoutingKey), textOrBinary([]byte(m.RoutingKey)))
+}
+
+// annotate adds a header to the message annotations.
+func annotate(annotations *wire.Builder, name []byte, value props.Value) {
+	switch {
+	case string(name) == headerDeaths && value.Type() == props.TypeArray:
+		annotations.Add(wire.Symbol(annotationDeaths), deathsOf(value))
+	case string(name) == "CC":
+		annotations.Add(wire.Symbol(annotationCC), valueOf(value, wire.Symbol[[]byte]))
+	default:
+		annotations.Add(wire.Symbol(validText(name)), valueOf(value, wire.Symbol[[]byte]))
+	}
+}
+
+// deathsOf gives the header x-death in the form that RabbitMQ has for this protocol.
+func deathsOf(history props.Value) wire.Value {
+	var deaths []wire.Value
+	for item := range history.Items() {
+		entry, ok := item.Table()
+		if !ok {
+			continue
+		}
+		field := func(name string) props.Value {
+			value, _ := entry.Get(name)
+			return value
+		}
+		text := func(v props.Value) []byte { return validText(v.AppendText(nil)) }
+		var keys []string
+		for key := range field("routing-keys").Items() {
+			keys = append(keys, string(text(key)))
+		}
+		var death wire.Builder
+		if ttl, ok := field("original-expiration").WholeNumber(); ok {
+			death.Add(wire.Symbol("ttl"), wire.Uint(clampTTL(ttl)))
+		}
+		count, _ := field("count").Int()
+		seconds, _ := field("time").Time()
+		death.Add(wire.Symbol("queue"), wire.String(text(field("queue"))), wire.Symbol("reason"), wire.Symbol(text(field("reason"))),
+			wire.Symbol("count"), wire.Ulong(uint64(count)),
+			wire.Symbol("first-time"), wire.Timestamp(seconds*1000), wire.Symbol("last-time"), wire.Timestamp(seconds*1000),
+			wire.Symbol("exchange"), wire.String(text(field("exchange"))), wire.Symbol("routing-keys"), wire.Strings(keys...))
+		deaths = append(deaths, death.Map())
+	}
+	return wire.Maps(deaths...)
+}
+
+func isAnnotation(name []byte, value props.Value) bool {
+	return bytes.HasPrefix(name, []byte("x-")) || string(name) == "CC" && value.Type() == props.TypeArray
+}
