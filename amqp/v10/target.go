@@ -91,7 +91,7 @@ func (t *target) take(m *content.Incoming, a *arrival) (outcome wire.State, err 
 		return outcome, err
 	}
 	p := &c.publishing
-	*p = m.Publishing(a.givenAway)
+	m.CopyTo(p, a.givenAway)
 	outcome.Kind, err = t.publish(p, m.Properties.Subject, tx)
 	p.Props, p.Body = nil, nil
 	if a.settled && tx == nil && fault.KindOf(err) == fault.Full {

@@ -22,7 +22,8 @@ func accept(sent []byte) (*core.Message, error) {
 		return nil, err
 	}
 	var a message.Accepted
-	p := in.Publishing(false)
+	var p core.Publishing
+	in.CopyTo(&p, false)
 	err := a.Accept(&p, message.ID{}, 1, anyone{}, message.Limits{MaxBody: 1 << 20, MaxHeaders: 1 << 20, MaxNesting: maxNesting})
 	return a.Message, err
 }

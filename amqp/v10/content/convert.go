@@ -27,7 +27,7 @@ type conversion struct {
 	named                              map[string]bool // the headers so far: a map has each key once
 }
 
-func appendConverted(dst []byte, d *core.Delivery, to Dialect) (head, body []byte) {
+func (e *Encoder) appendConverted(dst []byte, d *core.Delivery, to Dialect) (head, body []byte) {
 	c := conversion{message: d.Message, view: d.Message.View(), to: to, named: map[string]bool{}}
 	c.convertProperties()
 	if to == RabbitMQ {
@@ -39,7 +39,7 @@ func appendConverted(dst []byte, d *core.Delivery, to Dialect) (head, body []byt
 	for name, value := range c.view.Headers.All() {
 		c.convertHeader(name, value)
 	}
-	dst = appendHeader(dst, c.header(), d, to)
+	dst = e.appendHeader(dst, c.header(), d, to)
 	dst = appendMap(dst, wire.DescMessageAnnotations, &c.annotations)
 	dst = appendMap(c.properties.Append(dst), wire.DescApplicationProperties, &c.applicationProperties)
 	return append(dst, bodyStart...), body

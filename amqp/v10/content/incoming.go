@@ -61,7 +61,10 @@ func (in *Incoming) Parse(message []byte, maxNesting int) error {
 		}
 	}
 	var header wire.Header
-	return cmp.Or(header.Parse(s.Header), in.Properties.Parse(s.Properties))
+	if err := header.Parse(s.Header); err != nil {
+		return err
+	}
+	return in.Properties.Parse(s.Properties)
 }
 
 // DestinationKind is the kind that a JMS client has given the property "to".
@@ -76,9 +79,9 @@ func kindIn(annotations wire.Value, name string) address.Kind {
 	return address.Unspecified
 }
 
-// Publishing copies the message for core. If the caller gives its bytes away, the body
-// is not copied.
-func (in *Incoming) Publishing(givenAway bool) core.Publishing {
+// CopyTo fills in all of p that depends on the message. If the caller gives its bytes
+// away, the body is not copied.
+func (in *Incoming) CopyTo(p *core.Publishing, givenAway bool) {
 	s := &in.Sections
 	tail := in.message[len(in.message)-len(s.Body)-len(s.Footer):]
 	body := wire.Value(tail).Content().Payload()
@@ -91,16 +94,13 @@ func (in *Incoming) Publishing(givenAway bool) core.Publishing {
 	if !givenAway {
 		body = append(kept, body...)[len(kept):]
 	}
-	return core.Publishing{
-		Encoding: message.AMQP10, Props: kept[:len(kept):len(kept)], Body: body, ModeImplied: s.Header == nil,
-		Expires: in.Properties.AbsoluteExpiryTime.Value, SentAt: in.Properties.CreationTime.Value,
-	}
+	p.Encoding, p.Props, p.Body, p.ModeImplied = message.AMQP10, kept[:len(kept):len(kept)], body, s.Header == nil
+	p.Expires, p.SentAt = in.Properties.AbsoluteExpiryTime.Value, in.Properties.CreationTime.Value
 }
 
 // head is a message's Props, parsed.
 type head struct {
 	sections   wire.Sections
-	header     wire.Header
 	properties wire.Properties
 	// bodyStart is the body's first section up to its payload, or nothing.
 	bodyStart wire.Value
@@ -108,7 +108,7 @@ type head struct {
 
 func (h *head) parse(props []byte) (err error) {
 	h.bodyStart, err = h.sections.ParseHead(props)
-	return cmp.Or(err, h.header.Parse(h.sections.Header), h.properties.Parse(h.sections.Properties))
+	return cmp.Or(err, h.properties.Parse(h.sections.Properties))
 }
 
 func (h *head) annotations() wire.Value { return h.sections.MessageAnnotations.Content() }

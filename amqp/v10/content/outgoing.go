@@ -24,14 +24,19 @@ const (
 const keptScratch = 4 << 10
 
 // Encoder turns deliveries into messages. It belongs to a connection's writer.
-type Encoder struct{ scratch []byte }
+type Encoder struct {
+	scratch []byte
+	// The last header, and its section. Most messages have that of the one before.
+	header        wire.Header
+	headerSection []byte
+}
 
 // Encode gives a message in two parts. The first is valid until the next call.
 func (e *Encoder) Encode(d *core.Delivery, to Dialect) (head, body []byte) {
 	if d.Message.Encoding == message.AMQP10 {
-		head, body = appendOwn(e.scratch[:0], d, to), d.Message.Body
+		head, body = e.appendOwn(e.scratch[:0], d, to), d.Message.Body
 	} else {
-		head, body = appendConverted(e.scratch[:0], d, to)
+		head, body = e.appendConverted(e.scratch[:0], d, to)
 	}
 	if cap(head) <= keptScratch {
 		e.scratch = head
@@ -40,7 +45,7 @@ func (e *Encoder) Encode(d *core.Delivery, to Dialect) (head, body []byte) {
 }
 
 // appendHeader replaces what a sender's header said of earlier deliveries.
-func appendHeader(dst []byte, h wire.Header, d *core.Delivery, to Dialect) []byte {
+func (e *Encoder) appendHeader(dst []byte, h wire.Header, d *core.Delivery, to Dialect) []byte {
 	m := d.Message
 	h.FirstAcquirer, h.DeliveryCount = !d.Redelivered, d.Count-1
 	if to == JMS {
@@ -56,25 +61,29 @@ func appendHeader(dst []byte, h wire.Header, d *core.Delivery, to Dialect) []byt
 	if m.Expires == 0 {
 		h.TTL = wire.Optional[uint32]{}
 	}
-	return h.Append(dst)
+	if h != e.header || e.headerSection == nil {
+		e.header, e.headerSection = h, h.Append(e.headerSection[:0])
+	}
+	return append(dst, e.headerSection...)
 }
 
 // appendOwn appends the Props of a message that came by this protocol.
-func appendOwn(dst []byte, d *core.Delivery, to Dialect) []byte {
-	m, rest := d.Message, d.Message.Props
+func (e *Encoder) appendOwn(dst []byte, d *core.Delivery, to Dialect) []byte {
+	m := d.Message
 	var header wire.Header
-	if section, _ := wire.Value(rest).Descriptor(); section == wire.DescHeader {
-		var first wire.Value
-		first, rest, _ = wire.Cut(rest)
-		_ = header.Parse(first) // it was checked when it was accepted
-	}
-	dst = appendHeader(dst, header, d, to)
+	rest, _ := header.Cut(m.Props) // they were checked when it was accepted
+	dst = e.appendHeader(dst, header, d, to)
 	showsRoute := to == RabbitMQ && m.Exchange != ""
 	if !showsRoute && !m.Edited() {
 		return append(dst, rest...)
 	}
+	return appendEdited(dst, m, rest, to, showsRoute)
+}
+
+// appendEdited is given the Props after the header.
+func appendEdited(dst []byte, m *core.Message, rest []byte, to Dialect, showsRoute bool) []byte {
 	var h head
-	_ = h.parse(m.Props) // so were they
+	_ = h.parse(rest) // they were checked when it was accepted
 	dst = appendMap(dst, wire.DescMessageAnnotations, editedAnnotations(m, h.annotations(), showsRoute))
 	rest = rest[len(h.sections.MessageAnnotations):]
 	if to == JMS && m.Expires == 0 && h.properties.AbsoluteExpiryTime.Value != 0 {

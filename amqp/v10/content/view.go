@@ -28,39 +28,49 @@ func init() { message.Register(message.AMQP10, codec{}, persist.Format2) }
 
 // View implements message.Codec.
 func (codec) View(properties []byte) (v message.View, err error) {
-	var h head
-	if err := h.parse(properties); err != nil {
-		return v, err
-	}
+	var header wire.Header
+	rest, err := header.Cut(properties)
 	v.Flags, v.DeliveryMode = props.HasDeliveryMode, message.ModeTransient
-	if h.header.Durable {
+	if header.Durable {
 		v.DeliveryMode = message.ModePersistent
 	}
-	if h.header.Priority.Set {
-		v.Flags, v.Priority = v.Flags|props.HasPriority, h.header.Priority.Value
+	if header.Priority.Set {
+		v.Flags, v.Priority = v.Flags|props.HasPriority, header.Priority.Value
 	}
-	if h.header.TTL.Set {
-		setText(&v, props.HasExpiration, &v.Expiration, strconv.AppendUint(nil, uint64(h.header.TTL.Value), 10))
+	if header.TTL.Set {
+		setText(&v, props.HasExpiration, &v.Expiration, strconv.AppendUint(nil, uint64(header.TTL.Value), 10))
+	}
+	if next, _ := wire.Value(rest).Descriptor(); err == nil && next != wire.DescData {
+		err = viewSections(&v, rest)
+	}
+	return v, err
+}
+
+// viewSections reads those after the header.
+func viewSections(v *message.View, sections []byte) error {
+	var h head
+	if err := h.parse(sections); err != nil {
+		return err
 	}
 	if size := len(h.sections.ApplicationProperties) + len(h.sections.MessageAnnotations); size > 0 {
 		v.Headers = make(props.Table, 0, size+size/2)
-		h.viewApplicationProperties(&v)
-		h.viewAnnotations(&v)
+		h.viewApplicationProperties(v)
+		h.viewAnnotations(v)
 	}
 	if h.sections.Properties != nil {
-		h.viewProperties(&v)
+		h.viewProperties(v)
 	}
 	switch kind := h.bodyKind(); kind {
 	case unnamedBody:
 	case encodedBody:
-		setText(&v, props.HasType, &v.Type, []byte(encodedType))
+		setText(v, props.HasType, &v.Type, []byte(encodedType))
 	default:
-		addHeader(&v, jms.HeaderBodyKind, props.Text([]byte(kind)))
+		addHeader(v, jms.HeaderBodyKind, props.Text([]byte(kind)))
 	}
 	if len(v.Headers) > 0 {
 		v.Flags |= props.HasHeaders
 	}
-	return v, nil
+	return nil
 }
 
 func setText(v *message.View, flag props.Flags, field *[]byte, text []byte) {

@@ -1,6 +1,9 @@
 package wire
 
-import "iter"
+import (
+	"cmp"
+	"iter"
+)
 
 // Sections is a message cut at its sections, each whole with its descriptor, or nil.
 type Sections struct {
@@ -131,6 +134,9 @@ func (h *Header) fields(f *fields) {
 
 // Parse replaces h with a section. An absent one has the defaults.
 func (h *Header) Parse(section Value) error {
+	if _, ok := h.parseUsual(section); ok {
+		return nil
+	}
 	if *h = (Header{}); section.Content().IsNull() {
 		return nil
 	}
@@ -138,6 +144,19 @@ func (h *Header) Parse(section Value) error {
 	f.beginRead(section, DescHeader)
 	h.fields(&f)
 	return f.err
+}
+
+// Cut is Parse for the header that a message may begin with. It gives the rest.
+func (h *Header) Cut(message []byte) (rest []byte, err error) {
+	if rest, ok := h.parseUsual(message); ok {
+		return rest, nil
+	}
+	if d, _ := Value(message).Descriptor(); d != DescHeader {
+		*h = Header{}
+		return message, nil
+	}
+	section, _, rest, err := cutSection(message, 0)
+	return rest, cmp.Or(err, h.Parse(section))
 }
 
 // Append appends the section.
@@ -178,7 +197,7 @@ func (p *Properties) fields(f *fields) {
 
 // Parse replaces p with a section. An absent one has no properties.
 func (p *Properties) Parse(section Value) error {
-	if *p = (Properties{}); section.Content().IsNull() {
+	if *p = (Properties{}); len(section) == 0 || section.Content().IsNull() {
 		return nil
 	}
 	var f fields

@@ -26,10 +26,6 @@ func (t *Transfer) fields(f *fields) {
 	optional(f, TypeUint, &t.MessageFormat)
 	f.flag(&t.Settled)
 	f.flag(&t.More)
-	if f.writing && t.State.Kind == NoState && t.State.TxnID == nil && !t.ReceiverSettleMode.Set && !t.Resume && !t.Aborted && !t.Batchable ||
-		!f.writing && f.left == 0 {
-		return // as most transfers do
-	}
 	optional(f, TypeUbyte, &t.ReceiverSettleMode)
 	f.state(&t.State)
 	f.flag(&t.Resume)
@@ -40,6 +36,9 @@ func (t *Transfer) fields(f *fields) {
 // Parse replaces t with a frame's body, and gives the part of the message that it carries.
 func (t *Transfer) Parse(body []byte) (payload []byte, err error) {
 	*t = Transfer{}
+	if payload, ok := t.parseUsual(body); ok {
+		return payload, nil
+	}
 	v, payload, _ := Cut(body)
 	var f fields
 	f.beginRead(v, DescTransfer)
@@ -49,6 +48,10 @@ func (t *Transfer) Parse(body []byte) (payload []byte, err error) {
 
 // Append appends a frame up to its payload, of that size, which the caller is to append.
 func (t *Transfer) Append(dst []byte, channel uint16, payloadSize int) []byte {
+	if t.DeliveryID.Set && t.DeliveryTag != nil && len(t.DeliveryTag) <= maxTag && t.MessageFormat.Set && !t.ReceiverSettleMode.Set &&
+		t.State.Kind == NoState && t.State.TxnID == nil && !t.Resume && !t.Aborted && !t.Batchable {
+		return endFrame(t.appendUsual(beginFrame(dst, FrameAMQP, channel)), len(dst), payloadSize)
+	}
 	var f fields
 	f.beginWrite(beginFrame(dst, FrameAMQP, channel), DescTransfer)
 	t.fields(&f)
@@ -58,6 +61,8 @@ func (t *Transfer) Append(dst []byte, channel uint16, payloadSize int) []byte {
 // MaxTransferOverhead bounds what Transfer.Append appends, if the tag and the id of a
 // transaction have up to 32 bytes each and the state has nothing else.
 const MaxTransferOverhead = 128
+
+const maxTag = 32
 
 // Disposition gives a range of deliveries a state, or settles them.
 type Disposition struct {
@@ -86,7 +91,9 @@ func (d *Disposition) fields(f *fields) {
 
 // Parse replaces d with a frame's body.
 func (d *Disposition) Parse(body []byte) error {
-	*d = Disposition{}
+	if *d = (Disposition{}); d.parseUsual(body) {
+		return nil
+	}
 	v, _, _ := Cut(body)
 	var f fields
 	f.beginRead(v, DescDisposition)

@@ -12,6 +12,11 @@ type Value []byte
 
 // Cut takes the first value off b. It checks only that b holds all of it.
 func Cut(b []byte) (v Value, rest []byte, ok bool) {
+	if len(b) > 4 && b[0] == codeDescribed && b[1] == codeSmallUlong && formats[b[3]].sized && formats[b[3]].width == 1 { // as most sections are
+		if end := 5 + int(b[4]); end <= len(b) {
+			return Value(b[:end:end]), b[end:], true
+		}
+	}
 	end := 0
 	for missing := 1; missing > 0; {
 		if end == len(b) {

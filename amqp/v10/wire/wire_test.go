@@ -137,6 +137,9 @@ func TestPerformativesComeBackAsTheyWereWritten(t *testing.T) {
 		if err != nil || n != len(encoded) || frame.Channel != 513 {
 			t.Fatalf("%T: %d of %d bytes on channel %d, %v", want, n, len(encoded), frame.Channel, err)
 		}
+		if transfer, ok := want.(*Transfer); ok {
+			frame.Body = transfer.Append(nil, 0, 0)[FrameOverhead:]
+		}
 		if got, _, err := ParsePerformative(frame.Body); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("got %+v, %v; want %+v", got, err, want)
 		}
@@ -244,11 +247,28 @@ func FuzzFrame(f *testing.F) {
 	for _, p := range everyPerformative() {
 		f.Add(AppendFrame(nil, 0, p)[FrameOverhead:])
 	}
+	f.Add((&Header{Durable: true, Priority: Some[uint8](1), TTL: Some[uint32](300), DeliveryCount: 2}).Append(nil))
 	f.Fuzz(func(t *testing.T, body []byte) {
 		_, _, _ = ParseFrame(body, MinFrameSize)
 		_, _, _ = new(Sections).Parse(body), new(Header).Parse(body), new(Properties).Parse(body)
 		_ = Value(body).Validate(MaxDepth)
 		walk(body, 8)
+		var quick, general Header
+		if _, ok := quick.parseUsual(body); ok {
+			var f fields
+			section, _, _ := Cut(body)
+			f.beginRead(section, DescHeader)
+			if general.fields(&f); f.err != nil || quick != general {
+				t.Fatalf("%+v is also read as %+v, %v", quick, general, f.err)
+			}
+		}
+		transfer, disposition := new(Transfer), new(Disposition)
+		_, transferErr := transfer.Parse(body)
+		for quick, err := range map[Performative]error{transfer: transferErr, disposition: disposition.Parse(body)} {
+			if general, _, _ := ParsePerformative(body); err == nil && !reflect.DeepEqual(quick, general) {
+				t.Fatalf("%+v is also read as %+v", quick, general)
+			}
+		}
 		p, _, err := ParsePerformative(body)
 		if err != nil {
 			return
