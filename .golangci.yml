@@ -101,6 +101,18 @@ linters:
           deny:
             - pkg: github.com/cairnmq/cairn
               desc: an adapter stands on protocol and core, never on another adapter
+        openwire:
+          files: ["${config-path}/openwire/*.go", "${config-path}/openwire/**/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/cairnmq/cairn/core
+            - github.com/cairnmq/cairn/openwire
+            - github.com/cairnmq/cairn/persist$ # for its storage format
+            - github.com/cairnmq/cairn/protocol$
+            - github.com/cairnmq/cairn/protocol/jms
+          deny:
+            - pkg: github.com/cairnmq/cairn
+              desc: an adapter stands on protocol and core, never on another adapter
         stomp:
           files: ["${config-path}/stomp/*.go", "${config-path}/stomp/**/*.go", "!$test"]
           list-mode: lax

@@ -245,6 +245,12 @@ func (c *Client) disconnect(inGoodOrder bool) {
 	c.awaitDefinitions()
 }
 
+// Reconnect lets a client that has left begin again, without its client id.
+func (c *Client) Reconnect() {
+	c.outbox.locked(func() { c.clientID = "" })
+	c.disconnected, c.publisher.ClientID, c.routed = false, 0, routeKey{}
+}
+
 // Close ends the client once its replies have been let go. Pump then writes
 // what is left and returns.
 func (c *Client) Close() {

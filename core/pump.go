@@ -58,6 +58,7 @@ type Delivery struct {
 	FromEarlierRun bool
 	item           *output
 	Count          uint32 // JMSXDeliveryCount: 1 at first
+	At             int64  // about when it is written, in epoch milliseconds
 	Remaining      int64  // ready messages behind it
 	// A bridge must tell all messages apart, copies of one too. So it sees the broker's
 	// id whatever the sender has assigned, and then Move, which is set only for it.
@@ -100,6 +101,7 @@ func (c *Client) pumpOnce(w Wire, d *Delivery) (open bool, err error) {
 	if batch == nil {
 		return open, nil
 	}
+	d.At = c.broker.clock.Now()
 	written, err := batch.write(w, d)
 	if err = cmp.Or(err, w.Flush()); err != nil {
 		c.writeFailed(batch, written, w.Sent(), err)

@@ -58,6 +58,9 @@ func (d *Driver) AwaitOpen(within time.Duration) {
 	d.conn.requireLogin(within)
 }
 
+// User is the name of the user of Login.
+func (d *Driver) User() string { return d.user.Name() }
+
 // Terms are what a handshake has agreed on.
 type Terms struct {
 	Vhost string

@@ -67,7 +67,7 @@ func (c *connection) parseDestination(text string, command wire.Command) (jms.De
 		problem = "options after a name are not supported: give them as headers, such as activemq.prefetchSize"
 	case c.activeMQ && strings.Contains(text, ","):
 		problem = "give each name of a list its prefix, as in /queue/a,/queue/b, or write a comma in a name as %2C"
-	case subscribes && d.Kind == jms.Queue && slices.ContainsFunc(strings.Split(d.Key, "."), isWildcard):
+	case subscribes && d.Kind == jms.Queue && slices.ContainsFunc(strings.Split(d.Key, "."), jms.IsWildcard):
 		problem = "a wildcard in a queue's name is not supported: subscribe to each queue, or to a /topic/"
 	case subscribes && d.Kind == jms.Topic && strings.HasPrefix(d.Key, "ActiveMQ.Advisory."):
 		problem = "this broker has no advisory topics: use its HTTP API or its metrics"
@@ -77,5 +77,3 @@ func (c *connection) parseDestination(text string, command wire.Command) (jms.De
 	}
 	return d, refuse(codePrecondition, "invalid destination %.300q: %s", text, problem)
 }
-
-func isWildcard(word string) bool { return word == "*" || word == ">" }

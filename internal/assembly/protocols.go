@@ -7,6 +7,7 @@ import (
 	v10 "github.com/cairnmq/cairn/amqp/v10"
 	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/internal/config"
+	"github.com/cairnmq/cairn/openwire"
 	"github.com/cairnmq/cairn/protocol"
 	"github.com/cairnmq/cairn/stomp"
 )
@@ -24,6 +25,7 @@ func (b *Broker) protocols() []wireProtocol {
 	return []wireProtocol{
 		{v091.Protocol(v091.Options{Version: b.version}), []config.Service{config.AMQPService}},
 		{stomp.Protocol(stomp.Options{Version: b.version, Dialect: b.plan.Dialect}), []config.Service{config.STOMPService, config.HTTPService}},
+		{openwire.Protocol(openwire.Options{Version: b.version}), []config.Service{config.STOMPService}},
 		{v10.Protocol(v10.Options{Version: b.version, Node: b.config.Node}), []config.Service{config.AMQPService, config.HTTPService}},
 	}
 }

@@ -67,8 +67,12 @@ type Map []byte
 // Stream is values in a row.
 type Stream []byte
 
-// MaxDepth is the most nesting that this package follows.
-const MaxDepth = 1000
+const (
+	// MaxDepth is the most nesting that this package follows.
+	MaxDepth = 1000
+	// MaxName is the most bytes in a name of a valid Map, which is what other protocols hold.
+	MaxName = 255
+)
 
 // Append adds an entry. It changes m's count in place, so m must not be borrowed.
 func (m Map) Append(name Text, v Value) Map {
@@ -144,7 +148,10 @@ func (c *codec) collection(tag Tag, levels int) []byte {
 	}
 	for ; n > 0 && c.err == nil; n-- {
 		if tag == TagMap {
-			c.bareText(new(Text))
+			var name Text
+			if c.bareText(&name); len(name) > MaxName {
+				c.fail("the name %.40q has more than %d bytes", name, MaxName)
+			}
 		}
 		c.value(levels - 1)
 	}

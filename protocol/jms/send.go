@@ -1,6 +1,7 @@
 package jms
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/cairnmq/cairn/core"
@@ -62,6 +63,18 @@ func Ensure(client *core.Client, d *Destination) error {
 	}
 	return client.EnsureDestination(core.QueueSpec{Name: d.Key, Durable: true})
 }
+
+// RefuseWildcard refuses to consume a queue in whose name ActiveMQ would see a wildcard,
+// unless a queue has that very name.
+func RefuseWildcard(client *core.Client, d Destination) error {
+	if d.Kind != Queue || !slices.ContainsFunc(strings.Split(d.Key, "."), IsWildcard) || client.HasQueue(d.Key) {
+		return nil
+	}
+	return badDestination(d.Key, "a wildcard in a queue's name is not supported: consume each queue, or a topic")
+}
+
+// IsWildcard says whether a word of a name is one of ActiveMQ's wildcards.
+func IsWildcard(word string) bool { return word == "*" || word == ">" }
 
 // Send publishes p as a JMS client does: to every destination or to none, in a transaction
 // of its own if it has several and tx is nil. A queue is created at its first use, and

@@ -179,16 +179,16 @@ func readJSON(decoder jsonReader, levels int) (props.Value, bool) {
 }
 
 func readJSONArray(decoder jsonReader, levels int) (props.Value, bool) {
-	var items []props.Value
+	var items props.List
 	for decoder.More() {
 		item, ok := readJSON(decoder, levels-1)
 		if !ok {
 			return item, false
 		}
-		items = append(items, item)
+		items = items.Append(item)
 	}
 	_, err := decoder.Token()
-	return props.Array(items...), err == nil
+	return items.Value(), err == nil
 }
 
 func readJSONObject(decoder jsonReader, levels int) (props.Value, bool) {

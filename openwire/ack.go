@@ -1,0 +1,123 @@
+package openwire
+
+import (
+	"bytes"
+	"cmp"
+
+	"github.com/cairnmq/cairn/core"
+	"github.com/cairnmq/cairn/core/fault"
+	"github.com/cairnmq/cairn/openwire/wire"
+)
+
+var outcomes = [...]core.Outcome{
+	wire.AckDelivered: core.Received, wire.AckPoison: core.GivenUp, wire.AckConsumed: core.Accepted, wire.AckRedelivered: core.Retried,
+	wire.AckIndividual: core.Accepted, wire.AckUnmatched: core.Released, wire.AckExpired: core.Expired,
+}
+
+// suppressedDuplicate begins the cause of a poison ack for a message that a failover:
+// client has had before.
+const suppressedDuplicate = "Suppressing duplicate delivery"
+
+var errStaleAck = fault.New(fault.RolledBack, "it acknowledges a message that the consumer no longer holds, and that is delivered again")
+
+// ack settles deliveries. An ack of what the consumer does not hold is normal after a
+// reconnection, and means nothing, except that its transaction must not commit.
+func (c *connection) ack(a *wire.MessageAck) error {
+	c.replay.end()
+	if int(a.Kind) >= len(outcomes) {
+		return fault.New(fault.Invalid, "an ack has the unknown kind %d", a.Kind)
+	}
+	k, outcome := c.consumers.get(a.Consumer.Session, a.Consumer.Value), outcomes[a.Kind]
+	if k != nil && k.browses {
+		outcome = core.Accepted // which frees its prefetch, and takes nothing from the queue
+	}
+	if a.Transaction.Kind == 0 || a.Kind != wire.AckConsumed && a.Kind != wire.AckIndividual || k != nil && k.browses {
+		if k != nil {
+			k.settleNow(a, outcome)
+		}
+		return nil
+	}
+	t, err := c.transactionOf(&a.Transaction)
+	if err == nil && t.tx != nil {
+		if t.hasAcks, err = true, errStaleAck; k != nil {
+			err = k.settle(a, outcome, t.tx)
+		}
+	}
+	return c.failInTransaction(&a.Header, &a.Transaction, err)
+}
+
+func (k *consumer) settleNow(a *wire.MessageAck, outcome core.Outcome) {
+	if outcome == core.Received {
+		k.noteReceived(&a.Last)
+		return
+	}
+	if k.settle(a, outcome, nil) != nil && a.Count > 1 {
+		// The client has its messages in another order, so only the ends are certain.
+		for _, end := range [...]wire.MessageID{a.First, a.Last} {
+			_ = k.settle(&wire.MessageAck{Last: end, Count: 1, Cause: a.Cause}, outcome, nil)
+		}
+	}
+	if a.Kind == wire.AckPoison && k.pulls > 0 && bytes.HasPrefix(a.Cause.Message, []byte(suppressedDuplicate)) {
+		k.pull(k.lastPull) // the client still waits, and does not ask again
+	}
+}
+
+// noteReceived frees the prefetch of all that came up to a message.
+func (k *consumer) noteReceived(id *wire.MessageID) {
+	last, ok := k.tagOf(id)
+	if !ok || last <= k.receivedUpTo {
+		return
+	}
+	for _, s := range k.sources {
+		_ = k.connection.session.Settle(core.Between(k.receivedUpTo+1, last).Of(s.core), core.Received, "", nil) // no such range is refused
+	}
+	k.receivedUpTo = last
+}
+
+// settle never covers more deliveries than the client has counted.
+func (k *consumer) settle(a *wire.MessageAck, outcome core.Outcome, tx *core.Tx) error {
+	last, ok := k.tagOf(&a.Last)
+	first := last
+	switch {
+	case !ok || a.Count <= 1 || a.Kind == wire.AckIndividual:
+	case a.First.IsNull():
+		first = 0
+	default:
+		first, ok = k.tagOf(&a.First)
+	}
+	if !ok {
+		return errStaleAck
+	}
+	var cause string
+	if outcome == core.GivenUp && a.Cause.Class != nil {
+		cause = cmp.Or(a.Cause.Message.Cut(maxCauseLength).String(), a.Cause.Class.Cut(maxCauseLength).String())
+	}
+	r := core.Through(min(first, last), max(first, last)).AtMost(int(a.Count))
+	if tx == nil {
+		// Its last delivery may be gone, and the others are settled all the same.
+		r = core.Between(min(first, last), max(first, last)).AtMost(int(a.Count))
+	}
+	session := k.connection.session
+	for _, s := range k.sources {
+		if err := session.Settle(r.Of(s.core), outcome, cause, tx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// tagOf finds a delivery by the sequence number that this connection gave it. After a
+// reconnection a client may name it by an earlier connection's, and the id then decides.
+func (k *consumer) tagOf(id *wire.MessageID) (uint64, bool) {
+	c := k.connection
+	if tag, ours := c.out.tagOf(id.BrokerSequence); ours {
+		return tag, true
+	}
+	text := id.AppendJMS(nil)
+	for _, s := range k.sources {
+		if tag, found := c.session.FindTag(text, s.core); found {
+			return tag, true
+		}
+	}
+	return 0, false
+}

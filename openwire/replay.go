@@ -1,0 +1,34 @@
+package openwire
+
+import (
+	"errors"
+	"time"
+)
+
+// replayTime is longer than a client pauses in the middle of its replay.
+const replayTime = 5 * time.Second
+
+var errReplayed = errors.New("the connection was lost during the transaction, and its acks with it")
+
+// replay follows what failover: repeats on a new connection: its consumers, its producers,
+// and its open transactions with their sends, but not their acks. An XA branch that had
+// ended would so commit its output while its input is delivered again.
+//
+// Nothing marks the end of a replay. So a branch is doubtful if it starts soon after the
+// login, before any command that a replay never has, on a connection with consumers. A
+// doubtful branch without acks is rolled back. If it was in fact new, that costs a retry.
+type replay struct {
+	reconnected bool
+	until       time.Time
+}
+
+func (r *replay) begin(reconnected bool) {
+	if r.reconnected = reconnected; reconnected {
+		r.until = time.Now().Add(replayTime)
+	}
+}
+
+func (r *replay) end() { r.until = time.Time{} }
+
+// mayBeUnderWay is asked at each branch's start.
+func (r *replay) mayBeUnderWay() bool { return time.Now().Before(r.until) }
