@@ -15,6 +15,33 @@ func TestBunny(t *testing.T)      { runClient(t, "/usr/bin/ruby", "with_bunny.rb
 func TestPHPAmqplib(t *testing.T) { runClient(t, "/usr/bin/php", "with_amqplib.php") }
 func TestAmqplib(t *testing.T)    { runClient(t, "node", "with_amqplib.js") }
 func TestStompJS(t *testing.T)    { runClient(t, "node", "with_stompjs.js") }
+func TestProton(t *testing.T)     { runClient(t, python, "with_proton.py") }
+func TestRhea(t *testing.T)       { runClient(t, "node", "with_rhea.js") }
+
+func TestRheaOverWebSocket(t *testing.T) {
+	if *useRabbitMQ {
+		t.Skip("RabbitMQ has no AMQP 1.0 over WebSocket")
+	}
+	runClient(t, "node", "with_rhea.js", "--websocket")
+}
+
+// Debian has no Qpid JMS, so Proton sends what that client sends.
+func TestProtonAsQpidJMS(t *testing.T) {
+	needJMS(t)
+	runClient(t, python, "as_qpid_jms.py")
+}
+
+func TestProtonAsQpidJMSOnTopics(t *testing.T) {
+	needJMS(t)
+	runClient(t, python, "as_qpid_jms_topics.py")
+}
+
+func needJMS(t *testing.T) {
+	t.Helper()
+	if *useRabbitMQ {
+		t.Skip("RabbitMQ has no transactions, selectors or subscriptions over AMQP 1.0")
+	}
+}
 
 func TestJavaClient(t *testing.T) {
 	const jars = "/usr/share/java/amqp-client.jar:/usr/share/java/slf4j-api.jar:/usr/share/java/slf4j-nop.jar"
@@ -27,6 +54,7 @@ func TestJavaClient(t *testing.T) {
 func runClient(t *testing.T, program string, args ...string) {
 	t.Parallel()
 	output, err := execute(t, "testdata", []string{
+		"BROKER=" + broker.Name,
 		"AMQP_URL=" + broker.AMQPURL(),
 		"AMQP_PORT=" + port(t, broker.AMQPAddr),
 		"STOMP_PORT=" + port(t, broker.STOMPAddr),
