@@ -81,6 +81,8 @@ class Client:
         self.connection.container = str(uuid.uuid4())
         self.connection.hostname = "localhost"
         self.connection.user = self.connection.password = "guest"
+        self.events = Collector()
+        self.connection.collect(self.events)
         self.transport = Transport()
         self.transport.sasl().allow_insecure_mechs = True
         self.transport.sasl().allowed_mechs("PLAIN")
@@ -140,17 +142,17 @@ class Client:
     def detach(self, link: Link) -> None:
         """Detaches without closing. Only an event tells of the answer."""
         self.wait(lambda: True)
-        events = Collector()
-        self.connection.collect(events)
         link.detach()
 
         def answered() -> bool:
-            while (event := events.peek()) and event.type not in (Event.LINK_REMOTE_DETACH, Event.LINK_REMOTE_CLOSE):
-                events.pop()
-            return event is not None
+            while event := self.events.peek():
+                found = event.type == Event.LINK_REMOTE_DETACH and event.link == link
+                self.events.pop()
+                if found:
+                    return True
+            return False
 
-        self.wait(answered)
-        self.connection.collect(None)
+        self.wait(answered, link)
 
     def sender(self, address: str | None, mode: int = Link.SND_UNSETTLED) -> Sender:
         link = self.session.sender(str(uuid.uuid4()))

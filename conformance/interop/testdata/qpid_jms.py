@@ -5,8 +5,7 @@ import uuid
 from collections import Counter, deque
 from dataclasses import dataclass, field
 
-from proton import (UNDESCRIBED, Array, Data, Delivery, Described, Endpoint, Link, Message, Sender, Terminus, byte, symbol,
-                    ulong)
+from proton import UNDESCRIBED, Array, Data, Delivery, Described, Link, Message, Sender, Terminus, byte, symbol, ulong
 
 from proton_client import Client, Received, Refused
 from scenarios import same
@@ -253,8 +252,6 @@ class Consumer:
         if not self.durable:
             return self.connection.close(self.link)
         self.connection.detach(self.link)
-        assert not self.link.state & Endpoint.REMOTE_CLOSED, "the broker closed a link that was only detached"
-        self.link.free()
 
     def _forget_name(self) -> None:
         """Links are numbered from 1 again once a subscription has none."""
