@@ -9,7 +9,7 @@ import proton
 from proton import Delivery, Described, Link, byte, char, float32, int32, short, symbol
 
 from proton_client import Client, Refused, channel_091, refused
-from qpid_jms import (BYTES, MAP, OBJECT, PLAIN, SELECTOR, STREAM, TEXT, Connection, Consumer, Destination, Session,
+from qpid_jms import (BYTES, KINDS, MAP, OBJECT, PLAIN, SELECTOR, STREAM, TEXT, Connection, Consumer, Destination, Session,
                       contents)
 from scenarios import run, same
 
@@ -113,8 +113,7 @@ def answers_a_request_from_another_protocol():
         replies = channel.queue_declare("", exclusive=True).method.queue
         channel.basic_publish("", queue.name, "ping", pika.BasicProperties(reply_to=replies))
         request = consumer.receive()
-        assert request.annotations.get("x-opt-jms-reply-to", 0) == 0
-        reply_to = Destination("queue", request.reply_to)
+        reply_to = Destination(KINDS[request.annotations["x-opt-jms-reply-to"]], request.reply_to)
         session.send(reply_to, "pong", producer=session.producer(reply_to), correlation_id=request.id)
         _, properties, body = channel.basic_get(replies, auto_ack=True)
         same((body, properties.correlation_id), (b"pong", request.id))
@@ -229,15 +228,38 @@ def counts_a_delivery_that_the_application_saw_and_no_other():
 
 
 def redelivers_in_order_what_a_closed_session_had_not_acknowledged():
+    for says_failed in (True, False):  # or leaves that to the default outcome
+        with queue_session() as (session, queue):
+            session.send(queue, "acknowledged", "a", "b", "c")
+            consumer = Consumer(session, queue)
+            consumer.receive()
+            consumer.stop()
+            for received in [consumer.take() for _ in range(3)]:
+                if says_failed:
+                    received.settle(Delivery.MODIFIED, failed=True)
+            session.close()
+            same(counts(Consumer(Session(session.connection), queue).receive_all()), [("a", 1), ("b", 1), ("c", 1)])
+
+
+def takes_back_uncounted_what_a_closed_consumer_had_only_prefetched():
     with queue_session() as (session, queue):
-        session.send(queue, "a", "b", "c")
+        session.send(queue, "a", "b")
+        for _ in range(3):
+            consumer = Consumer(session, queue)
+            consumer.stop()
+            consumer.close()
+            consumer.release_prefetched()
+        same(counts(Consumer(session, queue).receive_all()), [("a", 0), ("b", 0)])
+
+
+def browses_what_a_consumer_has_only_prefetched():
+    with queue_session() as (session, queue):
         consumer = Consumer(session, queue)
-        for received in [consumer.take() for _ in range(3)]:
-            received.settle(Delivery.MODIFIED, failed=True)
-        session.close()
-        again = Consumer(Session(session.connection), queue).receive_all()
-        same([message.body for message in again], ["a", "b", "c"])
-        assert all(message.delivery_count > 0 for message in again)
+        session.send(queue, "a", "b")
+        consumer.stop()
+        same(Consumer(session, queue, browser=True).bodies(), ["a", "b"])
+        same(consumer.bodies(), ["a", "b"])
+        same(Consumer(session, queue, browser=True).bodies(), [])
 
 
 def commits_sends_and_receives_together():
@@ -332,7 +354,7 @@ def hears_of_a_full_queue_and_goes_on():
         session.send(other, "lost with the rest")
         session.send(full, "too many")
         # With amqp:transaction:rollback, Qpid JMS would report the transaction as in doubt, not as rolled back.
-        with refused("amqp:resource-limit-exceeded"):
+        with refused("amqp:precondition-failed"):
             session.commit()
         session.send(other, "next")
         session.commit()
@@ -358,6 +380,8 @@ run(
     expires_and_delays,
     counts_a_delivery_that_the_application_saw_and_no_other,
     redelivers_in_order_what_a_closed_session_had_not_acknowledged,
+    takes_back_uncounted_what_a_closed_consumer_had_only_prefetched,
+    browses_what_a_consumer_has_only_prefetched,
     commits_sends_and_receives_together,
     redelivers_in_order_after_a_rollback,
     keeps_the_transactions_of_two_sessions_apart,

@@ -48,6 +48,7 @@ class Connection(Client):
         self.connection.container = client_id or f"ID:{uuid.uuid4()}:1"
         self.connection.desired_capabilities = symbols(
             "sole-connection-for-container", "DELAYED_DELIVERY", "ANONYMOUS-RELAY", "SHARED-SUBS")
+        self.connection.properties = {symbol("product"): "QpidJMS"}
         self.transport.max_frame_size = 1 << 20
 
     def address(self, destination: Destination) -> str:
