@@ -228,17 +228,15 @@ def counts_a_delivery_that_the_application_saw_and_no_other():
 
 
 def redelivers_in_order_what_a_closed_session_had_not_acknowledged():
-    for says_failed in (True, False):  # or leaves that to the default outcome
-        with queue_session() as (session, queue):
-            session.send(queue, "acknowledged", "a", "b", "c")
-            consumer = Consumer(session, queue)
-            consumer.receive()
-            consumer.stop()
-            for received in [consumer.take() for _ in range(3)]:
-                if says_failed:
-                    received.settle(Delivery.MODIFIED, failed=True)
-            session.close()
-            same(counts(Consumer(Session(session.connection), queue).receive_all()), [("a", 1), ("b", 1), ("c", 1)])
+    with queue_session() as (session, queue):
+        session.send(queue, "acknowledged", "a", "b", "unseen")
+        consumer = Consumer(session, queue)
+        consumer.receive()
+        consumer.stop()
+        for received in (consumer.take(), consumer.take()):
+            received.settle(Delivery.MODIFIED, failed=True)
+        session.close()
+        same(counts(Consumer(Session(session.connection), queue).receive_all()), [("a", 1), ("b", 1), ("unseen", 0)])
 
 
 def takes_back_uncounted_what_a_closed_consumer_had_only_prefetched():
