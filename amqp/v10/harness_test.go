@@ -406,7 +406,7 @@ func (c *client) link(a *wire.Attach) uint32 {
 
 func (c *client) refused(a *wire.Attach, want wire.Condition) {
 	c.t.Helper()
-	if answer := c.attach(a); a.Role == wire.Receiver && answer.Source != nil || a.Role == wire.Sender && answer.Target != nil {
+	if answer := c.attach(a); answer.Source != nil || answer.Target != nil {
 		c.t.Fatalf("the link was not refused: %+v", answer)
 	}
 	c.detached(want)

@@ -34,10 +34,8 @@ func (s *session) attach(a *wire.Attach) error {
 		Name: a.Name, Handle: a.Handle, Role: !a.Role, SenderSettleMode: a.SenderSettleMode, ReceiverSettleMode: a.ReceiverSettleMode,
 	}
 	l, err := s.newLink(a, answer)
-	if err != nil && a.Role == wire.Sender {
-		answer.Target, answer.Coordinator = nil, nil
-	} else if err != nil {
-		answer.Source = nil
+	if err != nil { // go-amqp 1.5, which RabbitMQ's Go library uses, sees a refusal only if both are null
+		answer.Source, answer.Target, answer.Coordinator = nil, nil, nil
 	}
 	frame := wire.AppendFrame(nil, s.channel, answer)
 	if len(frame) > c.out.frameMax {
