@@ -3,7 +3,7 @@ module github.com/cairnmq/cairn
 go 1.26.0
 
 require (
-	github.com/Azure/go-amqp v1.5.0
+	github.com/Azure/go-amqp v1.7.0
 	github.com/cespare/xxhash/v2 v2.3.0
 	github.com/cockroachdb/pebble/v2 v2.1.7
 	github.com/coder/websocket v1.8.16
