@@ -58,6 +58,7 @@ type Broker struct {
 	clock         Clock
 	queues        queue.Shared
 	bodies        bodyCache
+	remarks       remarks
 	shedAt        atomic.Int64 // the earliest time for the next shedSoon
 	alarm         alarm
 	diskFreeLimit int64

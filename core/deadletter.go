@@ -117,7 +117,7 @@ func (u *unit) sendDead(mv *move, now int64) {
 	// Retry queues made of a TTL and a dead-letter exchange must keep working
 	// beside an error queue.
 	exchangeFirst := mv.reason == queue.DropExpired || mv.reason == queue.DropOverflow
-	dead := u.broker.moved(mv.msg.Dead(q.name, deathReason(mv.reason), mv.errorName, now))
+	dead := u.broker.moved(q.remarked(mv.msg).Dead(q.name, deathReason(mv.reason), mv.errorName, now))
 	if s.HasDeadLetter && (exchangeFirst || s.ErrorQueue == "") && u.deadLetter(q, dead, now) {
 		return
 	}

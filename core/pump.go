@@ -174,8 +174,11 @@ func (item *output) describe(d *Delivery) {
 	k := item.consumer
 	d.item, d.FromEarlierRun = item, item.msg.ID.Epoch != k.session.client.broker.epoch
 	d.Message, d.Tag, d.Redelivered, d.Count, d.Remaining = item.msg, item.tag, item.seen, item.failures+1, item.count
+	if item.seen {
+		d.Message = k.queue.remarked(d.Message)
+	}
 	if k.spec.Encoding.IsBlock() && !k.spec.AsStored {
-		d.Message = item.msg.AsBlock()
+		d.Message = d.Message.AsBlock()
 	}
 	if d.Move, d.ToBridge, d.FirstInGroup = 0, k.spec.Bridge != "", item.firstInGroup; d.ToBridge {
 		d.Move = item.msg.Move()

@@ -83,6 +83,14 @@ func overlay(base, hidden, added props.Table) props.Table {
 	return append(t, added...)
 }
 
+// WithHeaders gives a copy with more headers, which replace any of those names.
+func (m *Message) WithHeaders(headers props.Table) *Message {
+	c := *m
+	notes := c.annotate()
+	notes.added = overlay(notes.added, nil, headers)
+	return &c
+}
+
 // Readdressed gives a copy with one new routing key in place of its own.
 func (m *Message) Readdressed(exchange, key string) *Message {
 	c := *m
