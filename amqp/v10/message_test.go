@@ -74,6 +74,26 @@ func TestADeadLetterKeepsItsBareMessageAndGainsAnnotations(t *testing.T) {
 	same(t, "its body", forJMS.body(), "a")
 }
 
+func TestTheAnnotationsOfModifiedShowOnRedeliveriesAndStayOnADeadLetter(t *testing.T) {
+	b := startBroker(t)
+	b.declare("q", setting("x-error-queue", props.String("errors")))
+	c := b.connect()
+	c.fill("q", "a b")
+	receiver := c.link(receiving("q"))
+	modified := func(undeliverable bool, name string, value wire.Value) wire.State {
+		return wire.State{Kind: wire.Modified, UndeliverableHere: undeliverable, Annotations: wire.Map(wire.Symbol(name), value)}
+	}
+	c.settle(modified(false, "x-opt-tries", wire.Int(1)), c.take(receiver, 1)...)
+	got := c.take(receiver, 1)[0]
+	same(t, "redelivered in its place", []any{got.body(), got.annotation("x-opt-tries")}, []any{"a", wire.Int(1)})
+	c.settle(modified(true, "x-opt-why", wire.String("bad")), got)
+	c.settle(modified(false, "reserved", nil), c.take(receiver, 1)...)
+	hasCondition(t, await[*wire.End](c).Error, wire.InvalidField)
+	b.losePower(c)
+	got = b.connect().browse("errors")[0]
+	same(t, "the dead letter", []wire.Value{got.annotation("x-opt-tries"), got.annotation("x-opt-why")}, []wire.Value{wire.Int(1), wire.String("bad")})
+}
+
 func TestAMessageExpiresByItsTTLOrItsAbsoluteExpiryTime(t *testing.T) {
 	b := startBroker(t)
 	b.declare("q", setting("x-error-queue", props.String("expired")))

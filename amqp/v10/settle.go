@@ -3,6 +3,7 @@ package v10
 import (
 	"cmp"
 
+	"github.com/cairnmq/cairn/amqp/v10/content"
 	"github.com/cairnmq/cairn/amqp/v10/wire"
 	"github.com/cairnmq/cairn/core"
 )
@@ -29,6 +30,11 @@ func (s *session) handleDisposition(body []byte) error {
 	if err := d.Parse(body); err != nil || d.Role == wire.Sender { // the broker keeps nothing for a sender to settle
 		return err
 	}
+	if d.State.Annotations != nil {
+		if err := s.remark(d); err != nil {
+			return sessionError{err}
+		}
+	}
 	outcome, errorName, decided := outcomeOf(&d.State)
 	switch {
 	case d.State.TxnID != nil && (decided || d.Settled):
@@ -45,6 +51,17 @@ func (s *session) handleDisposition(body []byte) error {
 		return s.settleByDefault(d, nil)
 	}
 	return nil
+}
+
+// remark adds the annotations of the outcome modified to its messages.
+func (s *session) remark(d *wire.Disposition) error {
+	headers, err := content.Annotations(d.State.Annotations, s.c.limits.MaxNesting)
+	s.out.ids.eachRange(d.First, d.Last, func(first, last uint64) {
+		if err == nil && len(headers) > 0 {
+			err = s.core.Remark(core.Between(first, last), headers)
+		}
+	})
+	return err
 }
 
 // confirm settles deliveries for a client that waits for the broker to, once their

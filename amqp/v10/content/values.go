@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/cairnmq/cairn/amqp/v10/wire"
+	"github.com/cairnmq/cairn/core/fault"
 	"github.com/cairnmq/cairn/core/props"
 )
 
@@ -25,6 +26,22 @@ func Table(m wire.Value) (props.Table, bool) {
 	c := newConverter(m)
 	t := c.table(m)
 	return t, !c.lossy
+}
+
+// Annotations converts those that a receiver adds to a message. The names that do not begin
+// with "x-" are reserved by the specification.
+func Annotations(m wire.Value, maxNesting int) (props.Table, error) {
+	if err := m.Validate(maxNesting); err != nil {
+		return nil, err
+	}
+	headers, whole := Table(m)
+	for name := range headers.All() {
+		whole = whole && bytes.HasPrefix(name, []byte("x-"))
+	}
+	if !whole {
+		return nil, fault.New(fault.Invalid, `the name of a message annotation must begin with "x-", and have at most %d bytes`, props.MaxShortString)
+	}
+	return headers, nil
 }
 
 func (c *converter) convert(v wire.Value) props.Value {
