@@ -44,6 +44,8 @@ type ConsumerSpec struct {
 	RetriesItself bool
 	Priority      int
 	Selector      string
+	// LeavingFails makes what it leaves unsettled fail as if it were lost, in good order too.
+	LeavingFails bool
 	// TxAckFreesSlot lets an ack make room before its transaction commits.
 	TxAckFreesSlot bool
 	// FallbackErrorQueue takes what the consumer rejects, if the queue has no

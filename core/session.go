@@ -231,7 +231,7 @@ func (s *Session) giveBack(u *unit, inGoodOrder bool, chosen func(*Consumer) boo
 		case !d.isOpen() || !chosen(d.consumer):
 		case d.isUnseen():
 			s.withdraw(u, d, Unseen, "")
-		case s.client.isStopping() || inGoodOrder && d.consumer.hasSettled && d.retries.failures == 0: // as it has, after its oldest
+		case s.client.isStopping() || inGoodOrder && !d.consumer.spec.LeavingFails && d.consumer.hasSettled && d.retries.failures == 0: // as it has, after its oldest
 			s.withdraw(u, d, Released, "")
 		case perQueue[d.consumer.queue] > 1:
 			s.withdraw(u, d, queue.FailedAmongMany, "")

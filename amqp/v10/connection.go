@@ -30,6 +30,9 @@ type connection struct {
 	client    *core.Client
 	out       output // the writer goroutine's, but for frameMax, which is fixed
 	isQpidJMS bool
+	// settlesWhatWasSeen says that the client ends a session only after it has settled
+	// each delivery that its application has seen. Qpid JMS does from its release 1.0 on.
+	settlesWhatWasSeen bool
 
 	sessions map[uint16]*session // by channel, which is the same in both directions
 	recent   *session            // the last one addressed, which saves the lookup
@@ -106,7 +109,10 @@ func (c *connection) handleConnectionFrame(f wire.Frame) error {
 	case *wire.Begin:
 		return c.begin(f.Channel, p)
 	case *wire.Close:
-		if !c.driver.Alarmed() { // or else a commit may be among the deferred frames
+		if !c.driver.Alarmed() { // or else a commit or an outcome may be among the deferred frames
+			for _, s := range c.sessions {
+				s.markUnseen()
+			}
 			c.rollBack(func(*transaction) bool { return true })
 		}
 		return protocol.ErrClientClosed

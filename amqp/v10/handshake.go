@@ -73,6 +73,7 @@ func (c *connection) agree(open *wire.Open) (terms protocol.Terms, err error) {
 	}
 	c.out.frameMax = int(min(frameMax, outboundFrameMax))
 	c.isQpidJMS = open.Properties.Get("product").Text() == "QpidJMS"
+	c.settlesWhatWasSeen = c.isQpidJMS && !strings.HasPrefix(open.Properties.Get("version").Text(), "0.")
 	terms = protocol.Terms{
 		Vhost: core.DefaultVhost,
 		Endpoint: core.Endpoint{

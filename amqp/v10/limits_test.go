@@ -25,7 +25,7 @@ func TestABadMessageIsRejectedAndItsLinkGoesOn(t *testing.T) {
 		string(slices.Concat(text("a"), durable)):                                    wire.DecodeError,
 		string(section(wire.DescProperties, wire.List(nil, wire.Bool(true)))):        wire.DecodeError,
 		string(section(wire.DescHeader, wire.List(wire.String("yes")))):              wire.DecodeError,
-		string(text("", (&wire.Properties{UserID: []byte("impostor")}).Append(nil))): wire.PreconditionFailed,
+		string(text("", (&wire.Properties{UserID: []byte("impostor")}).Append(nil))): wire.UnauthorizedAccess,
 		string(text("", annotations("x-opt-delivery-time", wire.String("soon")))):    wire.PreconditionFailed,
 	} {
 		rejectedWith(t, c.offer(sender, []byte(message), nil), want)

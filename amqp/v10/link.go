@@ -76,6 +76,9 @@ func (s *session) handleDetach(d *wire.Detach) error {
 	if err != nil {
 		return err
 	}
+	if out, ok := l.(*outbound); ok && out.consumer != nil && s.c.isQpidJMS {
+		out.consumer.SeenUpTo(0) // it keeps a link until it has settled all that its application saw
+	}
 	if l != nil {
 		s.recent = nil
 		// A client that gives up on a link because of an error has not asked for a deletion.

@@ -107,9 +107,6 @@ func (l *outbound) grant(f *wire.Flow) error {
 func (l *outbound) leave(closed bool) (err error) {
 	c := l.session.c
 	if k := l.consumer; k != nil && !l.session.ending {
-		if c.isQpidJMS { // it keeps a link until it has settled all that its application saw
-			k.SeenUpTo(0)
-		}
 		k.Leave()
 		c.client.Reply(&dropReply{out: l.session.out, link: l.out})
 	}

@@ -252,6 +252,27 @@ func TestQpidJMSDefaultOutcomeFailsADeliveryAndPrefetchedOnesAreReleased(t *test
 	same(t, "the counts after a default outcome and a release", counts(c.take(receiver, 2)), []uint32{1, 0})
 }
 
+func TestQpidJMSLeavesOnlyPrefetchedMessagesUnsettledButOtherClientsGetTheDefaultOutcome(t *testing.T) {
+	for name, end := range map[string]func(*client){
+		"detach": func(c *client) { c.detach(0, true) },
+		"end":    func(c *client) { c.write(&wire.End{}); await[*wire.End](c) },
+		"close":  (*client).close,
+	} {
+		b := startBroker(t)
+		other := b.connect()
+		other.fill("q", "a b c")
+		c := b.jms("app")
+		c.take(c.link(consumer("q", "queue")), 3)
+		end(c)
+		same(t, "the counts after its "+name, counts(other.browse("q")), []uint32{0, 0, 0})
+
+		c = b.connect()
+		c.settle(accepted, c.take(c.link(consumer("q", "queue")), 3)[0])
+		end(c)
+		same(t, "the counts after another's "+name, counts(other.browse("q")), []uint32{1, 1})
+	}
+}
+
 func TestQpidJMSSeesRedeliveredAfterACrash(t *testing.T) {
 	b := startBroker(t)
 	c := b.jms("app")

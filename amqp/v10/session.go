@@ -95,6 +95,7 @@ func (s *session) end(cause error) {
 		t.lose(s)
 	}
 	if cause == nil {
+		s.markUnseen()
 		s.core.Leave()
 	} else {
 		s.core.Close()
@@ -108,6 +109,16 @@ func (s *session) end(cause error) {
 	s.links, s.recent = nil, nil
 	s.c.client.Reply(&dropReply{out: s.out})
 	s.c.reply(s.channel, &wire.End{Error: s.c.word(cause)})
+}
+
+// markUnseen is for a session that ends in good order. It spares what the client has only
+// prefetched, if that can be told.
+func (s *session) markUnseen() {
+	for _, l := range s.links {
+		if out, ok := l.(*outbound); ok && out.consumer != nil && s.c.settlesWhatWasSeen {
+			out.consumer.SeenUpTo(0)
+		}
+	}
 }
 
 func (s *session) handleFlow(body []byte) error {

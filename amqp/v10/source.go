@@ -7,6 +7,7 @@ import (
 	"github.com/cairnmq/cairn/amqp/v10/address"
 	"github.com/cairnmq/cairn/amqp/v10/content"
 	"github.com/cairnmq/cairn/amqp/v10/wire"
+	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/protocol/jms"
 )
 
@@ -23,7 +24,7 @@ func (l *outbound) open(source wire.Source) (*wire.Source, error) {
 		return nil, err
 	}
 	if outcome, _, ok := outcomeOf(&source.DefaultOutcome); ok {
-		l.defaultOutcome = outcome
+		l.defaultOutcome, l.spec.LeavingFails = outcome, outcome == core.Failed
 	} else {
 		source.DefaultOutcome = wire.State{Kind: wire.Released}
 	}

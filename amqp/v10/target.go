@@ -94,6 +94,9 @@ func (t *target) take(m *content.Incoming, a *arrival) (outcome wire.State, err 
 	m.CopyTo(p, a.givenAway)
 	outcome.Kind, err = t.publish(p, m.Properties.Subject, tx)
 	p.Props, p.Body = nil, nil
+	if claimed := m.Properties.UserID; err != nil && len(claimed) > 0 && c.client.CheckUserID(string(claimed)) != nil {
+		return wire.State{}, refuse(wire.UnauthorizedAccess, "%v", err)
+	}
 	if a.settled && tx == nil && fault.KindOf(err) == fault.Full {
 		return outcome, nil // the queue has counted it, and its other senders may find room
 	}
