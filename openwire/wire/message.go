@@ -39,9 +39,10 @@ func (m *Message) Type() Type { return m.Kind }
 
 func (m *Message) fields(c *codec) {
 	m.beforeContent(c)
-	m.contentFrom = len(c.buf)
-	c.bytes(&m.Content)
-	m.contentTo = len(c.buf)
+	from := len(c.buf)
+	if c.bytes(&m.Content); c.reads {
+		m.contentFrom, m.contentTo = from, len(c.buf)
+	}
 	m.afterContent(c)
 }
 

@@ -1,0 +1,103 @@
+package wire
+
+import (
+	"bytes"
+	"encoding/hex"
+	"slices"
+	"testing"
+)
+
+func TestTextIsJavasModifiedUTF8(t *testing.T) {
+	for text, encoded := range map[string]string{"aé€": "61c3a9e282ac", "\x00": "c080", "😀": "eda0bdedb880", "": ""} {
+		if got := NewText(text); got == nil || hex.EncodeToString(got) != encoded || got.String() != text {
+			t.Errorf("%q is %x, and reads back as %q", text, []byte(got), got)
+		}
+	}
+	if got := Text("\xed\xa0\xbdx\xff").String(); got != "\uFFFDx\uFFFD" {
+		t.Errorf("half a pair and a stray byte read as %q", got)
+	}
+	if got := NewText("a€").Cut(3); string(got) != "a" {
+		t.Errorf("it is cut to %q", got)
+	}
+}
+
+func samples() []Command {
+	id, queue := Text("ID:c"), Destination{TypeQueue, Text("q")}
+	producer, consumer := ProducerID{id, 1, 2}, ConsumerID{id, 3, 4}
+	xid := TransactionID{Kind: TypeXATransaction, FormatID: 5, Global: []byte("g"), Branch: []byte{}}
+	list := Stream(nil).Append(Bool(true)).Append(Value{Tag: TagLongString, Data: Text("long")}).Append(Value{})
+	m := Message{
+		Kind: TypeMapMessage, Producer: producer, Destination: queue, Transaction: xid, ID: MessageID{nil, producer, 6, 7}, Group: Text("g"),
+		Content: Map(nil).Append(Text("l"), Value{Tag: TagList, Data: list}), Properties: Map(nil).Append(Text("n"), Int64(-1)),
+		Data: &DestinationInfo{Destination: queue, Remove: true},
+	}
+	return []Command{
+		LooseFormat(12, 1, 2), &BrokerInfo{BrokerID: id}, &ConnectionInfo{ConnectionID: id, Reconnect: true}, &SessionInfo{Session: SessionID{id, 1}},
+		&ConsumerInfo{Consumer: consumer, Destination: queue, Selector: Text{}}, &ProducerInfo{Producer: producer}, &ProducerAck{Producer: producer},
+		&RemoveInfo{Object: TypeProducerID, Connection: id, Session: 1, Value: 2}, &MessagePull{Consumer: consumer}, &ConsumerControl{Consumer: consumer},
+		&MessageAck{Consumer: consumer, Last: m.ID, Cause: Exception{Text("c"), nil}}, &TransactionInfo{Transaction: xid}, &ConnectionControl{},
+		&Response{Kind: TypeDataArrayResponse, Transactions: []TransactionID{xid}}, &MessageDispatch{Consumer: consumer, Message: m}, &m,
+	}
+}
+
+func TestEveryCommandReadsBackAndNoPartOfOneDoes(t *testing.T) {
+	for _, command := range samples() {
+		frame := Append(nil, command)
+		got, err := new(Decoder).Decode(frame)
+		if err != nil || FrameSize(frame) != int64(len(frame)) || !bytes.Equal(Append(nil, got), frame) {
+			t.Fatalf("%+v reads back as %+v: %v", command, got, err)
+		}
+		for n := range min(len(frame), 300) {
+			if _, err := new(Decoder).Decode(frame[:n]); err == nil {
+				t.Fatalf("%d bytes of a %T are read", n, command)
+			}
+		}
+	}
+}
+
+// Stored messages are in this form.
+func TestAMessagesHeadNeverChanges(t *testing.T) {
+	const stored = "1c" + "0000000000" + "00" + "016401000171" + "00000000" + "00" + "00000000" + "0001" + "0000000000000000" + "04" + "00" +
+		"0000000000000000" + "00" + "01" + "00000000" + "00000000" + "00" + "0000000000000000" + "00000000" + "00000000000000000000000000000000" + "00"
+	frame := Append(nil, &Message{Kind: TypeTextMessage, Destination: Destination{TypeQueue, Text("q")}, Persistent: true, Priority: 4, Content: []byte("text")})
+	command, _ := new(Decoder).Decode(frame)
+	if head, content := command.(*Message).Split(frame); hex.EncodeToString(head) != stored || string(content) != "text" {
+		t.Errorf("it is split into %x and %q", head, content)
+	}
+}
+
+// FuzzDecode checks that what is read is written so that it reads the same, also by way of
+// the store.
+func FuzzDecode(f *testing.F) {
+	for _, command := range samples() {
+		f.Add(Append(nil, command))
+	}
+	f.Fuzz(func(t *testing.T, frame []byte) {
+		command, err := new(Decoder).Decode(frame)
+		if err != nil {
+			return
+		}
+		written := Append(nil, command)
+		if again, err := new(Decoder).Decode(written); err != nil || !bytes.Equal(Append(nil, again), written) {
+			t.Fatalf("%+v reads back as %+v: %v", command, again, err)
+		}
+		m, ok := command.(*Message)
+		if !ok {
+			return
+		}
+		var d MessageDispatch
+		if err := d.Message.Join(m.Split(frame)); err != nil || !bytes.Equal(Append(nil, &d.Message), written) {
+			t.Fatalf("%+v is stored as %+v: %v", m, d.Message, err)
+		}
+		if buf, gap := d.AppendAround(nil); !bytes.Equal(slices.Insert(buf, gap, m.Content...), Append(nil, &d)) {
+			t.Fatal("the two ways to write a dispatch differ")
+		}
+		if m.Properties.Validate(MaxDepth) == nil {
+			for name, v := range m.Properties.All() {
+				if got, _ := Map(nil).Append(name, v).Get(string(name)); got.Bits != v.Bits || !bytes.Equal(got.Data, v.Data) {
+					t.Fatalf("%+v reads back as %+v", v, got)
+				}
+			}
+		}
+	})
+}
