@@ -184,7 +184,7 @@ func TestGoAMQPErrors(t *testing.T) {
 		"another user's id": func(c *goAMQP) {
 			_, queue := c.declare(nil)
 			forged := &amqp.Message{Value: "forged", Properties: &amqp.MessageProperties{UserID: []byte("other")}}
-			c.same(c.sender(queue).Send(c.ctx, forged, nil) != nil, true)
+			c.refused(c.sender(queue).Send(c.ctx, forged, nil), amqp.ErrCondUnauthorizedAccess)
 		},
 
 		"a missing vhost": func(c *goAMQP) {

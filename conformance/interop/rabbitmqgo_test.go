@@ -145,9 +145,7 @@ func TestRabbitMQGoClient(t *testing.T) {
 			again := next("annotated")
 			c.check(again.DiscardWithAnnotations(c.ctx, amqp.Annotations{"x-opt-reason": "bad"}))
 			letter := nextDead("annotated")
-			if *useRabbitMQ { // its quorum queues keep the annotations, and Cairn does not
-				c.same([]any{again.Message().Annotations["x-opt-tried"], letter.Message().Annotations["x-opt-reason"]}, []any{"once", "bad"})
-			}
+			c.same([]any{again.Message().Annotations["x-opt-tried"], letter.Message().Annotations["x-opt-reason"]}, []any{"once", "bad"})
 		},
 
 		"gets replies on a queue":         func(c rabbitGo) { c.askAndAnswer(false) },

@@ -247,6 +247,11 @@ def takes_back_uncounted_what_a_closed_consumer_had_only_prefetched():
             consumer.stop()
             consumer.close()
             consumer.release_prefetched()
+        with Connection() as other:
+            idle = Session(other)
+            Consumer(idle, queue).stop()
+            idle.close()
+            Consumer(Session(other), queue).stop()
         same(counts(Consumer(session, queue).receive_all()), [("a", 0), ("b", 0)])
 
 

@@ -154,14 +154,21 @@ const notOnRabbitMQ = {
   }),
 
   // Qpid JMS asks for this, and Proton cannot.
-  "applies the default outcome to a delivery that is settled without one": connected(async (connection) => {
+  "applies the default outcome to a delivery that is settled without one, or left unsettled": connected(async (connection) => {
     const address = await declare();
-    await send(await openSender(connection, address), { body: "again" });
+    const sender = await openSender(connection, address);
+    await send(sender, { body: "again" });
     const default_outcome = rhea.message.modified({ delivery_failed: true }).described();
     const receiver = await openReceiver(connection, { source: { address, default_outcome } });
     (await receiver.take()).delivery.update(true);
     const { message } = await receiver.take();
     assert.deepEqual([message.body, message.delivery_count], ["again", 1]);
+
+    await send(sender, { body: "left" });
+    await receiver.take();
+    await close(receiver);
+    const next = await openReceiver(connection, { source: address });
+    assert.deepEqual([(await next.take()).message.delivery_count, (await next.take()).message.delivery_count], [2, 1]);
   }),
 };
 
