@@ -1,0 +1,137 @@
+import static javax.transaction.xa.XAException.*;
+
+import java.util.*;
+import javax.jms.*;
+import org.apache.activemq.command.*;
+
+/**
+ * Where Cairn departs from ActiveMQ on purpose: each case says what both do. No other case asks which
+ * broker it has. docs/openwire.md has the same list.
+ */
+class Differences extends Branches {
+    @Case
+    void anExpiredMessageIsNotDeadLettered() throws Exception {
+        var sent = send(queue, message("expired"), DeliveryMode.PERSISTENT, 4, 50);
+        Timing.outlive(sent);
+        expectLeft(queue);
+        if (Broker.IS_CAIRN) same(browse(new ActiveMQQueue("ActiveMQ.DLQ"), "JMSMessageID = '" + sent.getJMSMessageID() + "'"), List.of());
+        else expect(deadLetters(sent), "expired");
+    }
+
+    @Case(options = "jms.redeliveryPolicy.maximumRedeliveries=0")
+    void aTransientMessageOutOfRetriesIsDeadLettered() throws Exception {
+        var sent = send(queue, message("poison"), DeliveryMode.NON_PERSISTENT, 4, 0);
+        var in = session(TRANSACTED);
+        var consumer = in.createConsumer(queue);
+        expect(consumer, "poison");
+        in.rollback();
+        expectOnly(consumer);
+        if (Broker.IS_CAIRN) expect(deadLetters(sent), "poison");
+        else same(browse(new ActiveMQQueue("ActiveMQ.DLQ"), "JMSMessageID = '" + sent.getJMSMessageID() + "'"), List.of());
+    }
+
+    @Case
+    void aWildcardInAConsumedQueueIsRefused() throws Exception {
+        send(queue("orders.new"), "a");
+        refusedByCairn(() -> expect(session.createConsumer(queue("orders.*")), "a"));
+    }
+
+    @Case
+    void aRetroactiveConsumerIsRefused() throws Exception {
+        refusedByCairn(() -> session.createConsumer(topic("t?consumer.retroactive=true")));
+    }
+
+    @Case
+    void aBlobMessageIsRefused() throws Exception {
+        var blob = new ActiveMQBlobMessage();
+        blob.setRemoteBlobUrl("file:/unused");
+        refusedByCairn(() -> send(queue, blob));
+    }
+
+    @Case(each = {"AMQ_SCHEDULED_REPEAT", "AMQ_SCHEDULED_CRON"})
+    void aRepeatingScheduleIsRefused(String property) throws Exception {
+        var repeating = message("a", "AMQ_SCHEDULED_PERIOD", 3_600_000L, property, property.endsWith("CRON") ? "0 0 1 1 *" : 2);
+        refusedByCairn(() -> send(queue, repeating));
+    }
+
+    @Case
+    void otherAdvisoriesAreRefused() throws Exception {
+        refusedByCairn(() -> session.createConsumer(new ActiveMQTopic("ActiveMQ.Advisory.Connection")));
+    }
+
+    @Case
+    void aSendToATemporaryQueueThatIsGoneFails() throws Exception {
+        var gone = session.createTemporaryQueue();
+        gone.delete();
+        var unaware = session(connect("jms.watchTopicAdvisories=false"), AUTO);
+        Action late = () -> unaware.createProducer(null).send(gone, message("late"));
+        if (Broker.IS_CAIRN) fails(InvalidDestinationException.class, late);
+        else fails(org.apache.activemq.DestinationDoesNotExistException.class, late);
+    }
+
+    @Case
+    void aRollbackOfAnUnknownXidSucceeds() throws Exception {
+        var resource = party().resource();
+        if (Broker.IS_CAIRN) resource.rollback(xid);
+        else failsWith(XAER_NOTA, () -> resource.rollback(xid));
+    }
+
+    @Case
+    void aRepeatedCommitSucceeds() throws Exception {
+        preparedTransfer().connection().close();
+        var resource = party().resource();
+        resource.commit(xid, false);
+        if (Broker.IS_CAIRN) resource.commit(xid, false);
+        else failsWith(XAER_NOTA, () -> resource.commit(xid, false));
+        expectCommitted();
+    }
+
+    @Case
+    void forgetLeavesAPreparedBranch() throws Exception {
+        cut(preparedTransfer().connection());
+        var resource = party().resource();
+        if (Broker.IS_CAIRN) {
+            resource.forget(xid);
+            expectInDoubt();
+        } else {
+            resource.forget(xid);
+            same(recover(party()), Set.of());
+        }
+    }
+
+    @Case
+    void aPrepareOfAnUnknownXidSaysSo() throws Exception {
+        failsWith(Broker.IS_CAIRN ? XAER_NOTA : XAER_RMFAIL, () -> party().resource().prepare(xid));
+    }
+
+    @Case
+    void anyConnectionCanPrepareABranch() throws Exception {
+        var worker = transfer();
+        if (Broker.IS_CAIRN) {
+            party().resource().prepare(xid);
+            cut(worker.connection());
+            resolve("commit");
+        } else {
+            failsWith(XAER_RMFAIL, () -> party().resource().prepare(xid));
+        }
+    }
+
+    @Case
+    void closingASessionMarksWhatEachOfItsConsumersSaw() throws Exception {
+        send(queue, "a");
+        send(other, "b");
+        var in = session(CLIENT);
+        expect(in.createConsumer(queue), "a");
+        expect(in.createConsumer(other), "b");
+        in.close();
+        same(expect(session.createConsumer(queue), "a").getJMSRedelivered(), Broker.IS_CAIRN);
+        expectDelivery(2, session.createConsumer(other), "b");
+    }
+
+    /** The connection stays usable. */
+    void refusedByCairn(Action action) throws Exception {
+        if (Broker.IS_CAIRN) refuses(action);
+        else action.run();
+        expectLeft(other);
+    }
+}
