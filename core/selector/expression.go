@@ -73,6 +73,11 @@ func calculateExact(op tokenKind, a, b int64) (int64, bool) {
 			return -a, a != math.MinInt64
 		}
 		return a * b, b == 0 || a*b/b == a
+	case tokenRemainder:
+		if b == 0 {
+			return 0, false
+		}
+		return a % b, true
 	default:
 		if b == 0 || (a == math.MinInt64 && b == -1) {
 			return 0, false
@@ -89,6 +94,8 @@ func calculateApproximate(op tokenKind, a, b float64) float64 {
 		return a - b
 	case tokenTimes:
 		return a * b
+	case tokenRemainder:
+		return math.Mod(a, b)
 	default:
 		return a / b
 	}

@@ -23,6 +23,7 @@ const (
 	tokenMinus
 	tokenTimes
 	tokenDivide
+	tokenRemainder
 	tokenEqual
 	tokenNotEqual
 	tokenLess
@@ -44,7 +45,7 @@ const (
 
 var symbols = map[string]tokenKind{
 	"(": tokenOpen, ")": tokenClose, ",": tokenComma,
-	"+": tokenPlus, "-": tokenMinus, "*": tokenTimes, "/": tokenDivide,
+	"+": tokenPlus, "-": tokenMinus, "*": tokenTimes, "/": tokenDivide, "%": tokenRemainder,
 	"=": tokenEqual, "<>": tokenNotEqual,
 	"<": tokenLess, "<=": tokenLessEqual, ">": tokenGreater, ">=": tokenGreaterEqual,
 }

@@ -118,7 +118,7 @@ func (m model) predicate(depth int) term {
 
 func (m model) sum(depth int) term {
 	return m.chain(func() term {
-		return m.chain(func() term { return m.factor(depth) }, naiveArithmetic, "*", "/")
+		return m.chain(func() term { return m.factor(depth) }, naiveArithmetic, "*", "/", "%")
 	}, naiveArithmetic, "+", "-")
 }
 
@@ -194,11 +194,11 @@ func naiveArithmetic(op string, a, b any) any {
 	i, exactA := a.(int64)
 	j, exactB := b.(int64)
 	if exactA && exactB {
-		if op == "/" && j == 0 {
+		if (op == "/" || op == "%") && j == 0 {
 			return nil
 		}
 		z := new(big.Int)
-		map[string]func(x, y *big.Int) *big.Int{"+": z.Add, "-": z.Sub, "*": z.Mul, "/": z.Quo}[op](big.NewInt(i), big.NewInt(j))
+		map[string]func(x, y *big.Int) *big.Int{"+": z.Add, "-": z.Sub, "*": z.Mul, "/": z.Quo, "%": z.Rem}[op](big.NewInt(i), big.NewInt(j))
 		if !z.IsInt64() {
 			return nil
 		}
@@ -209,7 +209,7 @@ func naiveArithmetic(op string, a, b any) any {
 	if !numberA || !numberB {
 		return mismatch{}
 	}
-	return map[string]float64{"+": x + y, "-": x - y, "*": x * y, "/": x / y}[op]
+	return map[string]float64{"+": x + y, "-": x - y, "*": x * y, "/": x / y, "%": math.Mod(x, y)}[op]
 }
 
 func naiveComparison(left term, op string, right term) term {

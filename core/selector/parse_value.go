@@ -8,7 +8,9 @@ import (
 
 func (p *parser) sum() operand { return p.chain(p.product, tokenPlus, tokenMinus) }
 
-func (p *parser) product() operand { return p.chain(p.signed, tokenTimes, tokenDivide) }
+func (p *parser) product() operand {
+	return p.chain(p.signed, tokenTimes, tokenDivide, tokenRemainder)
+}
 
 func (p *parser) chain(term func() operand, ops ...tokenKind) operand {
 	first := term()

@@ -11,7 +11,7 @@ import "slices"
 //	                | [NOT] IN "(" string { "," string } ")"
 //	                | [NOT] LIKE string [ ESCAPE string ] ]
 //	sum       = product { ("+" | "-") product }
-//	product   = signed { ("*" | "/") signed }
+//	product   = signed { ("*" | "/" | "%") signed }
 //	signed    = ("+" | "-") signed | primary
 //	primary   = name | string | number | TRUE | FALSE | "(" or ")"
 //
