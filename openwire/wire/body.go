@@ -22,13 +22,18 @@ func (m *Message) Uncompressed(limit int64) ([]byte, error) {
 	if !m.Compressed || len(compressed) == 0 {
 		return compressed, nil
 	}
+	most := limit + 1
 	if m.Kind == TypeBytesMessage {
-		compressed = compressed[min(4, len(compressed)):]
+		if len(compressed) < 4 {
+			return nil, errors.New("it cannot be uncompressed: its length is missing")
+		}
+		// The Java client compresses all of its buffer, the unused end included.
+		most, compressed = min(most, int64(binary.BigEndian.Uint32(compressed))), compressed[4:]
 	}
 	var content []byte
 	r, err := zlib.NewReader(bytes.NewReader(compressed))
 	if err == nil {
-		content, err = io.ReadAll(io.LimitReader(r, limit+1))
+		content, err = io.ReadAll(io.LimitReader(r, most))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("it cannot be uncompressed: %w", err)
