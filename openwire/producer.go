@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/core/fault"
@@ -40,6 +41,11 @@ func (c *connection) addProducer(info *wire.ProducerInfo) error {
 	if limit := c.limits.MaxConsumers; c.producers.count >= limit {
 		return fault.New(fault.Limit, "this connection has the limit of %d producers (max-consumers): close some", limit)
 	}
+	// A temporary destination may be missing for now, while its client reconnects too.
+	t, isTemporary := place{info.Destination.Kind, info.Destination.Name.String()}.temporary()
+	if isTemporary && !c.replay.mayBeUnderWay() && !strings.Contains(t.ID, ",") && !c.client.HasTemporary(t) {
+		return fault.New(fault.NotFound, "there is no temporary destination %.300q: it has been deleted, or has ended with its connection", t.ID)
+	}
 	p := c.newProducer(id)
 	if p.windowed = info.WindowSize > 0; info.Destination.Kind != 0 {
 		if err := c.aim(p, info.Destination); err != nil {
@@ -47,7 +53,6 @@ func (c *connection) addProducer(info *wire.ProducerInfo) error {
 		}
 	}
 	for i := range p.to {
-		// A temporary topic may be missing for now, while its client reconnects.
 		if err := c.client.CheckPublish(p.to[i].Exchange, p.to[i].Key); err != nil && fault.KindOf(err) != fault.NotFound {
 			return err
 		}
