@@ -1,6 +1,7 @@
 import static javax.transaction.xa.XAException.*;
 
 import java.util.*;
+import java.util.concurrent.*;
 import javax.jms.*;
 import org.apache.activemq.command.*;
 
@@ -54,13 +55,71 @@ class Differences extends Branches {
         refusedByCairn(() -> send(queue, repeating));
     }
 
-    @Case
-    void otherAdvisoriesAreRefused() throws Exception {
-        refusedByCairn(() -> session.createConsumer(new ActiveMQTopic("ActiveMQ.Advisory.Connection")));
+    @Case(each = {"Connection", "TempQueue"})
+    void anApplicationCannotConsumeAdvisoriesOf(String what) throws Exception {
+        refusedByCairn(() -> session.createConsumer(new ActiveMQTopic("ActiveMQ.Advisory." + what)));
+    }
+
+    @Case(each = {"word > 'a'", "word BETWEEN 'a' AND 'z'", "word + 's' = 'pears'", "absent = NULL", "REGEX('p.*', word)", "word = 'pear' -- ripe"})
+    void aSelectorBeyondJmsIsRefused(String selector) throws Exception {
+        send(queue, message("a", "word", "pear"));
+        if (Broker.IS_CAIRN) fails(InvalidSelectorException.class, () -> session.createConsumer(queue, selector));
+        else expect(session.createConsumer(queue, selector), "a");
     }
 
     @Case
-    void aSendToATemporaryQueueThatIsGoneFails() throws Exception {
+    void aNameOfMoreThan255BytesIsRefused() throws Exception {
+        var tooLong = "n".repeat(256);
+        refusedByCairn(() -> send(queue, message("a", tooLong, 1)));
+        refusedByCairn(() -> send(new ActiveMQQueue(tooLong), "a"));
+        refusedByCairn(() -> send(new ActiveMQTopic(tooLong), "a"));
+        var map = session.createMapMessage();
+        map.setInt(tooLong, 1);
+        refusedByCairn(() -> send(queue, map));
+    }
+
+    @Case
+    void aHashInATopicsNameIsAWildcard() throws Exception {
+        var consumer = session.createConsumer(topic("#"));
+        send(topic, "a");
+        if (Broker.IS_CAIRN) expect(consumer, "a");
+        expectOnly(consumer);
+    }
+
+    @Case
+    void aTransactionsSendGoesToTheSubscribersOfThatMoment() throws Exception {
+        var in = session(TRANSACTED);
+        send(in, topic, "a");
+        var late = session.createConsumer(topic);
+        in.commit();
+        if (!Broker.IS_CAIRN) expect(late, "a");
+        expectOnly(late);
+    }
+
+    @Case
+    void closingUsesUpADeliveryOfOnlyTheOldestMessage() throws Exception {
+        send(queue, "oldest", "next");
+        for (int i = 0; i < 3; i++) {
+            expect(session(CLIENT).createConsumer(queue), "oldest", "next");
+            reconnect();
+        }
+        var consumer = session.createConsumer(queue);
+        expectDelivery(4, consumer, "oldest");
+        expectDelivery(Broker.IS_CAIRN ? 2 : 4, consumer, "next");
+    }
+
+    /** The client logs in only then. */
+    @Case
+    void aConnectionMustBeUsedWithinTheLoginTimeout() throws Exception {
+        var unused = open("");
+        var failures = new LinkedBlockingQueue<JMSException>();
+        unused.setExceptionListener(failures::add);
+        if (Broker.IS_CAIRN) failures.take();
+        else same(failures.poll(11, TimeUnit.SECONDS), null);
+    }
+
+    @Case
+    void aTemporaryQueueThatIsGoneIsAnInvalidDestination() throws Exception {
         var gone = session.createTemporaryQueue();
         gone.delete();
         var unaware = session(connect("jms.watchTopicAdvisories=false"), AUTO);
@@ -91,7 +150,7 @@ class Differences extends Branches {
         cut(preparedTransfer().connection());
         var resource = party().resource();
         if (Broker.IS_CAIRN) {
-            resource.forget(xid);
+            failsWith(XAER_PROTO, () -> resource.forget(xid));
             expectInDoubt();
         } else {
             resource.forget(xid);

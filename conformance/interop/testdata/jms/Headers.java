@@ -83,7 +83,7 @@ class Headers extends Scenario {
     @Case
     void aPropertyMayHaveTheNameOfAnotherProtocolsHeader() throws Exception {
         var names = List.of("priority", "destination", "persistent", "expires", "type", "timestamp", "message-id",
-                "content-length", "reply-to", "receipt", "CC", "BCC", "a.b c", "é", "n".repeat(300));
+                "content-length", "reply-to", "receipt", "CC", "BCC", "a.b c", "é", "n".repeat(255));
         var sent = message("a");
         for (var name : names) sent.setStringProperty(name, "mine");
         var got = throughQueue(sent);

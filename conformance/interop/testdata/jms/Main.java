@@ -13,10 +13,10 @@ public class Main {
 
     /** These share the broker, each case with destinations of its own. The slowest come first. */
     static final List<Class<? extends Scenario>> ON_EITHER_BROKER = List.of(
-            Timing.class, Connections.class, Bodies.class, Headers.class, Selectors.class, Queues.class,
+            Timing.class, Differences.class, Connections.class, Bodies.class, Headers.class, Selectors.class, Queues.class,
             Browsers.class, Prefetch.class, Acknowledgements.class, Redelivery.class, Transactions.class,
             Topics.class, DurableSubscriptions.class, Temporaries.class, Composites.class, Sending.class,
-            Xa.class, Differences.class);
+            Xa.class);
     static final List<Class<? extends Scenario>> ON_CAIRN = List.of(
             Policies.class, Access.class, WithStomp.class, WithAmqp.class);
 

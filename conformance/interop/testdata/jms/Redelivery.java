@@ -60,9 +60,9 @@ class Redelivery extends Scenario {
 
     @Case(each = {"client", "transacted"})
     void theCountRisesWithEachConsumerThatSawIt(String mode) throws Exception {
-        send(queue, "a", "b");
+        send(queue, "a");
         for (int delivery = 1; delivery <= 4; delivery++) {
-            expectDelivery(delivery, session(Acknowledgements.mode(mode)).createConsumer(queue), "a", "b");
+            expectDelivery(delivery, session(Acknowledgements.mode(mode)).createConsumer(queue), "a");
             reconnect();
         }
     }

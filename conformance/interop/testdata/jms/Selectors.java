@@ -4,7 +4,7 @@ import javax.jms.*;
 /** The selector language, and what a selector does to a queue. */
 class Selectors extends Scenario {
     static final List<String> MATCHING = List.of(
-            "", "TRUE", "yes", "yes = TRUE", "NOT no", "no = false", "yes <> no", "yes OR absent = 1", "no OR yes AND yes",
+            "", "TRUE", "yes", "(((yes)))", "NOT NOT yes", "yes = TRUE", "NOT no", "no = false", "yes <> no", "yes OR absent = 1", "no OR yes AND yes",
             "i = 7", "i <> 8", "i > 6 AND i < 8", "i >= 7 and i <= 7", "i = 7.0", "i = 7L", "i = 0x7", "i = 07", "i = 7E0", "i = 7.",
             "b = 1", "s = 300", "l = 5000000000", "f = 1.5", "d = -2.25", "d < -.5", "b < s", "f < i", "l > d",
             "i + 1 = 8", "i - 10 = -3", "-i = -7", "+i = 7", "2 + i * 2 = 16", "(2 + i) * 2 = 18", "s / 3 = 100", "f * 2 = 3", "i % 4 = 3",

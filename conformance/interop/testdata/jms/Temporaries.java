@@ -2,7 +2,6 @@ import java.util.*;
 import javax.jms.*;
 import org.apache.activemq.ActiveMQConnection;
 import org.apache.activemq.command.ActiveMQDestination;
-import org.apache.activemq.command.DestinationInfo;
 
 /** Temporary queues and topics, and the advisories by which other connections know of them. */
 class Temporaries extends Scenario {
@@ -119,20 +118,6 @@ class Temporaries extends Scenario {
         var watcher = connect();
         for (int i = 0; i < 600; i++) session.createTemporaryTopic().delete();
         awaitKnown(watcher, session.createTemporaryQueue(), true);
-    }
-
-    @Case
-    void anApplicationMayWatchTheAdvisories() throws Exception {
-        var advisories = session.createConsumer(session.createTopic("ActiveMQ.Advisory.TempQueue"));
-        var temporary = session(connect(), AUTO).createTemporaryQueue();
-        for (boolean added : new boolean[] {true, false}) {
-            DestinationInfo info;
-            do {
-                info = (DestinationInfo) ((org.apache.activemq.command.Message) next(advisories)).getDataStructure();
-            } while (!info.getDestination().equals(temporary));
-            same(info.isAddOperation(), added);
-            if (added) temporary.delete();
-        }
     }
 
     @Case

@@ -58,13 +58,6 @@ class Topics extends Scenario {
     }
 
     @Case
-    void aHashIsNoWildcard() throws Exception {
-        var consumer = session.createConsumer(topic("#"));
-        send(topic("a"), "a");
-        expectOnly(consumer);
-    }
-
-    @Case
     void aVirtualTopicFeedsEachGroupsQueue() throws Exception {
         var virtual = new ActiveMQTopic("VirtualTopic." + name);
         var billing = new ActiveMQQueue("Consumer.billing.VirtualTopic." + name);

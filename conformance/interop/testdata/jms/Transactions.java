@@ -155,15 +155,6 @@ class Transactions extends Scenario {
     }
 
     @Case
-    void aSubscriberThatJoinsBeforeTheCommitGetsTheMessage() throws Exception {
-        var in = session(TRANSACTED);
-        send(in, topic, "a");
-        var subscriber = session.createConsumer(topic);
-        in.commit();
-        expectOnly(subscriber, "a");
-    }
-
-    @Case
     void aCommitSucceedsAfterASubscriberHasLeft() throws Exception {
         var leaving = session.createConsumer(topic);
         var in = session(TRANSACTED);

@@ -67,8 +67,8 @@ class WithStomp extends Scenario {
     }
 
     @Case
-    void aBodyThatIsNotWhatItClaimsArrivesAsBytes() throws Exception {
-        same(bytes(toJava("{", "x-jms-body:map")), new byte[] {'{'});
+    void aBodyThatIsNotWhatItClaimsLosesNothing() throws Exception {
+        same(text(toJava("{", "x-jms-body:map")), "{");
         stomp.call("SEND", new byte[] {-1}, "destination:" + stompQueue, "x-jms-body:text");
         same(bytes(next(session.createConsumer(queue))), new byte[] {-1});
     }
@@ -84,7 +84,7 @@ class WithStomp extends Scenario {
         Map.of("message-id", sent.getJMSMessageID(), "timestamp", sent.getJMSTimestamp(), "expires", sent.getJMSExpiration(),
                 "correlation-id", "order", "type", "car", "priority", 7, "persistent", false, "destination", stompQueue,
                 "JMSXGroupID", "g", "who", "é\uD83D\uDE00").forEach((header, value) -> same(header + frame.header(header), header + value));
-        same(Set.of(frame.header("x-types").split(",")), Set.of("n=int", "vip=boolean"));
+        same(Set.of(frame.header("x-types").split(",")), Set.of("n=int", "vip=boolean", "JMSXGroupSeq=int"));
     }
 
     @Case
