@@ -29,7 +29,7 @@ func (c *connection) mustDefer(f wire.Frame) bool {
 		return false
 	}
 	t, publishes := l.node.(*target)
-	if publishes {
+	if publishes && l.receiving {
 		c.holdCommit(l.arrival.txnID) // an earlier frame of the message may have named it
 	}
 	return publishes && (t.anonymous || t.address.To[0].Exchange != core.ControlExchange)
@@ -39,12 +39,9 @@ func (c *connection) deferFrame(f wire.Frame) {
 	f.Body = bytes.Clone(f.Body)
 	c.driver.Defer(protocol.Scope(f.Channel), len(f.Body), func() error { return c.handleFrame(f) })
 	p, _, _ := wire.ParsePerformative(f.Body) // an error is reported in the frame's turn
+	c.holdCommit(transactionOf(p))
 	// A client drops what arrives on a link that it has ended.
 	switch s := c.sessions[f.Channel]; p := p.(type) {
-	case *wire.Transfer:
-		c.holdCommit(p.State.TxnID)
-	case *wire.Disposition:
-		c.holdCommit(p.State.TxnID)
 	case *wire.Detach:
 		if s != nil {
 			stopIfSettled(s.links[p.Handle])

@@ -37,8 +37,11 @@ type connection struct {
 	sessions map[uint16]*session // by channel, which is the same in both directions
 	recent   *session            // the last one addressed, which saves the lookup
 	owing    []*session          // sessions that may owe a disposition
+	granting []*outbound         // links whose new credit is still to be acted on
 	links    int                 // of all the sessions
 	halfSent int64               // the memory of messages that are still arriving
+	// waitingResponses counts the management node's answers that wait for credit.
+	waitingResponses int
 	// returning says that the work since the last flush puts messages back in their queues.
 	returning bool
 
@@ -89,15 +92,17 @@ func (c *connection) handleFrame(f wire.Frame) error {
 		}
 		c.recent = s
 	}
-	err := s.handleFrame(kind, f.Body)
-	if err == nil {
-		return nil
-	}
-	if _, ok := errors.AsType[sessionError](err); ok {
+	if err := s.handleFrame(kind, f.Body); err != nil {
+		if _, ok := errors.AsType[sessionError](err); !ok {
+			return err
+		}
 		s.end(err)
-		return nil
 	}
-	return err
+	if s.ending { // it has dropped the frame
+		p, _, _ := wire.ParsePerformative(f.Body)
+		c.doom(transactionOf(p), errSessionEnded)
+	}
+	return nil
 }
 
 func (c *connection) handleConnectionFrame(f wire.Frame) error {
@@ -115,13 +120,16 @@ func (c *connection) handleConnectionFrame(f wire.Frame) error {
 			}
 			c.rollBack(func(*transaction) bool { return true })
 		}
+		c.granting = nil
 		return protocol.ErrClientClosed
 	}
 	return refuse(wire.IllegalState, "%s came on a connection that is open", f.Descriptor())
 }
 
-// EndBatch implements protocol.Adapter. It sends the dispositions that are owed.
+// EndBatch implements protocol.Adapter. It acts on new credit, and sends the dispositions
+// that are owed.
 func (c *connection) EndBatch() {
+	c.grantAll()
 	for _, s := range c.owing {
 		s.listed = false
 		s.sendAccepted()

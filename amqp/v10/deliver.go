@@ -35,17 +35,15 @@ func (s *session) newLinkOutput(a *wire.Attach) *linkOutput {
 }
 
 // setCredit is the reader's. A flow counts its credit from the deliveries that the client
-// has seen, so those on their way use some of it. It gives the new creditEnd.
-func (l *linkOutput) setCredit(f *wire.Flow) int64 {
+// has seen, so those on their way use some of it.
+func (l *linkOutput) setCredit(f *wire.Flow) {
 	count := l.count.Load()
 	onTheirWay := int64(uint32(count) - f.DeliveryCount.Value)
 	if onTheirWay > count { // the client counts more than there have been
 		onTheirWay = 0
 	}
-	end := count - onTheirWay + int64(f.LinkCredit.Value)
-	l.creditEnd.Store(end)
+	l.creditEnd.Store(count - onTheirWay + int64(f.LinkCredit.Value))
 	l.drain.Store(f.Drain)
-	return end
 }
 
 // tell sends the link's state after its deliveries so far, with the credit that a drain
@@ -100,7 +98,7 @@ func (l *outbound) Drained(unused int64) error { return l.out.tell(unused) }
 // client finds the end by a drain.
 func (l *outbound) End(why core.EndReason) error {
 	if why == core.QueueDeleted {
-		l.detachSoon(refuse(wire.ResourceDeleted, "the link's queue has been deleted"), func() {})
+		l.detachSoon(errQueueDeleted, func() {})
 	}
 	return nil
 }

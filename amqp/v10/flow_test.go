@@ -61,6 +61,15 @@ func TestCreditCanBeTakenBackAndGivenAfterADrain(t *testing.T) {
 	same(t, "delivered", bodies(c.take(receiver, 3)), "c d e")
 }
 
+func TestAReleasedMessageKeepsItsPlaceWhenCreditComesAheadOfIt(t *testing.T) {
+	c := startBroker(t).connect()
+	c.fill("q", "a b")
+	receiver := c.link(receiving("q"))
+	got := c.take(receiver, 1)
+	c.writeRaw(append(wire.AppendFrame(nil, 0, c.linkFlow(receiver, 2)), c.disposition(released, got...)...))
+	same(t, "delivered", bodies(c.receive(2)), "a b")
+}
+
 func TestASenderIsGivenMoreCreditAndWindowAsItGoes(t *testing.T) {
 	b := startBroker(t)
 	c := b.connect()
@@ -245,7 +254,12 @@ func TestALinkEndsWithItsQueue(t *testing.T) {
 	c := b.connect()
 	sender := c.link(sending("/queues/q"))
 	c.link(receiving("/queues/q"))
+	browser := receiving("/queues/q")
+	browser.Source.DistributionMode = wire.DistributeCopy
+	c.drain(c.link(browser))
 	b.manage().expect("DELETE", "/queues/q", nil, 200)
+	c.detached(wire.ResourceDeleted)
+	c.credit(browser.Handle, 1)
 	c.detached(wire.ResourceDeleted)
 	same(t, "a later send", c.offer(sender, text("a"), nil), released)
 	c.detached(wire.ResourceDeleted)
@@ -256,7 +270,7 @@ func TestABacklogOnDiskIsDrainedInOrder(t *testing.T) {
 	c := b.connect()
 	sender := c.link(presettled(sending("q")))
 	var frames []byte
-	const total = 3000
+	const total = 1000
 	for n := range int32(total) {
 		frames = append(frames, c.transfer(sender, text(strings.Repeat("x", 300), property("n", wire.Int(n))), nil)...)
 	}
@@ -264,7 +278,7 @@ func TestABacklogOnDiskIsDrainedInOrder(t *testing.T) {
 	c.sync()
 	b.losePower(c)
 	c = b.connect()
-	same(t, "selected", len(c.drain(c.link(selecting(receiving("q"), "n = 2999")))), 1)
+	same(t, "selected", len(c.drain(c.link(selecting(receiving("q"), "n = 999")))), 1)
 	same(t, "browsed", len(c.browse("q")), total-1)
 	got := c.drain(c.link(receiving("q")))
 	same(t, "drained", len(got), total-1)

@@ -87,7 +87,7 @@ func (b *testBroker) stop() {
 	check(b.core.Close())
 }
 
-// losePower starts again from what has been synced. The clients must have been hung up on.
+// losePower starts again from what has been synced.
 func (b *testBroker) losePower(clients ...*client) {
 	b.disk = b.disk.CrashClone(vfs.CrashCloneCfg{})
 	for _, c := range clients {
@@ -145,6 +145,7 @@ type clientSession struct {
 
 type clientLink struct {
 	role             wire.Role
+	settled          bool
 	count, creditEnd uint32
 	partial          *delivery
 }
@@ -379,7 +380,7 @@ func (c *client) attach(a *wire.Attach) *wire.Attach {
 	c.t.Helper()
 	s := c.session()
 	a.Handle, s.nextHandle = s.nextHandle, s.nextHandle+1
-	s.links[a.Handle] = &clientLink{role: a.Role}
+	s.links[a.Handle] = &clientLink{role: a.Role, settled: a.SenderSettleMode == wire.SendSettled}
 	c.write(a)
 	return await[*wire.Attach](c)
 }
@@ -451,7 +452,7 @@ func (c *client) first(handle uint32) wire.Transfer {
 	s := c.session()
 	s.sent++
 	s.links[handle].count++
-	return wire.Transfer{Handle: handle, DeliveryID: wire.Some(s.sent - 1), DeliveryTag: []byte{}, MessageFormat: wire.Some[uint32](0)}
+	return wire.Transfer{Handle: handle, DeliveryID: wire.Some(s.sent - 1), DeliveryTag: []byte{}, MessageFormat: wire.Some[uint32](0), Settled: s.links[handle].settled}
 }
 
 // transfer encodes a message, in as many frames as it needs.

@@ -40,7 +40,6 @@ type inbound struct {
 	session      *session
 	handle       uint32
 	node         node
-	settled      bool // all its messages are
 	settleSecond bool
 
 	count     uint32 // the link's delivery-count
@@ -53,10 +52,7 @@ type inbound struct {
 }
 
 func (s *session) newInbound(a, answer *wire.Attach) (_ link, err error) {
-	l := &inbound{
-		session: s, handle: a.Handle, count: a.InitialDeliveryCount,
-		settled: a.SenderSettleMode == wire.SendSettled, settleSecond: a.ReceiverSettleMode == wire.SettleSecond,
-	}
+	l := &inbound{session: s, handle: a.Handle, count: a.InitialDeliveryCount, settleSecond: a.ReceiverSettleMode == wire.SettleSecond}
 	answer.MaxMessageSize = uint64(s.c.largestMessage())
 	switch {
 	case a.Coordinator != nil:
@@ -79,15 +75,12 @@ func (l *inbound) giveCredit() {
 	l.session.sendFlow(linkState{handle: wire.Some(l.handle), count: l.count, credit: inboundCredit})
 }
 
-func (l *inbound) needsCredit() bool {
-	return l.creditEnd-l.count-1 >= inboundCredit || l.creditEnd-l.count <= inboundCredit/2
-}
+func (l *inbound) needsCredit() bool { return int32(l.creditEnd-l.count) <= inboundCredit/2 }
 
-func (l *inbound) flow(f *wire.Flow) error {
+func (l *inbound) flow(f *wire.Flow) {
 	if l.count = f.DeliveryCount.Or(l.count); f.Echo || l.needsCredit() {
 		l.giveCredit()
 	}
-	return nil
 }
 
 func (l *inbound) leave(bool) error {
@@ -125,6 +118,9 @@ func (s *session) handleTransfer(body []byte) error {
 	} else if l.needsCredit() {
 		l.giveCredit()
 	}
+	if !l.receiving {
+		l.arrival.txnID = nil // it points into the input
+	}
 	return nil
 }
 
@@ -132,7 +128,7 @@ func (s *session) handleTransfer(body []byte) error {
 func (l *inbound) receive(t *wire.Transfer, payload []byte) error {
 	a := &l.arrival
 	if !l.receiving {
-		*a = arrival{id: t.DeliveryID.Value, format: t.MessageFormat.Value, settled: l.settled, settlesFirst: l.settleSecond}
+		*a = arrival{id: t.DeliveryID.Value, format: t.MessageFormat.Value, settlesFirst: l.settleSecond}
 		l.count++
 	}
 	if a.settled = a.settled || t.Settled; t.State.TxnID != nil {

@@ -1,6 +1,7 @@
 package v10
 
 import (
+	"io"
 	"slices"
 	"strings"
 	"testing"
@@ -94,6 +95,25 @@ func TestTransactionsAreBoundedInNumberAndSize(t *testing.T) {
 		await[*wire.Disposition](c)
 	}
 	rejectedWith(t, c.offer(coordinator, declare, nil), wire.ResourceLimitExceeded)
+}
+
+func TestUnreadManagementAnswersAreBounded(t *testing.T) {
+	b := startBroker(t)
+	flood := func(a administrator) {
+		var frames []byte
+		for range maxUnreadResponses + 1 {
+			frames = append(frames, a.transfer(a.requests, nil, nil)...)
+		}
+		a.writeRaw(frames)
+	}
+	withoutCredit := b.manage()
+	flood(withoutCredit)
+	withoutCredit.detached(wire.ResourceLimitExceeded)
+
+	withoutWindow := b.smallFrames(0).manage()
+	withoutWindow.credit(withoutWindow.responses, 1000)
+	flood(withoutWindow)
+	must(io.ReadAll(withoutWindow.conn))
 }
 
 func TestPermissionsApplyToLinksAndToEachMessage(t *testing.T) {

@@ -12,8 +12,7 @@ const spareLinks = 1 << 16
 
 // link is one that is attached.
 type link interface {
-	// flow gives an error only if the session or the connection must end.
-	flow(f *wire.Flow) error
+	flow(f *wire.Flow)
 	// leave lets go of what the link holds. Closed says that the client has ended it for
 	// good, and the error why what it stood for could not be deleted.
 	leave(closed bool) error

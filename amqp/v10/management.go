@@ -13,7 +13,8 @@ import (
 // same name.
 const (
 	managementAddress = "/management"
-	// maxUnreadResponses bounds those that wait for credit, and those that wait for the window.
+	// maxUnreadResponses bounds those of a connection that wait for credit, and those that
+	// wait for a window.
 	maxUnreadResponses = 256
 )
 
@@ -38,7 +39,7 @@ func (m *manager) take(request *content.Incoming, a *arrival) (outcome wire.Stat
 		return outcome, refuse(wire.NotAllowed, "a management request cannot be part of a transaction")
 	case r == nil:
 		return outcome, refuse(wire.PreconditionFailed, "attach a receiver to %s first, on this session and with this link's name", managementAddress)
-	case len(r.waiting) >= maxUnreadResponses:
+	case c.waitingResponses >= maxUnreadResponses:
 		return outcome, refuse(wire.ResourceLimitExceeded, "%v", errUnreadResponses)
 	}
 	node := management.Node{Broker: c.driver.Broker(), Client: c.client, Name: c.options.Node}
@@ -46,6 +47,7 @@ func (m *manager) take(request *content.Incoming, a *arrival) (outcome wire.Stat
 	response := (&wire.Properties{Subject: strconv.AppendInt(nil, int64(status), 10), CorrelationID: p.MessageID}).Append(nil)
 	response = wire.AppendSection(response, wire.DescApplicationProperties, responseProperties)
 	r.waiting = append(r.waiting, wire.AppendSection(response, wire.DescValue, body))
+	c.waitingResponses++
 	r.send()
 	return wire.State{Kind: wire.Accepted}, nil
 }
@@ -75,10 +77,11 @@ func (r *responder) send() {
 	for ; len(r.waiting) > 0 && r.used < r.out.creditEnd.Load(); r.used++ {
 		r.session.c.client.Reply(&responseReply{r.out, r.waiting[0]})
 		r.waiting[0], r.waiting = nil, r.waiting[1:]
+		r.session.c.waitingResponses--
 	}
 }
 
-func (r *responder) flow(f *wire.Flow) error {
+func (r *responder) flow(f *wire.Flow) {
 	if f.LinkCredit.Set {
 		r.out.setCredit(f)
 	}
@@ -91,11 +94,11 @@ func (r *responder) flow(f *wire.Flow) error {
 	if f.Drain || f.Echo {
 		r.session.c.client.Reply(state)
 	}
-	return nil
 }
 
 func (r *responder) leave(bool) error {
 	delete(r.session.responders, r.name)
+	r.session.c.waitingResponses -= len(r.waiting)
 	r.session.c.client.Reply(&dropReply{out: r.session.out, link: r.out})
 	return nil
 }

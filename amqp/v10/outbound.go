@@ -14,6 +14,7 @@ type outbound struct {
 	spec    core.ConsumerSpec
 	// consumer is nil while the link has only looked a subscription up.
 	consumer *core.Consumer
+	asked    request
 	started  bool
 	stopped  bool // for good
 	// defaultOutcome is for a delivery that the client settles without one.
@@ -26,6 +27,11 @@ type outbound struct {
 	// lookedUp says that the link came without a source, as one does to unsubscribe.
 	lookedUp bool
 }
+
+// request is what a link's flows have asked for in this batch of input.
+type request struct{ listed, drain, echo bool }
+
+var errQueueDeleted = refuse(wire.ResourceDeleted, "the link's queue has been deleted")
 
 func (s *session) newOutbound(a, answer *wire.Attach) (_ link, err error) {
 	l := &outbound{session: s, out: s.newLinkOutput(a), defaultOutcome: core.Released}
@@ -63,49 +69,71 @@ func (l *outbound) subscribe() (err error) {
 	return err
 }
 
-func (l *outbound) flow(f *wire.Flow) error {
-	s := l.session
+// flow only notes the credit, for grantAll.
+func (l *outbound) flow(f *wire.Flow) {
+	c := l.session.c
 	var err error
-	if f.Properties.Get("txn-id") != nil {
+	switch {
+	case f.Properties.Get("txn-id") != nil:
 		err = refuse(wire.NotImplemented, "a transaction cannot acquire messages: receive them, and settle them in it")
-	} else if l.consumer == nil && f.LinkCredit.Value > 0 {
+	case l.consumer == nil && f.LinkCredit.Value > 0:
 		err = l.subscribe()
+	case l.consumer != nil && l.consumer.Ended() && !c.client.HasQueue(l.spec.Queue): // a browser at its end is not told
+		err = errQueueDeleted
 	}
 	if err != nil {
-		s.detach(l.out.handle, err)
-		return nil
+		l.session.detach(l.out.handle, err)
+		return
 	}
-	if l.consumer != nil && !l.stopped && f.LinkCredit.Set {
-		if err := l.grant(f); err != nil {
-			return err
-		}
+	if l.asked.drain { // it has to be answered, whatever follows
+		c.grantAll()
 	}
-	if f.Echo || f.Drain && l.consumer == nil {
-		s.c.client.Reply(&stateReply{link: l.out})
+	if !l.asked.listed {
+		c.granting = append(c.granting, l)
 	}
-	return nil
+	if f.LinkCredit.Set {
+		l.out.setCredit(f)
+	}
+	l.asked = request{listed: true, drain: f.Drain, echo: f.Echo || l.asked.echo}
 }
 
-func (l *outbound) grant(f *wire.Flow) error {
-	c := l.session.c
-	if c.returning { // or else the credit would go to the messages behind those that come back
-		if c.returning = false; c.client.Flush() != nil {
-			return c.driver.Broker().Err()
+// grantAll acts on the flows of a batch of input after its other frames. Messages that the
+// batch puts back then keep their place, also if the client, as Proton does, has written
+// its new credit ahead of its outcomes.
+func (c *connection) grantAll() {
+	if len(c.granting) > 0 && c.returning {
+		c.returning = false
+		_ = c.client.Flush() // the driver meets the same error
+	}
+	for _, l := range c.granting {
+		l.grant()
+	}
+	clear(c.granting)
+	c.granting = c.granting[:0]
+}
+
+func (l *outbound) grant() {
+	asked, k := l.asked, l.consumer
+	if l.asked = (request{}); l.stopped {
+		return
+	}
+	if k != nil {
+		if k.GrantUpTo(l.out.creditEnd.Load()); !l.started {
+			l.started = true
+			k.Start()
+		}
+		if asked.drain {
+			k.Drain()
 		}
 	}
-	l.consumer.GrantUpTo(l.out.setCredit(f))
-	if !l.started {
-		l.started = true
-		l.consumer.Start()
+	if asked.echo || asked.drain && k == nil {
+		l.session.c.client.Reply(&stateReply{link: l.out})
 	}
-	if f.Drain {
-		l.consumer.Drain()
-	}
-	return nil
 }
 
 func (l *outbound) leave(closed bool) (err error) {
 	c := l.session.c
+	l.stopped = true
 	if k := l.consumer; k != nil && !l.session.ending {
 		k.Leave()
 		c.client.Reply(&dropReply{out: l.session.out, link: l.out})

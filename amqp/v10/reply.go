@@ -78,7 +78,7 @@ type responseReply struct {
 func (r *responseReply) Size() int { return small{}.Size() + len(r.message) }
 
 func (r *responseReply) Write() error {
-	if r.link.held >= maxUnreadResponses {
+	if r.link.session.heldResponses >= maxUnreadResponses {
 		return errUnreadResponses
 	}
 	return r.link.session.send(&departure{link: r.link, body: r.message}, nil)

@@ -1,7 +1,6 @@
 package v10
 
 import (
-	"errors"
 	"maps"
 	"math"
 	"slices"
@@ -131,15 +130,16 @@ func (s *session) handleFlow(body []byte) error {
 	}
 	if !f.Handle.Set {
 		if f.Echo {
+			s.c.grantAll()
 			s.sendFlow(linkState{})
 		}
 		return nil
 	}
 	l, err := s.link(f.Handle.Value)
-	if l == nil {
-		return err
+	if l != nil {
+		l.flow(f)
 	}
-	return l.flow(f)
+	return err
 }
 
 // link gives nil, and no error, for one that the broker has detached.
@@ -162,5 +162,3 @@ func (s *session) sendFlow(state linkState) {
 	s.renewWindow()
 	s.c.client.Reply(&flowReply{out: s.out, link: state})
 }
-
-var errSessionEnded = errors.New("a session that had worked in it has ended")

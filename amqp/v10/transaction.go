@@ -2,6 +2,7 @@ package v10
 
 import (
 	"encoding/binary"
+	"errors"
 	"maps"
 	"slices"
 
@@ -12,6 +13,8 @@ import (
 
 // maxTransactions bounds those that a connection has declared and not discharged.
 const maxTransactions = 4096
+
+var errSessionEnded = errors.New("a session that had worked in it has ended")
 
 // coordinator is the node that begins and ends transactions.
 type coordinator struct{ session *session }
@@ -105,6 +108,17 @@ func (k *coordinator) leave() {
 
 func errUnknownTransaction(id []byte) error {
 	return refuse(wire.UnknownTransaction, "the transaction %.32x has not been declared here, or has been discharged", id)
+}
+
+// transactionOf gives the id of the transaction that a frame is work in, or nil.
+func transactionOf(p wire.Performative) []byte {
+	switch p := p.(type) {
+	case *wire.Transfer:
+		return p.State.TxnID
+	case *wire.Disposition:
+		return p.State.TxnID
+	}
+	return nil
 }
 
 // transaction gives nil if there is none with that id.

@@ -77,6 +77,11 @@ func TestATransactionThatLosesAPartFailsWhole(t *testing.T) {
 			w.detach(receiver, true)
 			w.settle(in(w.id, accepted), got...)
 		},
+		"a send crosses the end of its session": func(w worker) {
+			w.begin(3, 100)
+			w.writeRaw(append(wire.AppendFrame(nil, 3, &wire.Detach{Handle: 9}), w.part(wire.Transfer{State: in(w.id, wire.State{})}, nil)...))
+			await[*wire.End](w.client)
+		},
 		"a queue is full": func(w worker) { w.offer(w.link(sending("full")), text("more"), w.id) },
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -22,6 +22,8 @@ type output struct {
 	frameMax int
 	encoder  content.Encoder
 	tag      [8]byte
+	// heldResponses counts the management node's answers that the sessions hold.
+	heldResponses int
 }
 
 // sessionOutput is the writer's side of a session. When the client's window is used up, it
@@ -43,7 +45,7 @@ type sessionOutput struct {
 // departure is a message that is leaving, or what is left of it.
 type departure struct {
 	link       *linkOutput
-	tag        uint64
+	tag        uint64 // 0 if it is not core's
 	head, body []byte
 	begun      bool
 	postponed  *core.Postponed // if it is held, and settled as it is sent
@@ -73,8 +75,14 @@ func (o *sessionOutput) send(m *departure, d *core.Delivery) error {
 		held.postponed = d.Postpone()
 	}
 	o.held = append(o.held, held)
-	m.link.held++
+	o.count(held, +1)
 	return o.resume()
+}
+
+func (o *sessionOutput) count(held *departure, change int) {
+	if held.link.held += change; held.tag == 0 {
+		o.heldResponses += change
+	}
 }
 
 // resume writes what is held, as far as the window goes.
@@ -92,7 +100,7 @@ func (o *sessionOutput) resume() error {
 		if m.postponed != nil {
 			m.postponed.Written()
 		}
-		if m.link.held--; m.link.held == 0 && m.link.owesFlow {
+		if o.count(m, -1); m.link.held == 0 && m.link.owesFlow {
 			if err := m.link.writeFlow(); err != nil {
 				return err
 			}
@@ -115,6 +123,9 @@ func (o *sessionOutput) drop(l *linkOutput) {
 	}
 	o.held = slices.DeleteFunc(o.held, func(m *departure) bool {
 		chosen := l == nil || m.link == l
+		if chosen {
+			o.count(m, -1)
+		}
 		if chosen && m.postponed != nil {
 			m.postponed.Return(core.Unseen, "")
 		}
