@@ -1,5 +1,5 @@
 // Package cairn runs a message broker inside a Go program. It is the broker that
-// `cairn serve` runs, and clients reach it the same way: over AMQP 0-9-1 or STOMP.
+// `cairn serve` runs, and clients reach it the same way: over AMQP, STOMP or OpenWire.
 //
 //	broker, err := cairn.Start(cairn.Config{DataDir: dir, AMQPAddr: "127.0.0.1:0"})
 //	if err != nil {

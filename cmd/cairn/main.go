@@ -22,7 +22,7 @@ func main() {
 func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "cairn",
-		Short:         "A durable, transactional message broker for AMQP 0-9-1 and STOMP clients",
+		Short:         "A durable, transactional message broker for AMQP, STOMP and OpenWire clients",
 		Version:       thisBuild().String(),
 		SilenceErrors: true, // execute prints them
 		SilenceUsage:  true,

@@ -1,9 +1,10 @@
 // Package jms maps a message's JMS fields to what each protocol calls them, in
 // both directions. It is not offered as Go API.
 //
-// Core stores a message as an AMQP property block with a few facts beside it.
-// Inbound builds that from a STOMP sender's headers, Outbound turns it into a
-// STOMP receiver's headers, and AMQPProps completes it for an AMQP receiver.
+// The properties of STOMP's and AMQP 0-9-1's messages are a property block, with a
+// few facts beside it. Inbound builds that from a STOMP sender's headers, Outbound
+// turns it into a STOMP receiver's headers, and AMQPProps completes it for a 0-9-1
+// receiver. OpenWire and AMQP 1.0 have encodings of their own, and share Send and BodyOf.
 // What only one protocol needs is converted when the message leaves, so a
 // message that stays within its protocol arrives as it was sent.
 //
