@@ -1,6 +1,7 @@
 package conformance_test
 
 import (
+	"crypto/rand"
 	"testing"
 	"time"
 
@@ -54,7 +55,7 @@ func TestACumulativeAckSettlesAllBeforeIt(t *testing.T) {
 
 func TestACumulativeNackFailsAllBeforeIt(t *testing.T) {
 	suite.Each.Run(t, func(w *world) {
-		q := w.Queue("q", nil)
+		q := w.Queue("q", retrying(w, nil))
 		w.Send(q, "1", "2", "3")
 		s := w.Consume(q, options{Ack: client.Cumulative})
 		s.Requeue(s.ExpectAll("1", "2", "3")[1])
@@ -92,20 +93,22 @@ func TestEveryDupsOKAckIsCumulative(t *testing.T) {
 
 func TestADupsOKAckWaitsForNoSyncSoACrashMayRepeatButNeverLose(t *testing.T) {
 	suite.Each.Private().Run(t, func(w *world) {
-		q := w.Queue("q", nil)
-		w.Send(q, "acked", "unacked")
-		s := w.Consume(q, options{Ack: client.DupsOK, Prefetch: 1})
-		first := s.Expect("acked")
-		w.WithoutSyncing(func() {
-			s.AckUnanswered(first)
-			s.Expect("unacked")
-			// This is stored behind the ack, so it would wait for the ack's sync.
-			if !w.SyncsAllWrites() {
-				w.Publish(q, message{Body: "transient", Mode: client.Transient, TTL: age})
+		var q client.Destination
+		w.CutPowerUnsynced(func() func() {
+			q = w.Queue(rand.Text(), nil)
+			w.Send(q, "acked", "unacked")
+			s := w.Consume(q, options{Ack: client.DupsOK, Prefetch: 1})
+			first := s.Expect("acked")
+			return func() {
+				s.AckUnanswered(first)
+				s.Expect("unacked")
+				// This is stored behind the ack, so it would wait for the ack's sync.
+				if !w.SyncsAllWrites() {
+					w.Publish(q, message{Body: "transient", Mode: client.Transient, TTL: age})
+				}
 			}
-			w.CutPower()
 		})
-		s = w.Consume(q, options{})
+		s := w.Consume(q, options{})
 		d := s.Next()
 		if d.Body == "acked" {
 			w.Equal("the repeat is marked", d.Redelivered, true)
@@ -146,6 +149,7 @@ func TestStompsRecoverTouchesOneSubscriptionAndActsInsideATransaction(t *testing
 
 func TestAnAckOfAnIDThatWasNeverGivenOutIsAnError(t *testing.T) {
 	suite.Each.Run(t, func(w *world) {
+		w.Needs(w.To, client.StrictAcks)
 		q := w.Queue("q", nil)
 		w.Send(q, "kept")
 		s := w.Consume(q, options{})
@@ -185,7 +189,11 @@ func TestAnAMQPCancelLeavesDeliveriesWithTheChannel(t *testing.T) {
 func TestAConsumerTimeoutWithdrawsTheDeliveryAndKeepsTheConnection(t *testing.T) {
 	suite.Each.Run(t, func(w *world) {
 		work, errors := withErrorQueue(w, table{"x-consumer-timeout": momentMS, "x-max-deliveries": 2})
-		s, start := w.Consume(work, options{Prefetch: 1}), time.Now()
+		prefetch := 1
+		if !w.To.Has(client.PrefetchLimit) {
+			prefetch = 2
+		}
+		s, start := w.Consume(work, options{Prefetch: prefetch}), time.Now()
 		w.Send(work, "slow")
 		first := s.ExpectCount("slow", 1)
 		w.NotBefore(s.ExpectCount("slow", 2), start, moment)

@@ -25,7 +25,9 @@ func TestEachDelayHeaderHoldsAMessageBack(t *testing.T) {
 		for range 3 {
 			d := s.Next()
 			w.NotBefore(d, start, moment)
-			w.HasHeaders(d, headers{d.Body: ""}) // each body names its header
+			if d.Body != "AMQ_SCHEDULED_DELAY" || w.From != w.To || w.To.Has(client.EditedProperties) {
+				w.HasHeaders(d, headers{d.Body: ""}) // each body names its header
+			}
 			if d.Body == "x-deliver-at" {
 				w.Equal("x-original-deliver-at", millis(w, d.Headers["x-original-deliver-at"]).UnixMilli(), start.Add(moment).UnixMilli())
 			} else {

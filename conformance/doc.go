@@ -1,6 +1,6 @@
 // Package conformance holds Cairn's black-box scenarios. Each is a test named
-// for the promise it checks, written once and run over real sockets for each
-// pair of protocols. The package has no code of its own and is not offered as
+// for the promise it checks, written once and run over real sockets for pairs
+// of protocols. The package has no code of its own and is not offered as
 // Go API.
 //
 // By default the scenarios run against an embedded broker:

@@ -98,7 +98,7 @@ func TestATTLOfZeroDeliversOnlyToAWaitingConsumer(t *testing.T) {
 func TestAMessageThatExpiresWhileHeldIsNotDeliveredAgain(t *testing.T) {
 	suite.Each.Run(t, func(w *world) {
 		dead := w.Queue("dead", nil)
-		q := w.Queue("q", deadLetterTo(dead, nil))
+		q := w.Queue("q", retrying(w, deadLetterTo(dead, nil)))
 		s := w.Consume(q, options{})
 		const ttl = 10 * moment // long enough to reach a waiting consumer on a busy machine
 		w.Publish(q, message{Body: "held", TTL: ttl})

@@ -59,7 +59,7 @@ func TestAGroupKeepsItsOrderWithinAPriority(t *testing.T) {
 
 func TestWithARedeliveryDelayAGroupHasOneUnsettledDelivery(t *testing.T) {
 	suite.Each.Run(t, func(w *world) {
-		q := w.Queue("q", table{"x-redelivery-delay": momentMS})
+		q := w.Queue("q", retrying(w, table{"x-redelivery-delay": momentMS}))
 		w.Publish(q, grouped("a1", "a2")...)
 		w.Send(q, "ungrouped")
 		s := w.Consume(q, options{})
@@ -71,7 +71,7 @@ func TestWithARedeliveryDelayAGroupHasOneUnsettledDelivery(t *testing.T) {
 
 func TestAWaitingMessageHoldsBackOnlyItsGroup(t *testing.T) {
 	suite.Each.WithRestarts().Run(t, func(w *world) {
-		q := w.Queue("q", table{"x-redelivery-delay": ageMS})
+		q := w.Queue("q", retrying(w, table{"x-redelivery-delay": ageMS}))
 		w.Publish(q, grouped("a1", "a2")...)
 		s := w.Consume(q, options{})
 		s.Requeue(s.Expect("a1"))

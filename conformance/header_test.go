@@ -15,15 +15,21 @@ import (
 )
 
 func TestAMessageKeepsItsIDThroughRedeliveryAndRestart(t *testing.T) {
-	suite.Pairs.WithRestarts().Run(t, func(w *world) {
-		q := w.Queue("q", nil)
-		w.Publish(q, message{Body: "job", SenderID: "mine"})
+	suite.Crossings.WithRestarts().Run(t, func(w *world) {
+		q := w.Queue("q", retrying(w, nil))
+		m := message{Body: "job"}
+		if w.From.Has(client.SenderID) && w.To.Has(client.SenderID) {
+			m.SenderID = "mine"
+		}
+		w.Publish(q, m)
 		s := w.Consume(q, options{JMSHeaders: true})
 		first := s.Expect("job")
 		if !strings.HasPrefix(first.ID, "ID:") {
 			w.Fatalf("the message id is %q, want one that starts with ID:", first.ID)
 		}
-		w.Equal("the sender's id", first.SenderID, "mine")
+		if m.SenderID != "" {
+			w.Equal("the sender's id", first.SenderID, "mine")
+		}
 		s.Requeue(first)
 		w.Equal("the id on redelivery", s.Expect("job").ID, first.ID)
 		s.Close()
@@ -35,6 +41,7 @@ func TestAMessageKeepsItsIDThroughRedeliveryAndRestart(t *testing.T) {
 func TestMessageIDsAreNeverReused(t *testing.T) {
 	suite.Each.WithRestarts().Run(t, func(w *world) {
 		q, ids := w.Queue("q", nil), map[string]bool{}
+		w.Needs(w.From, client.SenderID)
 		drain := func() {
 			m := message{Body: "same", Mode: client.Transient, SenderID: "same"}
 			w.Publish(q, m, m, m)
@@ -72,7 +79,7 @@ func TestTimestampIsTheSendersAndJMSTimestampTheBrokers(t *testing.T) {
 		d := w.Holds(q, "stated", "unstated")
 		w.Equal("the sender's timestamp", d[0].Timestamp.UnixMilli(), stated.UnixMilli())
 		switch {
-		case w.To == client.STOMP:
+		case w.To != client.AMQP:
 			between(w, "the timestamp that the broker gave", d[1].Timestamp, start, end)
 			return
 		case w.From == client.AMQP:
@@ -95,13 +102,16 @@ func TestTheDestinationIsWhereTheMessageWasSent(t *testing.T) {
 			{client.Topic(w.Name("t")), "amq.topic"},
 			{client.Exchange("amq.direct", w.Name("k")), "amq.direct"},
 		} {
+			if c.exchange == "amq.direct" && !w.To.Has(client.ExchangeSources) {
+				continue
+			}
 			s := w.Consume(c.to, options{JMSHeaders: true})
 			w.Send(c.to, "m")
 			d := s.Expect("m")
-			w.HasHeaders(d, headers{header: string(c.to)})
-			if w.To == client.AMQP {
-				w.Equal("exchange and key", []string{d.AMQP.Exchange, d.AMQP.RoutingKey}, []string{c.exchange, c.to.Name()})
+			if !w.To.IsJMS() {
+				w.HasHeaders(d, headers{header: string(c.to)})
 			}
+			w.Equal("exchange and key", []string{d.Exchange, d.RoutingKey}, []string{c.exchange, c.to.Name()})
 		}
 	})
 }
@@ -124,7 +134,7 @@ func TestAStompMessageWithNoDeliveryModeSurvivesAPowerCut(t *testing.T) {
 }
 
 func TestStandardHeadersCrossProtocols(t *testing.T) {
-	suite.Pairs.WithRestarts().Run(t, func(w *world) {
+	suite.Crossings.WithRestarts().Run(t, func(w *world) {
 		q := w.Queue("q", nil)
 		w.Publish(q, message{
 			Body: "m", Priority: 7, CorrelationID: "c:1", Type: "order", ContentType: "text/plain",
@@ -172,7 +182,7 @@ func TestAMessageFrameAlwaysHasTheJMSHeaders(t *testing.T) {
 
 func TestTheDeliveryCountRisesAndSurvivesARestart(t *testing.T) {
 	suite.Each.WithRestarts().Run(t, func(w *world) {
-		q := w.Queue("q", nil)
+		q := w.Queue("q", retrying(w, nil))
 		w.Send(q, "job")
 		s := w.Consume(q, options{})
 		s.Requeue(s.ExpectCount("job", 1))
@@ -260,7 +270,7 @@ func TestAnAMQPSenderCannotSetReadOnlyFields(t *testing.T) {
 
 func TestPropertiesKeepTheirTypesAcrossProtocols(t *testing.T) {
 	typed := table{"amount": int64(1200), "rate": 0.25, "vip": true}
-	suite.Pairs.WithRestarts().Run(t, func(w *world) {
+	suite.Crossings.WithRestarts().Run(t, func(w *world) {
 		q := w.Queue("q", nil)
 		w.Publish(q, message{Body: "m", Typed: typed})
 		w.Interlude()
@@ -272,7 +282,7 @@ func TestPropertiesKeepTheirTypesAcrossProtocols(t *testing.T) {
 			return
 		}
 		for name, want := range typed {
-			w.Equal(name, d.AMQP.Headers[name], want)
+			w.Equal(name, d.Typed[name], want)
 		}
 	})
 }
@@ -306,7 +316,7 @@ func TestTablesAndArraysReachStompAsJSON(t *testing.T) {
 func TestTheJMSBodyKindCrossesProtocols(t *testing.T) {
 	kinds := []string{"text", "bytes", "map", "stream", "object"}
 	bodies := []string{"hello", "\x00\x01", `{"k":1}`, `[1,"a"]`, "\xac\xed\x00\x05"}
-	suite.Pairs.Run(t, func(w *world) {
+	suite.Crossings.Run(t, func(w *world) {
 		q := w.Queue("q", nil)
 		for i, kind := range kinds {
 			w.Publish(q, message{Body: bodies[i], Headers: table{"x-jms-body": kind}})
@@ -338,11 +348,17 @@ func TestABadHeaderIsRefusedWithItsNameAndTheReason(t *testing.T) {
 			bad["priority"], bad["expires"], bad["expiration"], bad["timestamp"] = "high", "never", "-1", "today"
 			bad["persistent"], bad["x-types"], bad["x-jms-body"] = "perhaps", "n=quaternion", "poem"
 		}
+		mode := client.Unstated // which leaves "persistent" to the bad header
+		if !w.From.Has(client.UnstatedMode) {
+			mode = client.Usual
+		}
 		for name, value := range bad {
-			err := w.Sender().TryPublish(q, message{Mode: client.Unstated, Headers: table{name: value, "n": "1"}})
+			err := w.Sender().TryPublish(q, message{Mode: mode, Headers: table{name: value, "n": "1"}})
 			w.Refused(err, client.Precondition, name, fmt.Sprint(value), " is ")
 		}
-		w.Refused(w.Sender().TryPublish(q, message{TTL: -time.Second}), client.Precondition, "expiration", "-1000")
+		if !w.From.IsJMS() { // which have no negative time to live
+			w.Refused(w.Sender().TryPublish(q, message{TTL: -time.Second}), client.Precondition, "expiration", "-1000")
+		}
 		w.Holds(q)
 	})
 }

@@ -8,15 +8,25 @@ import (
 	"github.com/cairnmq/cairn/conformance/internal/suite"
 )
 
+// usedUpNone checks the count of a message that other consumers may have left unsettled.
+func usedUpNone(w *world, d client.Delivery) {
+	w.Helper()
+	if d.Redelivered && !w.To.Has(client.CountAfterLeaving) {
+		w.HasCount(d, 2)
+	} else {
+		w.HasCount(d, 1)
+	}
+}
+
 func TestWorkersThatLeaveInGoodOrderUseUpNoDeliveries(t *testing.T) {
 	suite.Each.WithRestarts().Run(t, func(w *world) {
 		work, errors := withErrorQueue(w, table{"x-max-deliveries": 3, "x-redelivery-delay": ageMS})
 		jobs := numbered(1, 20)
 		w.Send(work, jobs...)
 		for i := range jobs {
-			s := w.Consume(work, options{})
+			s := w.Consume(work, options{NoDefaultOutcome: true})
 			first := s.ExpectAll(jobs[i:]...)[0]
-			w.Equal("the delivery count", first.Count, 1)
+			usedUpNone(w, first)
 			w.Equal("redelivered", first.Redelivered, i > 0)
 			if s.Ack(first); i%2 == 0 {
 				s.Cancel()
@@ -35,16 +45,16 @@ func TestAWorkerThatLeavesWithoutSettlingAnythingFailsOnlyItsOldestDelivery(t *t
 		work, errors := withErrorQueue(w, table{"x-max-deliveries": 2})
 		w.Send(work, "poison", "good")
 		for count := 1; count <= 2; count++ {
-			s := w.Consume(work, options{})
+			s := w.Consume(work, options{NoDefaultOutcome: true})
 			s.ExpectCount("poison", count)
-			s.ExpectCount("good", 1)
+			usedUpNone(w, s.Expect("good"))
 			s.Close()
 		}
-		s := w.Consume(work, options{})
+		s := w.Consume(work, options{NoDefaultOutcome: true})
 		s.ExpectCount("poison", 3) // once more, alone
 		s.Close()
 		w.Holds(errors, "poison")
-		w.Equal("the delivery count", w.Holds(work, "good")[0].Count, 1)
+		usedUpNone(w, w.Holds(work, "good")[0])
 	})
 }
 
@@ -64,7 +74,7 @@ func TestAMessageThatCannotBeEncodedRunsOutOfDeliveries(t *testing.T) {
 		dead := w.Connect(client.STOMP).Subscribe(errors, options{}).Expect("wide")
 		w.Equal("x-error names frame_max", strings.Contains(dead.Headers["x-error"], "frame_max"), true)
 		for _, d := range w.Holds(work, append([]string{"before"}, numbered(1, 5)...)...) {
-			w.Equal("the delivery count of "+d.Body, d.Count, 1)
+			usedUpNone(w, d)
 		}
 	})
 }

@@ -32,9 +32,9 @@ func TestAFullQueueDropsItsOldestMessages(t *testing.T) {
 func TestMaxLengthBytesCountsBodies(t *testing.T) {
 	suite.Each.WithRestarts().Run(t, func(w *world) {
 		q := w.Queue("q", table{"x-max-length-bytes": 12})
-		w.Send(q, "aaaa", "bbbb", "cccc")
+		w.Publish(q, asBytes("aaaa", "bbbb", "cccc")...)
 		w.Interlude()
-		w.Send(q, "ddddd")
+		w.Publish(q, asBytes("ddddd")...)
 		w.Holds(q, "cccc", "ddddd")
 	})
 }
@@ -51,7 +51,7 @@ func TestUnackedMessagesDoNotCountTowardsTheLength(t *testing.T) {
 
 func TestDelayedAndWaitingMessagesCountTowardsARejectPublishLimit(t *testing.T) {
 	suite.Each.Run(t, func(w *world) {
-		q := w.Queue("q", table{"x-max-length": 2, "x-overflow": "reject-publish", "x-redelivery-delay": ageMS})
+		q := w.Queue("q", retrying(w, table{"x-max-length": 2, "x-overflow": "reject-publish", "x-redelivery-delay": ageMS}))
 		w.Publish(q, delayed("delayed", ageMS), message{Body: "waiting"})
 		s := w.Consume(q, options{})
 		s.Requeue(s.Expect("waiting"))

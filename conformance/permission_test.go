@@ -112,7 +112,7 @@ func TestCreatingAQueueNeedsConfigure(t *testing.T) {
 	withUsers.Run(t, func(w *world) {
 		name := w.Name("new")
 		w.Refused(as(w, "no-configure").TryDeclare(name, nil), client.AccessRefused, "configure", name, "no-configure")
-		if w.From == client.STOMP {
+		if w.From != client.AMQP {
 			w.Refused(as(w, "no-configure").TrySend(client.Queue(name), "m"), client.AccessRefused, "configure", name)
 		}
 		doesNotExist(w, name)
@@ -155,7 +155,7 @@ func TestConsumingAndBrowsingNeedRead(t *testing.T) {
 	withUsers.Run(t, func(w *world) {
 		q := w.Queue("q", nil)
 		w.Send(q, "secret")
-		for _, o := range []options{{}, {Ack: client.Auto, Extra: browser}} {
+		for _, o := range []options{{}, {Ack: client.Auto, Browse: w.From.Has(client.JMSSubscriptions)}} {
 			_, err := as(w, "no-read").TrySubscribe(q, o)
 			w.Refused(err, client.AccessRefused, "read", q.Name(), "no-read")
 		}
@@ -311,8 +311,8 @@ func TestAControlVerbNeedsWriteOnTheControlExchange(t *testing.T) {
 
 func TestATemporaryQueueNeedsConfigure(t *testing.T) {
 	withUsers.Run(t, func(w *world) {
-		if w.From == client.AMQP {
-			_, err := w.ChannelAs("no-configure", "no-configure").QueueDeclare("", false, true, true, false, nil)
+		if w.From != client.STOMP {
+			_, err := as(w, "no-configure").TryTemporary()
 			w.Refused(err, client.AccessRefused, "configure")
 			return
 		}
@@ -379,7 +379,11 @@ func TestARevokedPermissionEndsARunningConsumerAndASendersNextSend(t *testing.T)
 func TestASenderCannotClaimAnotherUsersID(t *testing.T) {
 	withUsers.Run(t, func(w *world) {
 		q := w.Queue("mine", nil)
-		w.Refused(as(w, "tenant").TryPublish(q, message{Body: "forged", UserID: "guest"}), client.Precondition, "guest", "tenant")
+		code := client.Precondition
+		if w.From == client.AMQP10 {
+			code = client.AccessRefused
+		}
+		w.Refused(as(w, "tenant").TryPublish(q, message{Body: "forged", UserID: "guest"}), code, "guest", "tenant")
 		as(w, "tenant").Publish(q, message{Body: "signed", UserID: "tenant"})
 		w.Holds(q, "signed")
 	})

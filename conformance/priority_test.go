@@ -19,12 +19,12 @@ func TestJMSPrioritiesOrderAQueue(t *testing.T) {
 	})
 }
 
-func TestOnlyQueuesThatStompCreatesHavePrioritiesUnasked(t *testing.T) {
+func TestOnlyQueuesThatAMQP091DeclaresLackPrioritiesUnasked(t *testing.T) {
 	suite.Pairs.WithRestarts().Run(t, func(w *world) {
 		q := w.Queue("q", nil)
 		w.Interlude()
 		w.Publish(q, withPriority("low", 2), withPriority("high", 8))
-		if w.From == client.STOMP {
+		if w.From != client.AMQP {
 			w.Holds(q, "high", "low")
 		} else {
 			w.Holds(q, "low", "high")
@@ -34,6 +34,7 @@ func TestOnlyQueuesThatStompCreatesHavePrioritiesUnasked(t *testing.T) {
 
 func TestMaxPriorityCapsRanksAndPutsAbsentLast(t *testing.T) {
 	suite.Each.WithRestarts().Run(t, func(w *world) {
+		w.Needs(w.From, client.UnstatedPriority)
 		q := w.Queue("q", table{"x-max-priority": 5})
 		w.Publish(q, message{Body: "absent"}, withPriority("2", 2), withPriority("5", 5), withPriority("9", 9))
 		w.Interlude()
@@ -43,7 +44,7 @@ func TestMaxPriorityCapsRanksAndPutsAbsentLast(t *testing.T) {
 
 func TestAnUrgentMessageOvertakesARequeuedOne(t *testing.T) {
 	suite.Each.Run(t, func(w *world) {
-		q := w.Queue("q", table{"x-jms-priorities": true})
+		q := w.Queue("q", retrying(w, table{"x-jms-priorities": true}))
 		w.Send(q, "1", "2")
 		s := w.Consume(q, options{Prefetch: 1})
 		first := s.Expect("1")

@@ -45,7 +45,7 @@ func TestARequeuedMessageTakesItsOldPlace(t *testing.T) {
 
 func TestARequeuedMessageComesBeforeTheRestOfTheBacklog(t *testing.T) {
 	suite.Each.Run(t, func(w *world) {
-		q := w.Queue("q", nil)
+		q := w.Queue("q", retrying(w, nil))
 		w.Send(q, "1", "2")
 		s := w.Consume(q, options{Prefetch: 1})
 		s.Requeue(s.Expect("1"))
@@ -132,7 +132,7 @@ func TestDeletingAQueueInUseLeavesItsNameFree(t *testing.T) {
 
 func TestBodiesAreOpaqueBytes(t *testing.T) {
 	bodies := []string{"", "\x00", "a\x00\nSEND\n\n\xff\xfe\xce", "žluťoučký", strings.Repeat("0123456789", 14_000)}
-	suite.Pairs.WithRestarts().Run(t, func(w *world) {
+	suite.Crossings.WithRestarts().Run(t, func(w *world) {
 		q := w.Queue("q", nil)
 		w.Send(q, bodies...)
 		w.Interlude()

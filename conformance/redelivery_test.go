@@ -114,7 +114,7 @@ func TestAFailedMessageReturnsAfterItsDelay(t *testing.T) {
 
 func TestOtherMessagesFlowWhileOneWaitsForRedelivery(t *testing.T) {
 	suite.Each.WithRestarts().Run(t, func(w *world) {
-		q := w.Queue("q", table{"x-redelivery-delay": ageMS})
+		q := w.Queue("q", retrying(w, table{"x-redelivery-delay": ageMS}))
 		w.Send(q, "waits", "flows")
 		s := w.Consume(q, options{Prefetch: 1})
 		s.Requeue(s.Expect("waits"))
@@ -128,7 +128,7 @@ func TestOtherMessagesFlowWhileOneWaitsForRedelivery(t *testing.T) {
 // failAndTime requeues the one message once for each wait, which it checks.
 func failAndTime(w *world, settings table, waits ...time.Duration) {
 	w.Helper()
-	q := w.Queue("q", settings)
+	q := w.Queue("q", retrying(w, settings))
 	w.Send(q, "job")
 	s := w.Consume(q, options{})
 	d := s.Expect("job")
@@ -162,7 +162,7 @@ func TestJitterKeepsTheDelayWithinItsFraction(t *testing.T) {
 
 func TestAnErrorInStopOnEndsRedeliveryAtOnce(t *testing.T) {
 	suite.Pairs.WithRestarts().Run(t, func(w *world) {
-		work, errors := withErrorQueue(w, table{"x-stop-on": "Invalid,Fraud"})
+		work, errors := withErrorQueue(w, retrying(w, table{"x-stop-on": "Invalid,Fraud"}))
 		w.Send(work, "job")
 		w.Interlude()
 		s := w.Consume(work, options{})
@@ -175,7 +175,7 @@ func TestAnErrorInStopOnEndsRedeliveryAtOnce(t *testing.T) {
 
 func TestStopOnMayBeAList(t *testing.T) {
 	suite.FromAMQP.Run(t, func(w *world) {
-		work, errors := withErrorQueue(w, table{"x-stop-on": []any{"Invalid", "Fraud"}})
+		work, errors := withErrorQueue(w, retrying(w, table{"x-stop-on": []any{"Invalid", "Fraud"}}))
 		w.Send(work, "job")
 		s := w.Consume(work, options{})
 		s.Fail(s.Expect("job"), "Fraud")

@@ -1,6 +1,8 @@
 package conformance_test
 
 import (
+	"cmp"
+	"slices"
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -34,7 +36,7 @@ func replyAs(w *world, user, password string, requests client.Destination) error
 }
 
 func TestAReplyArrivesWhicheverProtocolAsked(t *testing.T) {
-	suite.Pairs.WithRestarts().Run(t, func(w *world) {
+	suite.Crossings.WithRestarts().Run(t, func(w *world) {
 		requests, replies := w.Queue("requests", nil), w.Queue("replies", nil)
 		w.Publish(requests, message{Body: "ping", ReplyTo: replies, CorrelationID: "7"})
 		w.Interlude()
@@ -43,10 +45,36 @@ func TestAReplyArrivesWhicheverProtocolAsked(t *testing.T) {
 		switch {
 		case w.To == client.AMQP:
 			w.Equal("reply-to", string(replyTo), replies.Name())
-		case w.From == client.AMQP:
+		case w.From == client.AMQP && w.To == client.STOMP:
 			w.Equal("reply-to", string(replyTo), "/reply-queue/"+replies.Name())
 		}
 	})
+}
+
+func TestAReplyCarriesTheIDOfItsRequest(t *testing.T) {
+	for way, subscribe := range map[string]func(*world) (*client.Subscription, error){
+		"a temporary queue": func(w *world) (*client.Subscription, error) { return w.Sender().TryTemporary() },
+		"direct reply-to":   func(w *world) (*client.Subscription, error) { return w.Sender().TryDirectReplies() },
+		"a named queue": func(w *world) (*client.Subscription, error) {
+			return w.Sender().TrySubscribe(w.Queue("replies", nil), options{})
+		},
+	} {
+		t.Run(way, func(t *testing.T) {
+			suite.Crossings.Run(t, func(w *world) {
+				requests := w.Queue("requests", nil)
+				server := w.Consume(requests, options{})
+				asker, err := subscribe(w)
+				w.Must(err)
+				ids := map[string]string{"1": asker.Ask(requests, "1"), "2": asker.Ask(requests, "2")}
+				for _, d := range slices.Backward(server.ExpectAll("1", "2")) {
+					server.Publish(d.ReplyTo, message{Body: d.Body, CorrelationID: cmp.Or(d.SenderID, d.ID)})
+				}
+				for _, d := range asker.ExpectAll("2", "1") {
+					w.Equal("the correlation id of reply "+d.Body, d.CorrelationID, ids[d.Body])
+				}
+			})
+		})
+	}
 }
 
 func TestAReplyArrivesOnATopic(t *testing.T) {
@@ -102,7 +130,9 @@ func TestATempQueueIsLockedToItsConnectionAndGoesWithIt(t *testing.T) {
 		asker := w.Stomp().Run(`>> SEND destination:/queue/$requests reply-to:/temp-queue/t | ping`)
 		replyTo := answer(w, requests)
 		_, err := w.Receiver().TrySubscribe(replyTo, options{})
-		w.Refused(err, client.Locked)
+		if code := w.Refusal(err, "locked"); w.To.Has(client.ErrorCodes) {
+			w.Equal("the code", code, client.Locked)
+		}
 		asker.Run(`>> DISCONNECT`)
 		_, err = w.Receiver().TrySubscribe(replyTo, options{})
 		w.Refused(err, client.NotFound)

@@ -87,6 +87,7 @@ func TestASelectorSeesDestinationExpiryAndReplyAddress(t *testing.T) {
 
 func TestASelectorSeesTheGroupAndTheDeliveryTime(t *testing.T) {
 	suite.Pairs.WithRestarts().Run(t, func(w *world) {
+		w.Needs(w.From, client.BrokerTimestamp)
 		q, due := w.Queue("q", nil), time.Now().Add(moment).UnixMilli()
 		w.Publish(q,
 			message{Body: "republished", Headers: table{"x-original-delay": momentMS}},
@@ -107,7 +108,7 @@ func TestASelectorSeesTheGroupAndTheDeliveryTime(t *testing.T) {
 
 func TestASelectorOnTheDeliveryCountMatchesOnceTheMessageHasFailed(t *testing.T) {
 	suite.Each.Run(t, func(w *world) {
-		q := w.Queue("q", nil)
+		q := w.Queue("q", retrying(w, nil))
 		w.Send(q, "1", "2", "3")
 		retries := w.Consume(q, options{Selector: "JMSRedelivered AND JMSXDeliveryCount = 2"})
 		firsts := w.Consume(q, options{Selector: "JMSXDeliveryCount = 1"})

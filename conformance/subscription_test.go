@@ -42,6 +42,27 @@ func TestADurableSubscriptionKeepsMessagesWhileItsClientIsAway(t *testing.T) {
 	})
 }
 
+func TestAnyJMSProtocolResumesADurableSubscription(t *testing.T) {
+	suite.ToJMS.WithRestarts().Run(t, func(w *world) {
+		topic, durable := client.Topic(w.Name("t")), options{Durable: "n", Selector: "JMSType IS NULL"}
+		maker := w.To
+		if w.From.Has(client.JMSSubscriptions) {
+			maker = w.From
+		}
+		s := w.Identify(maker, "app").Subscribe(topic, durable)
+		w.Send(topic, "acked", "unacked")
+		s.Ack(s.ExpectAll("acked", "unacked")[0])
+		s.Cancel()
+		s.Close()
+		w.Publish(topic, message{Body: "unselected", Type: "other"}, message{Body: "before"})
+		w.Interlude()
+		w.Send(topic, "after")
+		s = w.Identify(w.To, "app").Subscribe(topic, durable)
+		s.Ack(s.ExpectAll("unacked", "before", "after")...)
+		w.NothingMore(s, topic)
+	})
+}
+
 func TestUnsubscribeWithItsHeadersDeletesADurableSubscription(t *testing.T) {
 	for name, leave := range map[string]string{"subscribed": "", "away": ">> UNSUBSCRIBE id:s"} {
 		t.Run(name, func(t *testing.T) {
@@ -177,42 +198,41 @@ func TestATopicSubscriptionHasARedeliveryPolicyOfItsOwn(t *testing.T) {
 }
 
 func TestNoLocalSkipsAConnectionsOwnMessages(t *testing.T) {
-	suite.ToSTOMP.Run(t, func(w *world) {
+	suite.ToJMS.Run(t, func(w *world) {
 		topic := client.Topic(w.Name("t"))
-		s := w.Consume(topic, options{Extra: table{"activemq.noLocal": true}})
+		s := w.Consume(topic, options{NoLocal: true})
 		s.Send(topic, "own")
 		w.Send(topic, "another's")
 		s.Expect("another's")
 	})
 }
 
-var browser = table{"browser": true}
-
 // browse checks what a browser is shown, up to the end of its list.
 func browse(w *world, q client.Destination, selector string, bodies ...string) {
 	w.Helper()
-	s := w.Consume(q, options{Ack: client.Auto, Selector: selector, Extra: browser})
+	s := w.Consume(q, options{Ack: client.Auto, Selector: selector, Browse: true})
 	s.ExpectAll(bodies...)
-	w.HasHeaders(s.Expect(""), headers{"browser": "end"})
+	_, err := s.TryNext()
+	w.Equal("what follows the last message", err, client.ErrEndOfBrowse)
 	s.Close()
 }
 
 func TestBrowsingShowsMessagesInOrderAndChangesNothing(t *testing.T) {
-	suite.ToSTOMP.WithRestarts().Run(t, func(w *world) {
+	suite.ToJMS.WithRestarts().Run(t, func(w *world) {
 		q := w.Queue("q", table{"x-jms-priorities": true, "x-max-deliveries": 1})
 		w.Publish(q, message{Body: "1"}, withPriority("urgent", 9), message{Body: "2", Type: "wanted"})
 		w.Interlude()
 		browse(w, q, "", "urgent", "1", "2")
 		browse(w, q, "JMSType = 'wanted'", "2")
 		for _, d := range w.Holds(q, "urgent", "1", "2") {
-			w.Equal("delivery count", d.Count, 1)
+			w.HasCount(d, 1)
 		}
 		browse(w, q, "")
 	})
 }
 
 func TestBrowsingReachesTheEndOfALongBacklog(t *testing.T) {
-	suite.STOMP.Run(t, func(w *world) {
+	suite.EachJMS.Run(t, func(w *world) {
 		q := w.Queue("q", nil)
 		w.Send(q, numbered(1, 1100)...) // more than the default prefetch
 		browse(w, q, "", numbered(1, 1100)...)

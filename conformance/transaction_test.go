@@ -49,7 +49,13 @@ func busyTransaction(w *world) (worker *client.Subscription, check func(applied 
 	worker = w.Consume(work, options{})
 	worker.Begin()
 	worker.Ack(worker.Expect("good"))
-	worker.Reject(worker.Expect("bad"))
+	var rejected []string
+	if bad := worker.Expect("bad"); w.To.Has(client.NackInTransaction) {
+		worker.Reject(bad)
+		rejected = append(rejected, "bad")
+	} else {
+		worker.Ack(bad)
+	}
 	worker.Send(a, "result")
 	worker.Publish(b, once("result", "id"))
 	return worker, func(applied bool) {
@@ -57,7 +63,7 @@ func busyTransaction(w *world) (worker *client.Subscription, check func(applied 
 		w.Publish(b, once("retry", "id"))
 		if applied {
 			w.Holds(work)
-			w.Holds(errors, "bad")
+			w.Holds(errors, rejected...)
 			w.Holds(a, "result")
 			w.Holds(b, "result")
 			return
@@ -115,6 +121,7 @@ func TestAPowerCutDuringTheCommitsSyncAppliesNothing(t *testing.T) {
 
 func TestAfterAPlainRollbackAckedMessagesStayWithTheirConsumer(t *testing.T) {
 	suite.Each.Run(t, func(w *world) {
+		w.Needs(w.To, client.RollbackKeeps)
 		q := w.Queue("q", nil)
 		w.Send(q, "acked", "nacked")
 		s := w.Consume(q, options{})
@@ -132,6 +139,7 @@ func TestAfterAPlainRollbackAckedMessagesStayWithTheirConsumer(t *testing.T) {
 
 func TestATransactedRollbackFailsWhatWasAckedInIt(t *testing.T) {
 	suite.Each.Run(t, func(w *world) {
+		w.Needs(w.To, client.RollbackFails)
 		q := w.Queue("q", nil)
 		w.Send(q, "1", "2", "3")
 		s := w.Consume(q, options{Transacted: true})
@@ -147,6 +155,7 @@ func TestATransactedRollbackFailsWhatWasAckedInIt(t *testing.T) {
 
 func TestATransactedRollbackWithNoAckFailsTheOldestDelivery(t *testing.T) {
 	suite.Each.Run(t, func(w *world) {
+		w.Needs(w.To, client.RollbackFailsOldest)
 		q := w.Queue("q", nil)
 		w.Send(q, "1", "2")
 		s := w.Consume(q, options{Transacted: true})
@@ -160,7 +169,7 @@ func TestATransactedRollbackWithNoAckFailsTheOldestDelivery(t *testing.T) {
 
 func TestARollbackMayNameTheErrorThatStopsRedelivery(t *testing.T) {
 	suite.Each.WithRestarts().Run(t, func(w *world) {
-		work, errors := withErrorQueue(w, table{"x-stop-on": "Invalid"})
+		work, errors := withErrorQueue(w, retrying(w, table{"x-stop-on": "Invalid"}))
 		out := w.Queue("out", nil)
 		w.Send(work, "bad", "next")
 		s := w.Consume(work, options{Transacted: true})
@@ -208,7 +217,7 @@ func TestACommitFailsWholeIfItsDeliveryTimedOutAfterTheAck(t *testing.T) {
 }
 
 func TestUnsubscribeLeavesWhatAnOpenTransactionAcked(t *testing.T) {
-	suite.STOMP.Run(t, func(w *world) {
+	suite.EachJMS.Run(t, func(w *world) {
 		q := w.Queue("q", nil)
 		w.Send(q, "acked", "unacked")
 		s := w.Consume(q, options{})

@@ -26,6 +26,7 @@ func ownIn(w *world, queue string) *client.Subscription {
 
 func TestARejectedMessageWithNowhereToGoIsDiscarded(t *testing.T) {
 	suite.Each.WithRestarts().Run(t, func(w *world) {
+		w.Needs(w.To, client.Discards)
 		q := w.Queue("q", nil)
 		w.Send(q, "bad", "good")
 		rejectOne(w, q, "bad")
@@ -129,6 +130,7 @@ func TestAnErrorQueueIsCreatedWithTheDeclarationAndAgainIfDeleted(t *testing.T) 
 
 func TestOnlyAMessageThatAsksIsPreservedInSysUndelivered(t *testing.T) {
 	suite.Pairs.WithRestarts().Run(t, func(w *world) {
+		w.Needs(w.To, client.Discards)
 		q, own := w.Queue("q", nil), w.Name("own")
 		w.Publish(q,
 			message{Body: "plain", Type: own},
@@ -149,6 +151,7 @@ func TestOnlyAMessageThatAsksIsPreservedInSysUndelivered(t *testing.T) {
 
 func TestADeadLetterExchangeComesBeforeSysUndelivered(t *testing.T) {
 	suite.Each.Run(t, func(w *world) {
+		w.Needs(w.To, client.Discards)
 		dead := w.Queue("dead", nil)
 		routed, plain := w.Queue("routed", deadLetterTo(dead, nil)), w.Queue("plain", nil)
 		for _, q := range []client.Destination{routed, plain} {

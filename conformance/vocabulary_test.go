@@ -37,9 +37,29 @@ func numbered(from, to int) []string {
 	return bodies
 }
 
+// asBytes gives bytes messages, whose size is that of their body in every protocol.
+// OpenWire's text has its length before it.
+func asBytes(bodies ...string) (messages []message) {
+	for _, body := range bodies {
+		messages = append(messages, message{Body: body, Headers: table{"x-jms-body": "bytes"}})
+	}
+	return messages
+}
+
 // deadLetterTo adds to settings a dead-letter route that ends in the queue q.
 func deadLetterTo(q client.Destination, settings table) table {
 	all := table{"x-dead-letter-exchange": "", "x-dead-letter-routing-key": q.Name()}
+	maps.Copy(all, settings)
+	return all
+}
+
+// retrying adds to settings a limit that no scenario reaches, if the receiving protocol
+// can ask for redelivery only where there is one.
+func retrying(w *world, settings table) table {
+	if w.To.Has(client.Requeue) {
+		return settings
+	}
+	all := table{"x-max-deliveries": 1000}
 	maps.Copy(all, settings)
 	return all
 }

@@ -109,6 +109,7 @@ func TestAWorkerThatSucceedsOnARetryLeavesOneResult(t *testing.T) {
 
 func TestATransactedQueueRefusesAutoAckConsumers(t *testing.T) {
 	suite.Each.WithRestarts().Run(t, func(w *world) {
+		w.Needs(w.To, client.SettleOnSend)
 		work, _, _ := transactedQueues(w)
 		w.Interlude()
 		_, err := w.Receiver().TrySubscribe(work, options{Ack: client.Auto})
@@ -123,6 +124,7 @@ func TestATransactedQueueRefusesAutoAckConsumers(t *testing.T) {
 
 func TestATransactedQueueDelaysRedeliveryUnasked(t *testing.T) {
 	suite.Each.Run(t, func(w *world) {
+		w.Needs(w.To, client.RollbackFails)
 		q := w.Queue("q", table{"x-transacted": true})
 		w.Send(q, "job")
 		worker := w.Consume(q, options{})

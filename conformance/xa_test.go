@@ -8,25 +8,43 @@ import (
 	"github.com/cairnmq/cairn/conformance/internal/suite"
 )
 
-// xa sends one of the verbs, for this run's xid with that label.
-func xa(w *world, c *client.Client, verb, label string) error {
-	return c.TryPublish(client.Exchange("cairn.control", "xa."+verb), message{Headers: table{"xid": w.Name(label)}})
+// xid gives this run's xid for a label. It is plain text unless OpenWire must spell it.
+func xid(w *world, label string) string {
+	if w.From == client.OpenWire || w.To == client.OpenWire {
+		return client.XID(w.Name(label))
+	}
+	return w.Name(label)
 }
 
-// tryPrepare ends the client's open transaction with its first phase.
-func tryPrepare(w *world, c *client.Client, label string) error {
+// xa commits or rolls back in the protocol's way, or sends the verb that prepares.
+func xa(w *world, c *client.Client, verb, label string) error {
+	if verb == "prepare" {
+		return c.TryVerb("xa.prepare", xid(w, label))
+	}
+	return c.TryResolve(xid(w, label), verb == "commit")
+}
+
+// beginBranch opens a transaction that TryPrepare ends.
+func beginBranch(w *world, c *client.Client, label string) {
 	w.Helper()
-	w.Must(xa(w, c, "prepare", label))
-	return c.TryCommit()
+	w.Must(c.TryBeginBranch(xid(w, label)))
+}
+
+// tryPrepareSends tries to prepare a transaction that only sends.
+func tryPrepareSends(w *world, label string, to client.Destination, messages ...message) error {
+	w.Helper()
+	c := w.Sender()
+	if err := c.TryBeginBranch(xid(w, label)); err != nil {
+		return err // OpenWire names the xid here already
+	}
+	c.Publish(to, messages...)
+	return c.TryPrepare()
 }
 
 // prepareSends prepares a transaction that only sends.
 func prepareSends(w *world, label string, to client.Destination, messages ...message) {
 	w.Helper()
-	c := w.Sender()
-	c.Begin()
-	c.Publish(to, messages...)
-	w.Must(tryPrepare(w, c, label))
+	w.Must(tryPrepareSends(w, label, to, messages...))
 }
 
 // prepareJob prepares, as "x", a transaction that takes "job" from in and sends
@@ -34,7 +52,7 @@ func prepareSends(w *world, label string, to client.Destination, messages ...mes
 func prepareJob(w *world, in, out client.Destination) {
 	w.Helper()
 	s := beginJob(w, in, out)
-	w.Must(tryPrepare(w, s.Client, "x"))
+	w.Must(s.TryPrepare())
 	s.Die()
 }
 
@@ -43,15 +61,30 @@ func beginJob(w *world, in, out client.Destination) *client.Subscription {
 	w.Send(in, "job")
 	s := w.Consume(in, options{})
 	d := s.Expect("job")
-	s.Begin()
+	beginBranch(w, s.Client, "x")
 	s.Send(out, "result")
 	s.Ack(d)
 	return s
 }
 
-// preparedXids asks by xa.recover.
+// firstPhase gives the step that has beginJob's transaction synced as prepared.
+func firstPhase(w *world, s *client.Subscription) func() error {
+	w.Helper()
+	if !w.To.Has(client.ControlVerbs) {
+		return s.TryPrepare
+	}
+	w.Must(xa(w, s.Client, "prepare", "x"))
+	return s.TryCommit
+}
+
+// preparedXids asks by xa.recover, or as the protocol does without it.
 func preparedXids(w *world, c *client.Client) []string {
 	w.Helper()
+	if !c.Protocol().Has(client.ControlVerbs) {
+		xids, err := c.TryRecoverBranches()
+		w.Must(err)
+		return xids
+	}
 	answers := w.Name("answers")
 	w.Must(c.TryDeclare(answers, nil))
 	c.Publish(client.Exchange("cairn.control", "xa.recover"), message{ReplyTo: client.Queue(answers), CorrelationID: "asked"})
@@ -109,8 +142,7 @@ func TestEachPhaseIsAnsweredOnlyOnceItIsSynced(t *testing.T) {
 		in, out := w.Queue("in", nil), w.Queue("out", nil)
 		s := beginJob(w, in, out)
 		results, c := w.Consume(out, options{}), w.Sender()
-		w.Must(xa(w, s.Client, "prepare", "x"))
-		w.WhileSyncing(s.TryCommit, results.ExpectSilence)
+		w.WhileSyncing(firstPhase(w, s), results.ExpectSilence)
 		w.WhileSyncing(func() error { return xa(w, c, "rollback", "unknown") }, results.ExpectSilence)
 		w.WhileSyncing(func() error { return xa(w, c, "commit", "x") }, results.ExpectSilence)
 		results.Expect("result")
@@ -121,8 +153,7 @@ func TestAPowerCutInEitherPhaseUndoesThatPhaseWhole(t *testing.T) {
 	suite.Each.Private().Run(t, func(w *world) {
 		in, out := w.Queue("in", nil), w.Queue("out", nil)
 		s := beginJob(w, in, out)
-		w.Must(xa(w, s.Client, "prepare", "x"))
-		w.CutPowerWhileSyncing(s.TryCommit)
+		w.CutPowerWhileSyncing(firstPhase(w, s))
 		w.Equal("prepared", preparedXids(w, w.Sender()), []string{})
 		w.Holds(in, "job")
 
@@ -130,7 +161,7 @@ func TestAPowerCutInEitherPhaseUndoesThatPhaseWhole(t *testing.T) {
 		for _, verb := range []string{"commit", "rollback"} {
 			c := w.Sender()
 			w.CutPowerWhileSyncing(func() error { return xa(w, c, verb, "x") })
-			w.Equal("prepared", preparedXids(w, w.Sender()), []string{w.Name("x")})
+			w.Equal("prepared", preparedXids(w, w.Sender()), []string{xid(w, "x")})
 			w.Holds(in)
 			w.Holds(out)
 		}
@@ -156,10 +187,7 @@ func TestAnOutcomeIsRememberedAndCannotBeTurnedRound(t *testing.T) {
 		} {
 			w.Refused(xa(w, w.Sender(), c.opposite, c.label), client.Precondition, c.outcome)
 			w.Must(xa(w, w.Sender(), c.same, c.label))
-			late := w.Sender()
-			late.Begin()
-			late.Send(out, "late")
-			w.Refused(tryPrepare(w, late, c.label), client.Precondition, c.outcome)
+			w.Refused(tryPrepareSends(w, c.label, out, message{Body: "late"}), client.Precondition, c.outcome)
 		}
 		w.Holds(out, "once")
 	})
@@ -179,6 +207,7 @@ func TestARollbackThatOvertakesThePrepareLeavesTheJobToAnotherWorker(t *testing.
 
 func TestMisusedXAVerbsAreRefusedWithTheReason(t *testing.T) {
 	suite.Each.Run(t, func(w *world) {
+		w.Needs(w.From, client.ControlVerbs)
 		control := func(verb string, m message) error {
 			return w.Sender().TryPublish(client.Exchange("cairn.control", verb), m)
 		}
@@ -196,10 +225,7 @@ func TestMisusedXAVerbsAreRefusedWithTheReason(t *testing.T) {
 
 		out := w.Queue("out", nil)
 		prepareSends(w, "x", out, message{Body: "first"})
-		second := w.Sender()
-		second.Begin()
-		second.Send(out, "second")
-		w.Refused(tryPrepare(w, second, "x"), client.Precondition, "already prepared")
+		w.Refused(tryPrepareSends(w, "x", out, message{Body: "second"}), client.Precondition, "already prepared")
 		w.Must(xa(w, w.Sender(), "commit", "x"))
 		w.Holds(out, "first")
 	})
@@ -230,10 +256,10 @@ func TestAWorkerGoesOnWhileItsEarlierTransactionsArePrepared(t *testing.T) {
 		s := w.Consume(in, options{Prefetch: 1, Transacted: true})
 		for _, body := range numbered(1, 2) {
 			d := s.Expect(body)
-			s.Begin()
+			beginBranch(w, s.Client, body)
 			s.Send(out, body)
 			s.Ack(d)
-			w.Must(tryPrepare(w, s.Client, body))
+			w.Must(s.TryPrepare())
 		}
 		s.Close()
 		w.Must(xa(w, w.Sender(), "commit", "2"))
@@ -253,7 +279,7 @@ func TestXARecoverListsWhatIsPreparedAndNotResolved(t *testing.T) {
 		}
 		w.Must(xa(w, w.Sender(), "rollback", "b"))
 		w.Interlude()
-		w.Equal("prepared", preparedXids(w, w.Receiver()), []string{w.Name(labels[0]), w.Name(labels[2])})
+		w.Equal("prepared", preparedXids(w, w.Receiver()), []string{xid(w, labels[0]), xid(w, labels[2])})
 	})
 }
 
@@ -272,10 +298,7 @@ func TestAPreparedTransactionKeepsItsRoomInAQueue(t *testing.T) {
 		prepareSends(w, "dropped", out, message{Body: "dropped"})
 		w.Interlude()
 		w.Refusal(w.Sender().TrySend(out, "no room"))
-		c := w.Sender()
-		c.Begin()
-		c.Send(out, "no room")
-		w.Refused(tryPrepare(w, c, "refused"), client.Precondition, out.Name())
+		w.Refused(tryPrepareSends(w, "refused", out, message{Body: "no room"}), client.Precondition, out.Name())
 
 		w.Must(xa(w, w.Sender(), "rollback", "dropped"))
 		w.Send(out, "room again")
@@ -323,11 +346,11 @@ func TestNacksInAPreparedTransactionActWhenItCommits(t *testing.T) {
 		w.Send(work, "rejected", "requeued", "acked")
 		s := w.Consume(work, options{})
 		d := s.ExpectAll("rejected", "requeued", "acked")
-		s.Begin()
+		beginBranch(w, s.Client, "x")
 		s.Reject(d[0])
 		s.Requeue(d[1])
 		s.Ack(d[2])
-		w.Must(tryPrepare(w, s.Client, "x"))
+		w.Must(s.TryPrepare())
 		s.Die()
 		w.Interlude()
 		w.Holds(work)
@@ -345,9 +368,9 @@ func TestAPreparedRejectStillReachesActiveMQsDeadLetterQueue(t *testing.T) {
 		w.Send(q, "job")
 		s := w.Consume(q, options{})
 		d := s.Expect("job")
-		s.Begin()
+		beginBranch(w, s.Client, "x")
 		s.Reject(d)
-		w.Must(tryPrepare(w, s.Client, "x"))
+		w.Must(s.TryPrepare())
 		w.Interlude()
 		w.Must(xa(w, w.Sender(), "commit", "x"))
 		w.Holds(client.Queue("ActiveMQ.DLQ"), "job")
@@ -383,10 +406,10 @@ func TestAnAlarmDoesNotBlockXAVerbs(t *testing.T) {
 		w.Equal("the alarm", w.Metric("cairn_alarm"), 1.0)
 		s := w.Consume(in, options{})
 		d := s.Expect("acked")
-		s.Begin()
+		beginBranch(w, s.Client, "y")
 		s.Ack(d)
-		w.Must(tryPrepare(w, s.Client, "y"))
-		w.Equal("prepared", preparedXids(w, w.Sender()), []string{w.Name("x"), w.Name("y")})
+		w.Must(s.TryPrepare())
+		w.Equal("prepared", preparedXids(w, w.Sender()), []string{xid(w, "x"), xid(w, "y")})
 		w.Must(xa(w, w.Sender(), "commit", "x"))
 		w.Must(xa(w, w.Sender(), "rollback", "y"))
 		s.ExpectCount("acked", 2)
@@ -406,12 +429,22 @@ permissions = [{ configure = ".*", write = '^cairn\.control$', read = ".*" }]
 		prepareJob(w, in, out)
 		w.Interlude()
 		for user, lacks := range map[string]string{"no-write": "cairn.control", "no-read": in.Name(), "controller": "amq.default"} {
-			w.Refused(xa(w, as(w, user), "commit", "x"), client.AccessRefused, lacks)
-			w.Refused(xa(w, as(w, user), "rollback", "x"), client.AccessRefused, lacks)
+			if lacks == "cairn.control" && !w.From.Has(client.ControlVerbs) {
+				lacks = "amq.default"
+			}
+			for _, verb := range []string{"commit", "rollback"} {
+				if code := w.Refusal(xa(w, as(w, user), verb, "x"), lacks); w.From.Has(client.ErrorCodes) {
+					w.Equal("the code", code, client.AccessRefused)
+				}
+			}
 		}
-		answers := w.Queue("unread", nil)
-		as(w, "no-read").Publish(client.Exchange("cairn.control", "xa.recover"), message{ReplyTo: answers})
-		w.Holds(answers, "[]")
+		if w.From.Has(client.ControlVerbs) {
+			answers := w.Queue("unread", nil)
+			as(w, "no-read").Publish(client.Exchange("cairn.control", "xa.recover"), message{ReplyTo: answers})
+			w.Holds(answers, "[]")
+		} else {
+			w.Equal("what that user may recover", preparedXids(w, as(w, "no-read")), []string{})
+		}
 		w.Must(xa(w, as(w, "no-configure"), "commit", "x"))
 		w.Holds(out, "result")
 	})
@@ -429,8 +462,11 @@ func TestEachVhostHasItsOwnXids(t *testing.T) {
 		w.Equal("prepared in the other vhost", preparedXids(w, other()), []string{})
 		w.Refused(xa(w, other(), "commit", "x"), client.NotFound)
 		there := other()
-		there.Begin()
-		w.Must(tryPrepare(w, there, "x"))
+		beginBranch(w, there, "x")
+		if !w.From.Has(client.ControlVerbs) { // an empty branch would be over with its first phase
+			there.Send(out, "there")
+		}
+		w.Must(there.TryPrepare())
 		w.Interlude()
 		w.Must(xa(w, other(), "rollback", "x"))
 		w.Must(xa(w, w.Sender(), "commit", "x"))

@@ -70,6 +70,23 @@ func (a *amqpDriver) sendUnanswered(to Destination, m Message) error {
 	return a.session.explain(a.session.Publish(exchange, key, false, false, publishing(m)))
 }
 
+// ask uses the channel that consumes, as direct reply-to needs.
+func (a *amqpDriver) ask(to Destination, m Message) (string, error) {
+	m.SenderID = newRequestID()
+	return m.SenderID, a.session.settle(a.sendUnanswered(to, m))
+}
+
+func (a *amqpDriver) temporary(id string, direct bool) (Destination, error) {
+	q := amqp.Queue{Name: "amq.rabbitmq.reply-to"}
+	if !direct {
+		var err error
+		if q, err = a.session.QueueDeclare("", false, true, true, false, nil); err != nil {
+			return "", a.session.explain(err)
+		}
+	}
+	return Queue(q.Name), a.subscribe(id, Queue(q.Name), Options{Ack: Auto})
+}
+
 func (a *amqpDriver) sendConfirmed(to Destination, messages []Message) error {
 	ch, err := a.confirmChannel()
 	if err != nil {
@@ -188,11 +205,9 @@ func fromAMQP(raw amqp.Delivery) Delivery {
 		Persistent: raw.DeliveryMode == amqp.Persistent, Priority: int(raw.Priority),
 		Redelivered: raw.Redelivered, Count: 1, Timestamp: raw.Timestamp, Arrived: time.Now(),
 		Exchange: raw.Exchange, RoutingKey: raw.RoutingKey,
-		Headers: map[string]string{}, AMQP: raw, subscription: raw.ConsumerTag,
+		AMQP: raw, subscription: raw.ConsumerTag,
 	}
-	for name, value := range raw.Headers {
-		d.Headers[name] = text(value)
-	}
+	d.setProperties(raw.Headers)
 	d.ID = d.Headers["JMSMessageID"]
 	if count, err := strconv.Atoi(d.Headers["JMSXDeliveryCount"]); err == nil {
 		d.Count = count

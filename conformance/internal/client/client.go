@@ -1,10 +1,10 @@
-// Package client is a small messaging client that reads the same over AMQP and
-// STOMP, so that a scenario is written once. It belongs to the conformance
+// Package client is a small messaging client that reads the same over every
+// protocol, so that a scenario is written once. It belongs to the conformance
 // suite and is not offered as Go API.
 //
 // Every call returns once the broker has handled it. Methods fail the test on
-// an error, except those named Try..., which return it. A Client is used by one
-// goroutine at a time.
+// an error, except those named Try..., which return it. They skip the test if the
+// protocol lacks a Feature that they need. A Client is used by one goroutine at a time.
 package client
 
 import (
@@ -19,11 +19,31 @@ import (
 
 // Endpoint says where a broker listens and how to log in to it.
 type Endpoint struct {
-	AMQP, STOMP           string // host:port; empty if the broker lacks the protocol
+	AMQP, STOMP           string // host:port, or empty; they take AMQP 1.0 and OpenWire too
 	HTTP                  string // host:port of the API, where a test needs it
 	User, Password, Vhost string
 	Patience              time.Duration // the longest wait for any one answer
 	Transient             bool          // messages whose Mode is Usual are transient
+	ClientID              string        // JMS's; made up if it is empty
+	Restarted             bool          // the broker has had an earlier life: see Delivery.HasCount
+	// HasDeliveryLimit tells OpenWire what its poison ack will mean on a queue.
+	HasDeliveryLimit func(queue string) bool
+}
+
+// Addr gives the address that takes a protocol.
+func (e Endpoint) Addr(p Protocol) string {
+	if p == AMQP || p == AMQP10 {
+		return e.AMQP
+	}
+	return e.STOMP
+}
+
+func writeWithin(socket *net.TCPConn, patience time.Duration, data []byte) error {
+	if err := socket.SetWriteDeadline(time.Now().Add(patience)); err != nil {
+		return err
+	}
+	_, err := socket.Write(data)
+	return err
 }
 
 func (e Endpoint) dial(addr string) (*net.TCPConn, error) {
@@ -39,6 +59,8 @@ type driver interface {
 	declare(queue string, settings Table) error
 	send(to Destination, messages []Message) error
 	sendUnanswered(to Destination, m Message) error
+	ask(to Destination, m Message) (id string, err error)
+	temporary(id string, direct bool) (Destination, error) // and subscribes to it
 	subscribe(id string, from Destination, o Options) error
 	unsubscribe(id string) error
 	leave(id string) error
@@ -61,32 +83,47 @@ type driver interface {
 // Client is one connection with one session.
 type Client struct {
 	t             testing.TB
+	protocol      Protocol
 	driver        driver
 	patience      time.Duration
 	usual         Mode
+	restarted     bool
 	subscriptions int
+	xid           string // of the open branch
+}
+
+var drivers = map[Protocol]func(Endpoint) (driver, error){
+	AMQP: openAMQP, STOMP: openSTOMP, OpenWire: openOpenWire, AMQP10: openAMQP10,
 }
 
 // Dial connects and logs in. The connection is dropped when the test ends.
 func Dial(t testing.TB, p Protocol, e Endpoint) (*Client, error) {
-	open := openSTOMP
-	if p == AMQP {
-		open = openAMQP
-	}
-	d, err := open(e)
+	d, err := drivers[p](e)
 	if err != nil {
 		return nil, err
 	}
 	t.Cleanup(d.abandon)
-	c := &Client{t: t, driver: d, patience: e.Patience, usual: Persistent}
+	c := &Client{t: t, protocol: p, driver: d, patience: e.Patience, usual: Persistent, restarted: e.Restarted}
 	if e.Transient {
 		c.usual = Transient
 	}
 	return c, nil
 }
 
+// Protocol is what the client speaks.
+func (c *Client) Protocol() Protocol { return c.protocol }
+
+// SkipIfUnsupported ends a test whose protocol cannot express it.
+func SkipIfUnsupported(t testing.TB, err error) {
+	t.Helper()
+	if lack, ok := errors.AsType[*Unsupported](err); ok {
+		t.Skip(lack)
+	}
+}
+
 func (c *Client) must(what string, err error) {
 	c.t.Helper()
+	SkipIfUnsupported(c.t, err)
 	if err != nil {
 		c.t.Fatalf("%s: %v", what, err)
 	}
@@ -102,6 +139,9 @@ func (c *Client) TryDeclare(queue string, settings Table) error {
 func (c *Client) TryPublish(to Destination, messages ...Message) error {
 	messages = slices.Clone(messages)
 	for i := range messages {
+		if err := c.protocol.CanSend(to, messages[i]); err != nil {
+			return err
+		}
 		messages[i].Mode = cmp.Or(messages[i].Mode, c.usual)
 	}
 	return c.driver.send(to, messages)
@@ -131,9 +171,16 @@ func (c *Client) Send(to Destination, bodies ...string) {
 // TrySubscribe starts a consumer. Over AMQP, a topic or an exchange is read
 // through a private queue whose binding carries the selector.
 func (c *Client) TrySubscribe(from Destination, o Options) (*Subscription, error) {
-	c.subscriptions++
-	s := &Subscription{Client: c, id: "s" + strconv.Itoa(c.subscriptions), from: from, mode: o.Ack}
+	if err := c.protocol.canSubscribe(from, o); err != nil {
+		return nil, err
+	}
+	s := c.newSubscription(from, o.Ack)
 	return s, c.driver.subscribe(s.id, from, o)
+}
+
+func (c *Client) newSubscription(from Destination, mode AckMode) *Subscription {
+	c.subscriptions++
+	return &Subscription{Client: c, id: "s" + strconv.Itoa(c.subscriptions), from: from, mode: mode}
 }
 
 // Subscribe is TrySubscribe for a consumer that must be accepted.
@@ -189,8 +236,16 @@ func (c *Client) Begin() {
 	c.must("begin", c.driver.begin())
 }
 
-// TryCommit commits the open transaction.
-func (c *Client) TryCommit() error { return c.driver.commit() }
+// TryCommit commits the open transaction. A refusal ends the client's consumers.
+func (c *Client) TryCommit() error { return c.closeIfRefused(c.driver.commit()) }
+
+// closeIfRefused does for a JMS session what the broker does for the others.
+func (c *Client) closeIfRefused(err error) error {
+	if _, refused := errors.AsType[*Refusal](err); refused && c.protocol.IsJMS() {
+		_ = c.driver.disconnect() // the refusal says more
+	}
+	return err
+}
 
 // Commit is TryCommit where it must succeed.
 func (c *Client) Commit() {
@@ -230,95 +285,4 @@ func (c *Client) Close() {
 func (c *Client) Die() {
 	c.t.Helper()
 	c.must("hang up", c.driver.hangUp())
-}
-
-// Subscription is one consumer, with the connection that it lives on.
-type Subscription struct {
-	*Client
-	id   string
-	from Destination
-	mode AckMode
-}
-
-// Next waits for the next delivery.
-func (s *Subscription) Next() Delivery {
-	s.t.Helper()
-	return s.await("a message")
-}
-
-func (s *Subscription) await(what string) Delivery {
-	s.t.Helper()
-	d, err := s.driver.next(s.id, s.patience)
-	s.must("waiting for "+what+" from "+string(s.from), err)
-	d.cumulative = s.mode == Cumulative
-	return d
-}
-
-// Expect waits for the next delivery, which must have this body.
-func (s *Subscription) Expect(body string) Delivery {
-	s.t.Helper()
-	d := s.await(brief(body))
-	if d.Body != body {
-		s.t.Fatalf("%s gave %s (delivery count %d), want %s", s.from, brief(d.Body), d.Count, brief(body))
-	}
-	return d
-}
-
-// ExpectAll waits for deliveries with these bodies, in this order.
-func (s *Subscription) ExpectAll(bodies ...string) []Delivery {
-	s.t.Helper()
-	deliveries := make([]Delivery, len(bodies))
-	for i, body := range bodies {
-		deliveries[i] = s.Expect(body)
-	}
-	return deliveries
-}
-
-// ExpectCount is Expect for a message's count-th delivery.
-func (s *Subscription) ExpectCount(body string, count int) Delivery {
-	s.t.Helper()
-	d := s.Expect(body)
-	if d.Count != count || (count > 1 && !d.Redelivered) {
-		s.t.Fatalf("%s came with delivery count %d and redelivered=%t, want delivery %d",
-			brief(body), d.Count, d.Redelivered, count)
-	}
-	return d
-}
-
-// ExpectSilence checks that no delivery came before the answer to a round trip.
-// It is for where no marker message can be sent; a marker is the stronger proof.
-func (s *Subscription) ExpectSilence() {
-	s.t.Helper()
-	s.RoundTrip()
-	d, err := s.driver.next(s.id, 0)
-	if err == nil {
-		s.t.Fatalf("%s gave %s, want nothing yet", s.from, brief(d.Body))
-	}
-	if !errors.Is(err, ErrTimeout) {
-		s.must("checking for silence", err)
-	}
-}
-
-// TryRecover asks for all unacknowledged messages again.
-func (s *Subscription) TryRecover() error { return s.driver.recover(s.id) }
-
-// Recover is TryRecover where it must be accepted.
-func (s *Subscription) Recover() {
-	s.t.Helper()
-	s.must("recover", s.TryRecover())
-}
-
-// Cancel ends the subscription and keeps the connection.
-func (s *Subscription) Cancel() {
-	s.t.Helper()
-	s.must("unsubscribe", s.driver.unsubscribe(s.id))
-}
-
-// brief quotes a body, cut short enough for a failure message.
-func brief(body string) string {
-	const most = 40
-	if len(body) > most {
-		return strconv.Quote(body[:most]) + "... (" + strconv.Itoa(len(body)) + " bytes)"
-	}
-	return strconv.Quote(body)
 }

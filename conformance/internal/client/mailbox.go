@@ -78,3 +78,12 @@ func (m *mailbox[T]) poll(wanted func(T) bool) (item T, found bool, err error) {
 	}
 	return item, true, nil
 }
+
+// awaitClose gives nil if the broker closes the connection without a complaint.
+func (m *mailbox[T]) awaitClose(patience time.Duration) error {
+	_, err := m.take(patience, func(T) bool { return false })
+	if errors.Is(err, errClosed) {
+		return nil
+	}
+	return err
+}

@@ -1,12 +1,15 @@
 package client
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"strings"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/cairnmq/cairn/openwire/wire"
 )
 
 // Protocol is a wire protocol that a Client can speak.
@@ -14,8 +17,22 @@ type Protocol string
 
 // The protocols.
 const (
-	AMQP  Protocol = "amqp"
-	STOMP Protocol = "stomp"
+	AMQP     Protocol = "amqp" // 0-9-1
+	STOMP    Protocol = "stomp"
+	OpenWire Protocol = "openwire"
+	AMQP10   Protocol = "amqp10"
+)
+
+// Protocols has them all.
+var Protocols = []Protocol{AMQP, STOMP, OpenWire, AMQP10}
+
+// IsJMS says whether the protocol is spoken as a JMS client speaks it.
+func (p Protocol) IsJMS() bool { return p == OpenWire || p == AMQP10 }
+
+const (
+	tempQueuePrefix = "/temp-queue/"
+	groupHeader     = "JMSXGroupID"
+	jmsPrefetch     = 1000
 )
 
 // Table holds typed values by name: queue settings, arguments or headers.
@@ -46,6 +63,8 @@ func (d Destination) ExchangeName() string {
 	exchange, _ := d.route()
 	return exchange
 }
+
+func (d Destination) isExchange() bool { return strings.HasPrefix(string(d), "/exchange/") }
 
 // route gives the AMQP spelling. The exchange is empty for a queue.
 func (d Destination) route() (exchange, key string) {
@@ -98,6 +117,9 @@ type Message struct {
 // cannot send an explicit 0, so AMQP senders use 1.
 const Lowest = -1
 
+// DefaultPriority is JMS's, for a message that has none.
+const DefaultPriority = 4
+
 // Delivery is a message as a consumer got it.
 type Delivery struct {
 	Body          string
@@ -115,18 +137,34 @@ type Delivery struct {
 	Count         int       // JMSXDeliveryCount
 	Timestamp     time.Time // the timestamp property or header
 	Arrived       time.Time
-	// Headers holds a STOMP frame's headers, or an AMQP header table as text.
+	// Headers holds a STOMP frame's headers, or Typed as text.
 	Headers map[string]string
-	// AMQP is the delivery as the AMQP library gave it; zero over STOMP.
+	// Typed holds the headers or properties of any other protocol.
+	Typed Table
+	// AMQP is the delivery as the AMQP 0-9-1 library gave it; zero over the others.
 	AMQP amqp.Delivery
 
 	subscription string
 	cumulative   bool
+	flagInCount  bool
+	openWire     *wire.MessageDispatch
+	deliveryID   uint32 // AMQP 1.0's
+}
+
+// HasCount says whether d is the count-th delivery. After a restart a first one may be
+// marked as redelivered, and a protocol that lacks CountAfterRestart shows that as a second.
+func (d Delivery) HasCount(count int) bool {
+	return d.Count == count || d.flagInCount && count == 1 && d.Count == 2
+}
+
+func (d *Delivery) setProperties(t Table) {
+	d.Typed, d.Headers = t, map[string]string{}
+	addAsText(d.Headers, t)
 }
 
 // HeaderType is the type that a header arrived with, as x-types spells it.
 func (d Delivery) HeaderType(name string) string {
-	if value, ok := d.AMQP.Headers[name]; ok {
+	if value, ok := d.Typed[name]; ok {
 		return TypeName(value)
 	}
 	for pair := range strings.SplitSeq(d.Headers["x-types"], ",") {
@@ -161,10 +199,10 @@ type Death struct {
 	Count  int    `json:"count"`
 }
 
-// Deaths decodes the x-death header. It gives nil if there is none to read.
+// Deaths decodes x-death, or AMQP 1.0's x-opt-deaths. It gives nil if there is none to read.
 func (d Delivery) Deaths() []Death {
 	var deaths []Death
-	if json.Unmarshal([]byte(d.Headers["x-death"]), &deaths) != nil {
+	if json.Unmarshal([]byte(cmp.Or(d.Headers["x-death"], d.Headers["x-opt-deaths"])), &deaths) != nil {
 		return nil
 	}
 	return deaths
@@ -187,8 +225,14 @@ type Options struct {
 	Transacted bool
 	Prefetch   int
 	Selector   string
-	JMSHeaders bool  // ask for the headers that STOMP always has
-	Extra      Table // further consumer arguments or SUBSCRIBE headers
+	Browse     bool
+	NoLocal    bool
+	Durable    string // the name of a subscription, under Endpoint.ClientID
+	// NoDefaultOutcome leaves it to the broker what becomes of the deliveries that an
+	// AMQP 1.0 link has not settled when it ends. Qpid JMS asks that they all fail.
+	NoDefaultOutcome bool
+	JMSHeaders       bool  // ask for the headers that STOMP always has
+	Extra            Table // further consumer arguments or SUBSCRIBE headers
 }
 
 // Code is a kind of refusal, in STOMP's words.
@@ -205,10 +249,12 @@ const (
 )
 
 // Refusal is the broker's "no": a channel or connection error, a negative
-// confirm, or an ERROR frame.
+// confirm, an ERROR frame or an exception.
 type Refusal struct {
 	Code Code
 	Text string
+	// MayBeFailure says that a broker whose disk has failed would give the same code.
+	MayBeFailure bool
 }
 
 func (r *Refusal) Error() string { return string(r.Code) + ": " + r.Text }

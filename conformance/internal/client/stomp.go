@@ -15,7 +15,11 @@ type stompDriver struct {
 }
 
 func openSTOMP(e Endpoint) (driver, error) {
-	conn, err := DialSTOMP(e, nil)
+	connect := Headers{}
+	if e.ClientID != "" {
+		connect["client-id"] = e.ClientID
+	}
+	conn, err := DialSTOMP(e, connect)
 	if err != nil {
 		return nil, err
 	}
@@ -58,6 +62,16 @@ func (s *stompDriver) send(to Destination, messages []Message) error {
 
 func (s *stompDriver) sendUnanswered(to Destination, m Message) error {
 	return s.conn.Write(Frame{Command: "SEND", Headers: sendHeaders(to, m), Body: m.Body})
+}
+
+func (s *stompDriver) ask(to Destination, m Message) (string, error) {
+	m.SenderID = newRequestID()
+	return m.SenderID, s.send(to, []Message{m})
+}
+
+func (s *stompDriver) temporary(id string, _ bool) (Destination, error) {
+	to := Destination(tempQueuePrefix + id)
+	return to, s.subscribe(id, to, Options{Ack: Auto})
 }
 
 func sendHeaders(to Destination, m Message) Headers {
@@ -107,6 +121,15 @@ func (s *stompDriver) subscribe(id string, from Destination, o Options) error {
 		h["prefetch-count"] = strconv.Itoa(o.Prefetch)
 		h["activemq.prefetchSize"] = h["prefetch-count"]
 	}
+	if o.Browse {
+		h["browser"] = "true"
+	}
+	if o.NoLocal {
+		h["activemq.noLocal"] = "true"
+	}
+	if o.Durable != "" {
+		h["activemq.subscriptionName"] = o.Durable
+	}
 	addAsText(h, o.Extra)
 	return s.request("SUBSCRIBE", h)
 }
@@ -123,6 +146,9 @@ func (s *stompDriver) next(id string, patience time.Duration) (Delivery, error) 
 		return Delivery{}, err
 	}
 	h := f.Headers
+	if h["browser"] == "end" && f.Body == "" {
+		return Delivery{}, ErrEndOfBrowse
+	}
 	d := Delivery{
 		Body: f.Body, ID: h["message-id"], SenderID: h["amqp-message-id"], CorrelationID: h["correlation-id"],
 		ReplyTo: Destination(h["reply-to"]), Type: h["type"], ContentType: h["content-type"],

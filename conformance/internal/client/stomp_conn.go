@@ -103,11 +103,7 @@ func (c *STOMPConn) Write(frames ...Frame) error {
 		}
 		out = wire.AppendFrame(out, wire.V12, raw)
 	}
-	if err := c.Socket.SetWriteDeadline(time.Now().Add(c.patience)); err != nil {
-		return err
-	}
-	_, err := c.Socket.Write(out)
-	return err
+	return writeWithin(c.Socket, c.patience, out)
 }
 
 // Request writes the frames, asking for a receipt on the last, and waits for
@@ -163,13 +159,7 @@ func (c *STOMPConn) message(subscription string, patience time.Duration) (Frame,
 }
 
 // AwaitClose waits until the broker has closed the connection.
-func (c *STOMPConn) AwaitClose() error {
-	_, err := c.inbox.take(c.patience, func(Frame) bool { return false })
-	if errors.Is(err, errClosed) {
-		return nil
-	}
-	return err
-}
+func (c *STOMPConn) AwaitClose() error { return c.inbox.awaitClose(c.patience) }
 
 // Abandon closes the socket with no goodbye.
 func (c *STOMPConn) Abandon() { _ = c.Socket.Close() }

@@ -33,9 +33,16 @@ func (w *World) NothingMore(s *client.Subscription, to client.Destination) {
 // Must ends the scenario on an error.
 func (w *World) Must(err error) {
 	w.Helper()
+	client.SkipIfUnsupported(w.T, err)
 	if err != nil {
 		w.Fatal(err)
 	}
+}
+
+// Needs skips the run if the protocol lacks a feature that the scenario relies on.
+func (w *World) Needs(p client.Protocol, features ...client.Feature) {
+	w.Helper()
+	w.Must(p.Check(features...))
 }
 
 // Equal checks a value, and its type.
@@ -43,6 +50,14 @@ func (w *World) Equal(what string, got, want any) {
 	w.Helper()
 	if !reflect.DeepEqual(got, want) {
 		w.Errorf("%s is %#v, want %#v", what, got, want)
+	}
+}
+
+// HasCount checks that d is its message's count-th delivery.
+func (w *World) HasCount(d client.Delivery, count int) {
+	w.Helper()
+	if !d.HasCount(count) {
+		w.Errorf("%q came with delivery count %d, want %d", d.Body, d.Count, count)
 	}
 }
 
@@ -69,6 +84,7 @@ func (w *World) NotBefore(d client.Delivery, start time.Time, wait time.Duration
 // Refusal checks that the broker refused something, in a text with these words.
 func (w *World) Refusal(err error, words ...string) client.Code {
 	w.Helper()
+	client.SkipIfUnsupported(w.T, err)
 	refusal, ok := errors.AsType[*client.Refusal](client.AsRefusal(err))
 	if !ok {
 		w.Fatalf("got %v, want a refusal that mentions %q", err, words)

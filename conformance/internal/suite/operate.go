@@ -38,7 +38,8 @@ func (w *World) TryReconfigure(toml string) error {
 	if err := w.broker.Restart(toml); err != nil {
 		return err
 	}
-	w.config, w.endpoint, w.sender = toml, endpoint(w.broker), nil
+	w.config = toml
+	w.restarted()
 	return nil
 }
 
@@ -53,7 +54,12 @@ func (w *World) Reload(toml string) {
 func (w *World) CutPower() {
 	w.Helper()
 	w.Must(w.broker.CutPower())
+	w.restarted()
+}
+
+func (w *World) restarted() {
 	w.endpoint, w.sender = endpoint(w.broker), nil
+	w.endpoint.Restarted = true
 }
 
 // WhileSyncing runs work against a disk whose syncs do not finish, and calls
@@ -79,11 +85,37 @@ func (w *World) SyncsAllWrites() bool {
 	return ok
 }
 
-// WithoutSyncing runs work that must finish on a disk whose syncs do not.
-func (w *World) WithoutSyncing(work func()) {
-	_, resume := w.broker.StallDisk()
-	defer resume()
-	work()
+// CutPowerUnsynced runs work that must finish on a disk whose syncs do not, and then
+// cuts the power. A single broker's janitor may sync at any moment and so hold the
+// work up. Any sync therefore lets the disk go on, and the work is tried afresh: work
+// that needs a sync gets one every time.
+func (w *World) CutPowerUnsynced(prepare func() (work func())) {
+	w.Helper()
+	const tries = 10
+	for range tries {
+		work := prepare()
+		stalled, resume := w.broker.StallDisk()
+		w.Cleanup(resume)
+		if w.SyncsAllWrites() {
+			stalled = nil
+		}
+		done, synced := make(chan struct{}), make(chan bool, 1)
+		go func() {
+			select {
+			case <-stalled:
+				resume()
+				synced <- true
+			case <-done:
+				synced <- false
+			}
+		}()
+		work()
+		if close(done); !<-synced {
+			w.CutPower()
+			return
+		}
+	}
+	w.Fatalf("the broker synced in each of %d tries", tries)
 }
 
 // CutPowerWhileSyncing cuts the power when work has been written but not synced.

@@ -10,6 +10,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -19,13 +20,15 @@ import (
 )
 
 var (
-	amqpAddr  = option("amqp", "", "test the broker with AMQP 0-9-1 at this host:port, and no embedded one")
-	stompAddr = option("stomp", "", "test the broker with STOMP at this host:port, and no embedded one")
-	user      = option("user", "guest", "the login at that broker")
-	password  = option("password", "guest", "the password at that broker")
-	vhost     = option("vhost", "/", "the vhost at that broker")
-	patience  = flag.Duration("patience", 20*time.Second, "the longest wait for any one answer")
-	showTable = flag.Bool("table", false, "print the table of results for the embedded broker too")
+	amqpAddr   = option("amqp", "", "test the broker with AMQP 0-9-1 at this host:port, and no embedded one")
+	stompAddr  = option("stomp", "", "test the broker with STOMP at this host:port, and no embedded one")
+	alsoJMS    = option("jms", "", "which of openwire and amqp10 that broker also takes at those addresses, between commas")
+	user       = option("user", "guest", "the login at that broker")
+	password   = option("password", "guest", "the password at that broker")
+	vhost      = option("vhost", "/", "the vhost at that broker")
+	patience   = flag.Duration("patience", 20*time.Second, "the longest wait for any one answer")
+	showTable  = flag.Bool("table", false, "print the table of results for the embedded broker too")
+	exhaustive = flag.Bool("exhaustive", false, "run every pair of protocols under every condition")
 )
 
 // option defines a flag whose default comes from CONFORMANCE_NAME.
@@ -35,6 +38,11 @@ func option(name, fallback, usage string) *string {
 }
 
 func external() bool { return *amqpAddr != "" || *stompAddr != "" }
+
+// spoken is false for a JMS protocol that another broker has not been said to take.
+func spoken(p client.Protocol) bool {
+	return !external() || !p.IsJMS() || slices.Contains(strings.Split(*alsoJMS, ","), string(p))
+}
 
 // Setup is how an embedded broker is configured.
 type Setup struct {

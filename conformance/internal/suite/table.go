@@ -35,16 +35,18 @@ func outcomeOf(t *testing.T) outcome {
 
 // table holds an outcome for each scenario and pair of protocols.
 type table struct {
-	mu   sync.Mutex
-	rows map[string]map[pair]outcome
+	mu    sync.Mutex
+	rows  map[string]map[pair]outcome
+	tried map[pair]bool
 }
 
 func (t *table) record(scenario string, p pair, o outcome) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.rows == nil {
-		t.rows = map[string]map[pair]outcome{}
+		t.rows, t.tried = map[string]map[pair]outcome{}, map[pair]bool{}
 	}
+	t.tried[p] = true
 	if t.rows[scenario] == nil {
 		t.rows[scenario] = map[pair]outcome{}
 	}
@@ -55,14 +57,15 @@ func (t *table) print(out io.Writer) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	var b strings.Builder
-	for _, p := range allPairs {
+	columns := slices.DeleteFunc(slices.Clone(allPairs), func(p pair) bool { return !slices.Contains(nativePairs, p) && !t.tried[p] })
+	for _, p := range columns {
 		fmt.Fprintf(&b, "%s\t", p)
 	}
 	b.WriteString("scenario\n")
 	totals := map[outcome]int{}
 	for _, scenario := range slices.Sorted(maps.Keys(t.rows)) {
 		overall := notRun
-		for _, p := range allPairs {
+		for _, p := range columns {
 			overall = max(overall, t.rows[scenario][p])
 			fmt.Fprintf(&b, "%s\t", t.rows[scenario][p])
 		}

@@ -2,6 +2,7 @@ package suite
 
 import (
 	"fmt"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -23,6 +24,7 @@ type World struct {
 	config    string
 	prefix    string
 	queues    []string
+	limited   map[string]bool // the queues that were declared with a delivery limit
 	variables transcript.Variables
 	sender    *client.Client // behind Send, Publish and Queue
 }
@@ -32,7 +34,7 @@ var worlds atomic.Int64
 func newWorld(t *testing.T, p pair, c condition, config string, b Broker) *World {
 	w := &World{
 		T: t, From: p.from, To: p.to, broker: b, endpoint: endpoint(b), condition: c, config: config,
-		prefix: fmt.Sprintf("%s-%d-", run.id, worlds.Add(1)),
+		prefix: fmt.Sprintf("%s-%d-", run.id, worlds.Add(1)), limited: map[string]bool{},
 	}
 	w.endpoint.Transient = c == transient || c == transientOnDisk
 	w.variables = transcript.Variables{Values: map[string]string{}, Default: w.Name}
@@ -45,7 +47,7 @@ func newWorld(t *testing.T, p pair, c condition, config string, b Broker) *World
 }
 
 func (w *World) need(p client.Protocol) {
-	if p == client.AMQP && w.endpoint.AMQP == "" || p == client.STOMP && w.endpoint.STOMP == "" {
+	if w.endpoint.Addr(p) == "" {
 		w.Skipf("the broker has no %s address", p)
 	}
 }
@@ -80,9 +82,25 @@ func (w *World) Endpoint() client.Endpoint { return w.endpoint }
 
 // Login is Connect with other credentials.
 func (w *World) Login(p client.Protocol, user, password, vhost string) (*client.Client, error) {
-	w.need(p)
 	e := w.endpoint
 	e.User, e.Password, e.Vhost = user, password, vhost
+	return w.dial(p, e)
+}
+
+// Identify is Connect with this run's client id for a label.
+func (w *World) Identify(p client.Protocol, label string) *client.Client {
+	w.Helper()
+	e := w.endpoint
+	e.ClientID = w.Name(label)
+	c, err := w.dial(p, e)
+	w.Must(err)
+	return c
+}
+
+func (w *World) dial(p client.Protocol, e client.Endpoint) (*client.Client, error) {
+	w.need(p)
+	// A file that names a limit is taken to give it to every queue.
+	e.HasDeliveryLimit = func(queue string) bool { return w.limited[queue] || strings.Contains(w.config, "max-deliveries") }
 	return client.Dial(w.T, p, e)
 }
 
@@ -114,11 +132,17 @@ func (w *World) usualSender() *client.Client {
 	return w.sender
 }
 
-// Queue declares the durable queue Name(label) by the sending protocol.
+// Queue declares the durable queue Name(label) by the sending protocol, or by STOMP
+// if that cannot give it these settings.
 func (w *World) Queue(label string, settings client.Table) client.Destination {
 	w.Helper()
 	name := w.Name(label)
-	w.Must(w.usualSender().TryDeclare(name, settings))
+	declarer := w.usualSender()
+	if len(settings) > 0 && !w.From.Has(client.QueueSettings) {
+		declarer = w.Connect(client.STOMP)
+	}
+	w.Must(declarer.TryDeclare(name, settings))
+	w.limited[name] = client.HasDeliveryLimit(settings)
 	w.queues = append(w.queues, name)
 	if w.broker == nil && w.endpoint.AMQP != "" && len(settings) > 0 {
 		// RabbitMQ takes each use of /queue/q for a declaration that lacks the
