@@ -39,9 +39,10 @@ differential:
 
 # About 45 minutes. The full disk is a tmpfs, so that part runs only as root on Linux.
 soak:
-	$(GO) test -count=1 -timeout 0 -parallel 8 -v ./conformance/crash -cuts 10000 -kills 300 -flips 200 \
+	$(GO) test -count=1 -timeout 0 -parallel 8 -v ./conformance/crash -cuts 10000 -role-cuts 200 -kills 300 -flips 200 \
 		-cluster-faults 200 -cluster-cuts 200 -election-timeout 1s \
 		$(if $(filter Linux0,$(shell uname)$(shell id -u)),-mount) $(ARGS)
+	$(GO) test -count=1 -timeout 0 ./conformance -exhaustive
 	$(GO) test -count=1 -timeout 0 ./conformance -cluster -election-timeout 2s -parallel 32
 	$(GO) test -count=1 -timeout 0 -v ./conformance/bridge -run Failovers -faults 30 -messages 30000
 	$(GO) test -count=1 -timeout 0 -v ./conformance/stress -run 'Churn|1GiB' -soak 30m $(if $(filter Linux,$(shell uname)),-capped)

@@ -195,7 +195,7 @@ var unconfirmable = []struct {
 
 // witnessAt gives a client of the node's own broker, or nil if it does not lead.
 func (c *processes) witnessAt(node int) *client.Client {
-	witness, err := client.Dial(c.T, []client.Protocol{client.AMQP, client.STOMP}[c.random.IntN(2)], c.endpointOf(node))
+	witness, err := client.Dial(c.T, client.Protocols[c.random.IntN(len(client.Protocols))], c.endpointOf(node))
 	if err != nil {
 		return nil
 	}

@@ -10,7 +10,10 @@ import (
 	"github.com/cairnmq/cairn/conformance/crash/internal/workload"
 )
 
-var cuts = flag.Int("cuts", 100, "how many times to cut the power under load")
+var (
+	cuts     = flag.Int("cuts", 100, "how many times to cut the power under load")
+	roleCuts = flag.Int("role-cuts", 10, "how many times to cut it under each role that is also tested alone")
+)
 
 const (
 	// One data folder goes through this many cuts.
@@ -42,6 +45,38 @@ func TestPowerCutsLoseNothingAndDoubleNothing(t *testing.T) {
 		}
 		totals.add(s.work)
 	})
+}
+
+// Each cut here falls among one role's work, and each is followed by an audit.
+func TestPowerCutsUnderOneRole(t *testing.T) {
+	for name, c := range map[string]struct {
+		role  workload.Role
+		tried func(workload.Totals) int
+	}{
+		"an AMQP 1.0 transaction that accepts one and sends two is all or nothing": {
+			workload.Splitter, func(t workload.Totals) int { return min(t.Moved, t.Unanswered) },
+		},
+		"a send that failover repeats is stored once": {workload.Failover, func(t workload.Totals) int { return t.Resent }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			sum := new(totals)
+			t.Cleanup(func() {
+				if t.Logf("copies of messages: %+v", sum.Totals); !t.Failed() && *roleCuts >= 10 && c.tried(sum.Totals) == 0 {
+					t.Error("no cut fell inside that work")
+				}
+			})
+			inSeries(t, *roleCuts, cutsPerSite, func(t trial, cuts int) {
+				s := newSite(t)
+				for range cuts {
+					s.runUntil(&trap{}, c.role)
+					s.must(s.switchTo(s.disk.image(s.random)))
+					s.must(s.start())
+					s.must(s.work.Audit())
+				}
+				sum.add(s.work)
+			})
+		})
+	}
 }
 
 // round has one cut under load, and now and then another fault before or after it.
@@ -92,8 +127,11 @@ func (s *site) failure() *trap {
 
 // loadUntil runs a load into a trap, and then ends the clients. All that they
 // were told, they were told before any image that is taken next.
-func (s *site) loadUntil(t *trap) {
-	load := s.startLoad()
+func (s *site) loadUntil(t *trap) { s.runUntil(t, s.work.Mix()...) }
+
+func (s *site) runUntil(t *trap, roles ...workload.Role) {
+	load, err := s.work.Start(roles...)
+	s.must(err)
 	s.disk.set(t, 1+s.random.IntN(loadOps))
 	if s.oneIn(10) {
 		s.setClock(time.Duration(s.random.Int64N(int64(time.Hour))))
@@ -169,7 +207,7 @@ func tally(t *testing.T, faults int) *totals {
 	t.Cleanup(func() {
 		t.Logf("copies of messages: %+v", sum.Totals)
 		if faults >= 100 && !t.Failed() && min(sum.Confirmed, sum.Unanswered, sum.Moved, sum.Repeated, sum.Forwarded,
-			sum.Relayed, sum.FannedOut, sum.Replayed, sum.Leavings) == 0 {
+			sum.Relayed, sum.FannedOut, sum.Replayed, sum.Leavings, sum.Resent) == 0 {
 			t.Error("the workload put too little to the test")
 		}
 	})

@@ -17,10 +17,12 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/cairnmq/cairn/amqp/v091"
+	"github.com/cairnmq/cairn/amqp/v10"
 	"github.com/cairnmq/cairn/conformance/crash/internal/workload"
 	"github.com/cairnmq/cairn/conformance/internal/client"
 	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/core/auth"
+	"github.com/cairnmq/cairn/openwire"
 	"github.com/cairnmq/cairn/protocol"
 	"github.com/cairnmq/cairn/protocol/admin"
 	"github.com/cairnmq/cairn/stomp"
@@ -85,7 +87,7 @@ func (c *clock) Now() int64 { return c.time().UnixMilli() }
 
 func (*clock) AfterFunc(d time.Duration, f func()) func() bool { return time.AfterFunc(d, f).Stop }
 
-// server is a broker with both adapters and the HTTP API. It is put together here because
+// server is a broker with every adapter and the HTTP API. It is put together here because
 // cairn.Start takes no clock.
 type server struct {
 	core     *core.Broker
@@ -112,7 +114,10 @@ func startServer(options core.Options) (*server, error) {
 		return b.Close()
 	})}
 	var addrs []string
-	for _, h := range []protocol.Handler{protocol.NewPort(b, v091.Protocol(v091.Options{})), protocol.NewPort(b, stomp.Protocol(stomp.Options{}))} {
+	for _, h := range []protocol.Handler{
+		protocol.NewPort(b, v091.Protocol(v091.Options{}), v10.Protocol(v10.Options{})),
+		protocol.NewPort(b, stomp.Protocol(stomp.Options{}), openwire.Protocol(openwire.Options{})),
+	} {
 		ln, err := net.Listen("tcp", "127.0.0.1:0")
 		if err != nil {
 			return nil, errors.Join(err, s.close())
@@ -183,12 +188,6 @@ func (s *site) switchTo(next *vfs.MemFS) error {
 	s.disk = newDisk(next)
 	s.work.Restarted()
 	return err
-}
-
-func (s *site) startLoad() *workload.Load {
-	load, err := s.work.Start(s.work.Mix()...)
-	s.must(err)
-	return load
 }
 
 // setClock moves the clock. It may go back only while no client is at work.

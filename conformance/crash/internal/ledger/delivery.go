@@ -34,6 +34,13 @@ func (l *Ledger) Delivered(d Delivery) {
 	}
 }
 
+func (d Delivery) highestCount() int {
+	if d.OrOneMore {
+		return d.Count + 1
+	}
+	return d.Count
+}
+
 // checkHistory allows for two consumers that record one life's deliveries in
 // either order.
 func (l *Ledger) checkHistory(r *record, d Delivery, seen *sighting) {
@@ -47,7 +54,7 @@ func (l *Ledger) checkHistory(r *record, d Delivery, seen *sighting) {
 		l.report(Doubled, d.Copy, "is back after it was moved")
 	case !d.Redelivered && (seen.fresh || seen.life != 0 && seen.life < l.life):
 		l.report(Unflagged, d.Copy, "came again with redelivered false")
-	case d.Count < seen.countBefore:
+	case d.highestCount() < seen.countBefore:
 		l.report(Miscounted, d.Copy, fmt.Sprintf("came as delivery %d after delivery %d", d.Count, seen.countBefore))
 	}
 }
@@ -57,7 +64,7 @@ func (l *Ledger) checkContent(r *record, d Delivery) {
 	if d.Queue != r.queue {
 		address = l.forwards[r.queue].Address
 	}
-	if d.Address != address {
+	if !d.NoAddress && d.Address != address {
 		l.report(Changed, d.Copy, fmt.Sprintf("came with %s, not %s", d.Address, address))
 	}
 	if d.Properties != r.Properties {

@@ -53,6 +53,8 @@ type Delivery struct {
 	Copy
 	Redelivered bool
 	Count       int
+	OrOneMore   bool // the consumer's protocol cannot tell Count from Count+1
+	NoAddress   bool // it does not show Address
 
 	Address, Properties string
 	BrokerID            string // empty if the consumer was not shown it

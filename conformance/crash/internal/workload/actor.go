@@ -42,7 +42,7 @@ type actor struct {
 	end   context.CancelFunc
 }
 
-func (w *Workload) anyProtocol() client.Protocol { return pick(w.random, client.AMQP, client.STOMP) }
+func (w *Workload) anyProtocol() client.Protocol { return pick(w.random, client.Protocols...) }
 
 func (w *Workload) connect(role string) (*actor, error) {
 	return w.connectBy(w.anyProtocol(), role)
@@ -51,6 +51,7 @@ func (w *Workload) connect(role string) (*actor, error) {
 func (w *Workload) connectBy(p client.Protocol, role string) (*actor, error) {
 	w.serial++
 	a := &actor{w: w, name: fmt.Sprint(p, "-", role, "-", w.serial), protocol: p, random: Fork(w.random), endpoint: w.broker.Endpoint()}
+	a.endpoint.HasDeliveryLimit = hasDeliveryLimit
 	a.ended, a.end = context.WithCancel(w.t.Context())
 	var err error
 	a.Client, err = client.Dial(w.t, p, a.endpoint)
@@ -62,7 +63,7 @@ func (a *actor) abandon() {
 	a.end()
 }
 
-// openChannel opens a second connection, for what STOMP cannot say.
+// openChannel opens a second connection, for what only AMQP 0-9-1 can say.
 func (a *actor) openChannel() (*amqp.Channel, error) {
 	conn, ch, err := a.w.openChannel()
 	if err == nil {
@@ -89,6 +90,9 @@ func (a *actor) sized(size int) message {
 	m := message{client.Message{Body: Body(id, size), Headers: client.Table{}}, ledger.Message{ID: id}}
 	if a.oneIn(2) {
 		a.addProperties(&m)
+	}
+	if a.protocol == client.OpenWire && m.wire.ContentType == "" { // a text message would gain one
+		m.wire.Headers["x-jms-body"] = "bytes"
 	}
 	return m
 }
@@ -120,6 +124,9 @@ func (a *actor) varied(r route) message {
 	// The broker's clock is cut to milliseconds.
 	now := a.w.broker.Now().Truncate(time.Millisecond)
 	wait := time.Duration(1+a.random.Int64N(LongestWait.Milliseconds())) * time.Millisecond
+	if a.protocol.IsJMS() { // whose clients work out a deadline by their own clock
+		m.wire.Timestamp = now
+	}
 	if r.to != toOut.to && a.oneIn(3) {
 		m.wire.Priority = 1 + a.random.IntN(9) // which these queues carry, and do not order by
 	}
@@ -138,6 +145,7 @@ func (a *actor) varied(r route) message {
 	case toIn.to, fanOut.to:
 		if a.oneIn(5) {
 			m.wire.Headers["x-dedup-id"] = m.traits.ID
+			m.wire.Headers["x-jms-body"] = "bytes" // whichever protocol repeats it
 			m.traits.Repeatable, m.traits.Unordered = true, true
 			return m
 		}
@@ -209,7 +217,7 @@ func (a *actor) subscribe(queue string, o client.Options) (source, error) {
 
 func (a *actor) subscribeOn(c *client.Client, queue string, o client.Options) (source, error) {
 	o.JMSHeaders = !a.oneIn(3)
-	s, err := c.TrySubscribe(client.Destination("/amq/queue/"+queue), o) // which makes no queue
+	s, err := c.TrySubscribe(client.Destination("/amq/queue/"+queue), o) // which makes no queue, except over OpenWire
 	return source{s, a.w, queue}, err
 }
 
@@ -225,10 +233,7 @@ func (s source) receive() (client.Delivery, ledger.Copy, error) {
 		id = fmt.Sprintf("damaged body %.40q", d.Body)
 	}
 	c := ledger.Copy{Queue: s.queue, ID: id}
-	s.w.Delivered(ledger.Delivery{
-		Copy: c, Redelivered: d.Redelivered, Count: d.Count,
-		Address: address(d.Exchange, d.RoutingKey), Properties: arrivedProperties(d), BrokerID: d.ID,
-	})
+	s.w.Delivered(sighting(s.Protocol(), c, d))
 	return d, c, nil
 }
 

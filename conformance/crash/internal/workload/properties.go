@@ -3,7 +3,9 @@ package workload
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
+	"github.com/cairnmq/cairn/conformance/crash/internal/ledger"
 	"github.com/cairnmq/cairn/conformance/internal/client"
 )
 
@@ -21,8 +23,11 @@ var typedHeaders = []string{"small", "large", "ratio", "amount", "urgent", "digi
 
 func (a *actor) addProperties(m *message) {
 	id, n := m.traits.ID, a.random.IntN(1000)
-	m.wire.SenderID, m.wire.CorrelationID = "own:"+id, "about:"+id
+	m.wire.CorrelationID = "about:" + id
 	m.wire.Type, m.wire.ContentType = pick(a.random, "", "order"), pick(a.random, "", "text/plain")
+	if a.protocol.Has(client.SenderID) {
+		m.wire.SenderID = "own:" + id
+	}
 	values := []any{int32(n), int64(n) << 40, float32(n) + 0.5, float64(n) + 0.25, a.oneIn(2), fmt.Sprint(n)}
 	m.wire.Typed = client.Table{}
 	for i, name := range typedHeaders {
@@ -32,12 +37,24 @@ func (a *actor) addProperties(m *message) {
 	}
 }
 
-// defaultPriority is what STOMP shows for a message that has none.
-const defaultPriority = 4
-
 func fields(persistent bool, priority int, senderID, correlationID, kind, contentType string) string {
 	return fmt.Sprintf("persistent=%t priority=%d message-id=%q correlation-id=%q type=%q content-type=%q",
-		persistent, cmp.Or(priority, defaultPriority), senderID, correlationID, kind, contentType)
+		persistent, cmp.Or(priority, client.DefaultPriority), senderID, correlationID, kind, contentType)
+}
+
+// sighting is as much of a delivery as its protocol shows.
+func sighting(p client.Protocol, c ledger.Copy, d client.Delivery) ledger.Delivery {
+	if strings.HasPrefix(d.SenderID, "ID:") { // a JMS sender's id is the message's
+		d.ID, d.SenderID = cmp.Or(d.ID, d.SenderID), ""
+	}
+	seen := ledger.Delivery{
+		Copy: c, Redelivered: d.Redelivered, Count: d.Count, BrokerID: d.ID, NoAddress: p.IsJMS(),
+		Address: address(d.Exchange, d.RoutingKey), Properties: arrivedProperties(d),
+	}
+	if d.Count == 2 && !p.Has(client.CountAfterRestart) {
+		seen.Count, seen.OrOneMore = 1, true
+	}
+	return seen
 }
 
 func sentProperties(m client.Message) string {

@@ -5,7 +5,7 @@ import "github.com/cairnmq/cairn/conformance/internal/client"
 // Relays are workers, one for each protocol, that publish a result and then ack
 // its input, with no transaction and no confirm. They can start during an alarm,
 // and live on what Stock has left.
-var Relays = []Role{relay(client.AMQP), relay(client.STOMP)}
+var Relays = []Role{relay(client.AMQP), relay(client.STOMP), relay(client.OpenWire), relay(client.AMQP10)}
 
 func relay(p client.Protocol) Role {
 	return Role{name: "relay", protocol: p, prepare: func(a *actor) (func() error, error) {

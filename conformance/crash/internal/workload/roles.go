@@ -13,7 +13,7 @@ func (w *Workload) Mix() []Role {
 	others := []Role{
 		publisher, worker("in", toIn, toOut), worker("in", fanOut, toJobs), worker("left", toOut, toBrief),
 		coordinator, coordinator, retrier, consumer("right"), consumer(pick(w.random, "out", "failed", "expired", subscribers[0])), owner,
-		relay(w.anyProtocol()), announcer, replayer, leaver,
+		relay(w.anyProtocol()), announcer, replayer, leaver, Failover,
 	}
 	for _, i := range w.random.Perm(len(others))[:2+w.random.IntN(3)] {
 		roles = append(roles, others[i])
@@ -25,7 +25,7 @@ func (w *Workload) Mix() []Role {
 // whoever made them and whatever became of them.
 var publisher = Role{name: "publisher", prepare: func(a *actor) (func() error, error) {
 	return func() error {
-		if again, ok := a.w.recentRepeat(a.random.IntN(40)); ok && a.oneIn(3) {
+		if again, ok := a.w.recentRepeat(a.random.IntN(40)); ok && a.oneIn(3) && a.protocol.CanSend(again.route.to, again.message.wire) == nil {
 			return a.publish(again.route, again.message)
 		}
 		r := pick(a.random, toIn, toIn, fanOut, toOut, toJobs, toBrief)
@@ -42,14 +42,14 @@ func (w *Workload) recentRepeat(age int) (repeat, bool) {
 	return w.repeatable[len(w.repeatable)-1-age%len(w.repeatable)], true
 }
 
-// consumer acks outside transactions. Only STOMP can say that such an ack is durable.
+// consumer acks outside transactions. Only STOMP and OpenWire can say that such an ack is durable.
 func consumer(queue string) Role {
 	return Role{name: "consumer", prepare: func(a *actor) (func() error, error) {
 		from, err := a.subscribe(queue, client.Options{Prefetch: 4})
 		return func() error {
 			op := a.w.Request(a.name)
 			err := from.take(op)
-			if err == nil && a.protocol == client.STOMP {
+			if err == nil && (a.protocol == client.STOMP || a.protocol == client.OpenWire) {
 				op.Confirmed()
 			}
 			return err
@@ -69,10 +69,14 @@ func (a *actor) stockAndSubscribe(queue string) (source, error) {
 	return a.subscribe(queue, client.Options{Transacted: true, Prefetch: 2 + a.random.IntN(4)})
 }
 
-// transact opens a transaction that takes some messages and sends others.
-func (a *actor) transact(from source, ordered bool, routes ...route) (*ledger.Op, error) {
-	tx := a.w.Begin(a.name)
-	if err := a.TryBegin(); err != nil {
+// transact opens a transaction that takes some messages and sends others. With an xid
+// it is a branch, whose sends may arrive in any order with those of other branches.
+func (a *actor) transact(from source, xid string, routes ...route) (*ledger.Op, error) {
+	tx, begin := a.w.Begin(a.name), a.TryBegin
+	if xid != "" {
+		begin = func() error { return a.TryBeginBranch(xid) }
+	}
+	if err := begin(); err != nil {
 		return nil, err
 	}
 	for range 1 + a.random.IntN(2) {
@@ -83,7 +87,7 @@ func (a *actor) transact(from source, ordered bool, routes ...route) (*ledger.Op
 	for _, r := range routes {
 		messages := a.several(r, 3)
 		for i := range messages {
-			messages[i].traits.Unordered = messages[i].traits.Unordered || !ordered
+			messages[i].traits.Unordered = messages[i].traits.Unordered || xid != ""
 		}
 		if err := a.send(tx, r, messages...); err != nil {
 			return nil, err
@@ -106,7 +110,7 @@ func worker(queue string, routes ...route) Role {
 	return Role{name: "worker", prepare: func(a *actor) (func() error, error) {
 		from, err := a.stockAndSubscribe(queue)
 		return func() error {
-			tx, err := a.transact(from, true, routes...)
+			tx, err := a.transact(from, "", routes...)
 			if err != nil {
 				return err
 			}
@@ -118,6 +122,26 @@ func worker(queue string, routes ...route) Role {
 	}}
 }
 
+// Splitter accepts one message and sends two, in each AMQP 1.0 transaction.
+var Splitter = Role{name: "splitter", protocol: client.AMQP10, prepare: func(a *actor) (func() error, error) {
+	from, err := a.stockAndSubscribe("in")
+	return func() error {
+		tx := a.w.Begin(a.name)
+		if err := a.TryBegin(); err != nil {
+			return err
+		}
+		if err := from.take(tx); err != nil {
+			return err
+		}
+		for _, r := range []route{toIn, toOut} { // the first, so that it does not run out of work
+			if err := a.send(tx, r, a.plain()); err != nil {
+				return err
+			}
+		}
+		return a.commit(tx)
+	}, err
+}}
+
 // retrier mostly fails, so that jobs wait, come again and reach the error queue.
 var retrier = Role{name: "retrier", prepare: func(a *actor) (func() error, error) {
 	from, err := a.stockAndSubscribe("jobs")
@@ -127,9 +151,12 @@ var retrier = Role{name: "retrier", prepare: func(a *actor) (func() error, error
 			if err != nil {
 				return err
 			}
+			if !a.protocol.Has(client.NamedFailure) {
+				return pick(a.random, a.TryReject, a.TryRequeue)(d)
+			}
 			return a.TryFail(d, pick(a.random, "Fatal", "Timeout"))
 		}
-		tx, err := a.transact(from, true, toOut)
+		tx, err := a.transact(from, "", toOut)
 		if err != nil {
 			return err
 		}

@@ -2,6 +2,7 @@ package workload
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -72,6 +73,10 @@ var queues = append([]queue{
 	{"orders", client.Table{"x-error-queue": "parked", "x-max-length": ordersLimit}},
 	{"tasks", client.Table{"x-error-queue": "given-up", "x-max-deliveries": taskDeliveries}},
 }, plainQueues(append([]string{scratch, "failed", "expired", "parked", "given-up"}, subscribers...))...)
+
+func hasDeliveryLimit(name string) bool {
+	return slices.ContainsFunc(queues, func(q queue) bool { return q.name == name && client.HasDeliveryLimit(q.settings) })
+}
 
 func plainQueues(names []string) (all []queue) {
 	for _, name := range names {

@@ -1,4 +1,4 @@
-// Package workload drives a broker over AMQP and STOMP with a seeded mix of all
+// Package workload drives a broker over every protocol with a seeded mix of all
 // that must last through a crash, and keeps a ledger of it. It knows the broker
 // only by its addresses, so that may be embedded, a process or a cluster. It
 // belongs to the crash tests and is not offered as Go API.
@@ -41,7 +41,9 @@ type Workload struct {
 	random *rand.Rand
 	serial int // of actors and markers
 
-	replayed, leavings atomic.Int64
+	replayed, leavings, resent atomic.Int64
+
+	failover *failover // one load after another has it
 
 	mu         sync.Mutex // for what actors leave to later ones
 	unresolved []*branch
@@ -58,12 +60,14 @@ type Totals struct {
 	ledger.Totals
 	Replayed int // copies that the broker said it had moved back
 	Leavings int // times that a consumer left in good order
+	Resent   int // unanswered sends that a failover: producer repeated
 }
 
 // AddTo adds the history so far to t.
 func (w *Workload) AddTo(t *Totals) {
 	w.Ledger.AddTo(&t.Totals)
 	t.Replayed += int(w.replayed.Load())
+	t.Resent += int(w.resent.Load())
 	t.Leavings += int(w.leavings.Load())
 }
 
@@ -77,7 +81,7 @@ func pick[T any](random *rand.Rand, from ...T) T { return from[random.IntN(len(f
 // Role is a kind of client. Given its connection, it gives the step to repeat.
 type Role struct {
 	name     string
-	protocol client.Protocol // either, if it is empty
+	protocol client.Protocol // any, if it is empty
 	prepare  func(*actor) (step func() error, err error)
 }
 
@@ -93,7 +97,7 @@ type Load struct {
 	refusal error
 }
 
-// Start connects a client for each role, by either protocol, and then sets them
+// Start connects a client for each role, by any protocol, and then sets them
 // all to work.
 func (w *Workload) Start(roles ...Role) (*Load, error) {
 	l := &Load{broken: make(chan error, len(roles))}
@@ -133,7 +137,7 @@ func (l *Load) repeat(name string, step func() error) {
 // IsRefusal tells a broker that says no from one that has gone.
 func IsRefusal(err error) bool {
 	r, ok := errors.AsType[*client.Refusal](err)
-	return ok && slices.Contains([]client.Code{client.NotFound, client.Precondition, client.Locked, client.AccessRefused}, r.Code)
+	return ok && !r.MayBeFailure && slices.Contains([]client.Code{client.NotFound, client.Precondition, client.Locked, client.AccessRefused}, r.Code)
 }
 
 // Broken gives the error of each client that cannot go on.

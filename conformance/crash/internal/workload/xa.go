@@ -16,12 +16,8 @@ type branch struct {
 	commit   bool // the decision, once it has been prepared
 }
 
-func (a *actor) verb(verb string, b *branch) error {
-	return a.TryPublish(client.Exchange("cairn.control", verb), client.Message{Headers: client.Table{"xid": b.xid}})
-}
-
 // coordinator prepares transactions, and resolves them at once or leaves them to
-// a later client, on the other side of a fault.
+// a later client of any protocol, on the other side of a fault.
 var coordinator = Role{name: "coordinator", prepare: func(a *actor) (func() error, error) {
 	from, err := a.stockAndSubscribe("in")
 	return func() error {
@@ -30,16 +26,14 @@ var coordinator = Role{name: "coordinator", prepare: func(a *actor) (func() erro
 		} else if b != nil {
 			a.w.leaveBranch(b)
 		}
-		tx, err := a.transact(from, false, toIn, pick(a.random, fanOut, toOut))
+		xid := client.XID(a.newID())
+		tx, err := a.transact(from, xid, toIn, pick(a.random, fanOut, toOut))
 		if err != nil {
 			return err
 		}
-		b := &branch{xid: a.newID(), tx: tx, commit: !a.oneIn(4)}
+		b := &branch{xid: xid, tx: tx, commit: !a.oneIn(4)}
 		defer a.w.leaveBranch(b)
-		if err := a.verb("xa.prepare", b); err != nil {
-			return err
-		}
-		err = a.TryCommit()
+		err = a.TryPrepare()
 		b.prepared = err == nil
 		return err
 	}, err
@@ -65,12 +59,10 @@ func (w *Workload) takeBranch(wanted func(*branch) bool) *branch {
 
 // resolve carries the decision out, or leaves it to be tried again.
 func (a *actor) resolve(b *branch) error {
-	verb := "xa.rollback"
 	if b.commit {
-		verb = "xa.commit"
 		b.tx.Commit()
 	}
-	err := a.verb(verb, b)
+	err := a.TryResolve(b.xid, b.commit)
 	if err != nil {
 		a.w.leaveBranch(b)
 	} else if b.commit {
