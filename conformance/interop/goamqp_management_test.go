@@ -29,9 +29,10 @@ func TestGoAMQPManagementLink(t *testing.T) {
 			for range 3 {
 				c.send(sender, &amqp.Message{Value: "purged"})
 			}
-			c.receiver(queue, -1)
+			idle := c.receiver(queue, -1)
 			read := c.manage("GET", queue, nil, "200").(object)
 			c.same([]any{read["message_count"], read["consumer_count"]}, []any{uint64(3), uint32(1)})
+			c.check(idle.Close(c.ctx))
 			c.same(c.manage("DELETE", queue+"/messages", nil, "200"), object{"message_count": uint64(3)})
 			c.send(sender, &amqp.Message{Value: "deleted"})
 			c.same(c.manage("DELETE", queue, nil, "200"), object{"message_count": uint64(1)})

@@ -160,7 +160,9 @@ func TestGoAMQPErrors(t *testing.T) {
 
 		"a queue that is deleted under a receiver": func(c *goAMQP) {
 			_, queue := c.declare(nil)
-			receiver := c.receiver(queue, 1)
+			receiver := c.receiver(queue, 10)
+			c.send(c.sender(queue), &amqp.Message{Value: "before"})
+			c.accept(receiver)
 			c.manage("DELETE", queue, nil, "200")
 			_, err := receiver.Receive(c.ctx, nil)
 			c.refused(err, amqp.ErrCondResourceDeleted)
