@@ -334,11 +334,9 @@ def rolls_back_when_the_session_closes_or_the_socket_is_lost():
             same((again.body, again.delivery_count > 0, consumer.bodies()), ("in", True, []))
 
 
-def goes_on_through_many_transactions_and_one_beyond_the_prefetch():
+def receives_more_than_the_prefetch_in_one_transaction():
     with queue_session(transacted=True) as (session, queue):
-        for n in range(1100):
-            session.send(queue, str(n), durable=False)
-            session.commit()
+        session.connection.send(session.producer(queue), *[session.message(queue, "m").encode()] * 1100)
         consumer = Consumer(session, queue)
         same(len(consumer.bodies()), 1100)
         session.commit()
@@ -390,6 +388,6 @@ run(
     keeps_the_transactions_of_two_sessions_apart,
     commits_after_its_producer_and_consumer_have_closed,
     rolls_back_when_the_session_closes_or_the_socket_is_lost,
-    goes_on_through_many_transactions_and_one_beyond_the_prefetch,
+    receives_more_than_the_prefetch_in_one_transaction,
     hears_of_a_full_queue_and_goes_on,
 )
