@@ -61,6 +61,11 @@ func (b *Broker) AMQPAddr() string { return b.running.Addr(config.Port{Service: 
 // STOMPAddr gives the host:port of the plain STOMP port, or "" if there is none.
 func (b *Broker) STOMPAddr() string { return b.running.Addr(config.Port{Service: config.STOMPService}) }
 
+// OpenWireAddr gives the host:port of OpenWire's own plain port, or "" if there is none.
+func (b *Broker) OpenWireAddr() string {
+	return b.running.Addr(config.Port{Service: config.OpenWireService})
+}
+
 // HTTPAddr gives the host:port of the plain HTTP port, or "" if there is none.
 func (b *Broker) HTTPAddr() string { return b.running.Addr(config.Port{Service: config.HTTPService}) }
 
@@ -72,6 +77,11 @@ func (b *Broker) AMQPSAddr() string {
 // STOMPSAddr gives the host:port of STOMP over TLS, or "" if there is none.
 func (b *Broker) STOMPSAddr() string {
 	return b.running.Addr(config.Port{Service: config.STOMPService, TLS: true})
+}
+
+// OpenWireTLSAddr gives the host:port of OpenWire's own TLS port, or "" if there is none.
+func (b *Broker) OpenWireTLSAddr() string {
+	return b.running.Addr(config.Port{Service: config.OpenWireService, TLS: true})
 }
 
 // HTTPSAddr gives the host:port of HTTP over TLS, or "" if there is none.

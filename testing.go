@@ -20,7 +20,7 @@ type TB interface {
 // its store fails.
 func StartTest(t TB, config Config) *Broker {
 	t.Helper()
-	for _, addr := range []*string{&config.AMQPAddr, &config.STOMPAddr, &config.HTTPAddr} {
+	for _, addr := range []*string{&config.AMQPAddr, &config.STOMPAddr, &config.OpenWireAddr, &config.HTTPAddr} {
 		*addr = cmp.Or(*addr, "127.0.0.1:0")
 	}
 	if config.DataDir == "" {

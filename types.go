@@ -18,6 +18,10 @@ type Config struct {
 	AMQPAddr  string `toml:"amqp"`
 	STOMPAddr string `toml:"stomp.address"`
 	HTTPAddr  string `toml:"http.address"`
+	// OpenWireAddr is a port for OpenWire alone; the STOMP port takes it too. It may
+	// also be "auto", as in DefaultConfig: that is 127.0.0.1:61616 if it is free and
+	// STOMPAddr is the default, and otherwise none.
+	OpenWireAddr string `toml:"openwire"`
 
 	// Node and Peers make the broker a node of a cluster. Peers lists every node,
 	// this one too, as NAME=HOST:PORT between commas.
@@ -87,9 +91,10 @@ type STOMPConfig struct {
 
 // TLSConfig adds TLS ports beside the plain ones. The files are PEM.
 type TLSConfig struct {
-	AMQPAddr  string `toml:"amqp"`
-	STOMPAddr string `toml:"stomp"`
-	HTTPAddr  string `toml:"http"`
+	AMQPAddr     string `toml:"amqp"`
+	STOMPAddr    string `toml:"stomp"`
+	HTTPAddr     string `toml:"http"`
+	OpenWireAddr string `toml:"openwire"`
 
 	CertFile string `toml:"cert"`
 	KeyFile  string `toml:"key"`

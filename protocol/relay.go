@@ -20,20 +20,28 @@ type Handoff struct {
 
 const handoffTimeout = 10 * time.Second
 
+// RelayLevel is a leader's answer to a Handoff, and says which services it knows. It
+// closes the connection of any other, so the node that asked has to tell the client why.
+type RelayLevel byte
+
+// RelaysOpenWire is this release's level. Level 0 knows AMQP, STOMP and HTTP.
+const RelaysOpenWire RelayLevel = 1
+
 // Send hands the client off, and returns once the leader has taken it.
-func (h Handoff) Send(leader net.Conn) error {
+func (h Handoff) Send(leader net.Conn) (RelayLevel, error) {
 	text, err := json.Marshal(h)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	_ = leader.SetDeadline(time.Now().Add(handoffTimeout))
 	if _, err := leader.Write(append(binary.BigEndian.AppendUint16(nil, uint16(len(text))), text...)); err != nil {
-		return err
+		return 0, err
 	}
-	if _, err := io.ReadFull(leader, make([]byte, 1)); err != nil {
-		return err
+	var level [1]byte
+	if _, err := io.ReadFull(leader, level[:]); err != nil {
+		return 0, err
 	}
-	return leader.SetDeadline(time.Time{})
+	return RelayLevel(level[0]), leader.SetDeadline(time.Time{})
 }
 
 // Relayed is a client's connection as the leader gets it from a node.
@@ -58,7 +66,7 @@ func TakeHandoff(lifetime context.Context, node net.Conn) (*Relayed, error) {
 	if err := json.Unmarshal(text, &r.Handoff); err != nil {
 		return nil, err
 	}
-	if _, err := node.Write([]byte{0}); err != nil {
+	if _, err := node.Write([]byte{byte(RelaysOpenWire)}); err != nil {
 		return nil, err
 	}
 	_ = node.SetDeadline(time.Time{})

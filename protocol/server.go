@@ -215,17 +215,21 @@ func (s *Server) mayTell(nc net.Conn, h Handler) bool {
 func (s *Server) turnAway(nc net.Conn, h Refuser) {
 	defer s.running.Done()
 	c := NewConn(nc, Peer{}, nil)
-	c.SetIdleTimeout(stallTimeout)
-	c.boundWrites()
-	_ = c.Fill() // a client that is answered before it has spoken reports its own write, not the reason
-	reason := fmt.Errorf("the broker has reached its limit of %d connections (max-connections): try again later", s.opts.MaxConnections)
-	if c.WriteFrames(h.Refusal(c.Buffered(), reason)) == nil {
-		_ = c.Flush() // the connection closes either way
-	}
+	c.Refuse(h, fmt.Errorf("the broker has reached its limit of %d connections (max-connections): try again later", s.opts.MaxConnections))
 	c.finish()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.refusing--
+}
+
+// Refuse tells a client, of which nothing has been read, why it is not served.
+func (c *Conn) Refuse(h Refuser, reason error) {
+	c.SetIdleTimeout(stallTimeout)
+	c.boundWrites()
+	_ = c.Fill() // a client that is answered before it has spoken reports its own write, not the reason
+	if c.WriteFrames(h.Refusal(c.Buffered(), reason)) == nil {
+		_ = c.Flush() // the connection closes either way
+	}
 }
 
 func (s *Server) forget(socket net.Conn) {

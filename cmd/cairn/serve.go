@@ -20,8 +20,9 @@ var serveFlags = []struct {
 	field      func(*cairn.Config) *string
 }{
 	{"data", "the `folder` that holds the messages", func(c *cairn.Config) *string { return &c.DataDir }},
-	{"amqp", "the `host:port` for AMQP 0-9-1, or off", func(c *cairn.Config) *string { return &c.AMQPAddr }},
-	{"stomp", "the `host:port` for STOMP, or off", func(c *cairn.Config) *string { return &c.STOMPAddr }},
+	{"amqp", "the `host:port` for AMQP 0-9-1 and 1.0, or off", func(c *cairn.Config) *string { return &c.AMQPAddr }},
+	{"stomp", "the `host:port` for STOMP and OpenWire, or off", func(c *cairn.Config) *string { return &c.STOMPAddr }},
+	{"openwire", "the `host:port` for OpenWire alone, or off; auto is 127.0.0.1:61616 if that is free and --stomp is the default", func(c *cairn.Config) *string { return &c.OpenWireAddr }},
 	{"http", "the `host:port` for the console, the API, metrics and WebSocket, or off", func(c *cairn.Config) *string { return &c.HTTPAddr }},
 	{"node", "this node's `name` in a cluster", func(c *cairn.Config) *string { return &c.Node }},
 	{"peers", "every node of the cluster, as `name=host:port,...`", func(c *cairn.Config) *string { return &c.Peers }},

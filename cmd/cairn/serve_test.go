@@ -32,7 +32,7 @@ func cairnCommand(t *testing.T, dir string, env []string, args ...string) *exec.
 	return cmd
 }
 
-type logRecord struct{ Msg, Error, Data, AMQP, STOMP, HTTP string }
+type logRecord struct{ Msg, Error, Data, AMQP, STOMP, OpenWire, HTTP string }
 
 type serveProcess struct {
 	t     *testing.T
@@ -101,6 +101,26 @@ func TestAFlagBeatsTheEnvironmentWhichBeatsTheFile(t *testing.T) {
 	got := startServe(t, dir, []string{"CAIRN_CONFIG=cairn.toml"}, "--http", "off").ready
 	if got.Data != "from-file" || got.STOMP == "" || got.HTTP != "" {
 		t.Errorf("got %+v", got)
+	}
+}
+
+func TestOpenWireHasItsOwnPortByFlagVariableOrKey(t *testing.T) {
+	dir := t.TempDir()
+	writeConfig(t, dir, "openwire = '127.0.0.1:0'")
+	for i, c := range []struct {
+		env, args []string
+		opens     bool
+	}{
+		{nil, nil, false}, // since STOMP has been moved
+		{nil, []string{"--openwire", "127.0.0.1:0"}, true},
+		{[]string{"CAIRN_OPENWIRE=127.0.0.1:0"}, nil, true},
+		{[]string{"CAIRN_CONFIG=cairn.toml"}, nil, true},
+		{[]string{"CAIRN_CONFIG=cairn.toml", "CAIRN_OPENWIRE=off"}, nil, false},
+	} {
+		p := startServe(t, dir, c.env, c.args...)
+		if p.signal(syscall.SIGTERM, "stopped"); (p.ready.OpenWire != "") != c.opens {
+			t.Errorf("case %d: OpenWire is on %q", i, p.ready.OpenWire)
+		}
 	}
 }
 
@@ -177,6 +197,7 @@ func TestAFailureToStartIsOneLineThatSaysWhatToDo(t *testing.T) {
 	startServe(t, dir, nil, "--data", "locked")
 	for says, args := range map[string][]string{
 		"--stomp":            {"--stomp", taken.Addr().String()},
+		"--openwire":         {"--openwire", taken.Addr().String()},
 		"--data":             {"--data", "locked"},
 		"missing.toml":       {"--config", "missing.toml"},
 		"host:port":          {"--amqp", "5672"},

@@ -118,7 +118,10 @@ func TestAClusterIsUpgradedANodeAtATimeUnderLoad(t *testing.T) {
 
 	// The release leads a new node, and gives it a snapshot.
 	r.wipe(b)
-	r.restart(b, current)
+	withPort, openWire := withOpenWirePort(t, current)
+	r.restart(b, withPort)
+	r.lead(a)
+	wantOpenWireRefused(t, openWire)
 	r.lead(b)
 	r.wantMixed(1, 2, 1)
 	// It is led by one, gets a snapshot from it, and takes over what that has written.

@@ -23,6 +23,8 @@ const (
 	leaderPoll = 20 * time.Millisecond
 )
 
+var errLeaderLacksOpenWire = errors.New("the cluster's leader runs a release without OpenWire: finish the upgrade")
+
 // Leads says whether the queues are served here. For a single broker that is so
 // until it stops.
 func (b *Broker) Leads() bool { return b.engine.Load() != nil }
@@ -57,7 +59,7 @@ func (b *Broker) startNode(ctx context.Context) (err error) {
 	options, web := b.serverOptions()
 	options.PassesOn = true
 	n.server = protocol.NewServer(options)
-	n.handlers = map[config.Service]protocol.Handler{config.AMQPService: front{n, config.AMQPService}, config.STOMPService: front{n, config.STOMPService}}
+	n.handlers = handlersOf(func(s config.Service) protocol.Handler { return front{n, s} })
 	n.web = admin.NewServer(admin.NewFront(n.dialHTTP, n.checkReady, b.log), web)
 	var comparing sync.WaitGroup
 	comparing.Go(func() { n.compareWithLeaders(n.patience) })
@@ -104,7 +106,11 @@ func (n *node) dialLeader(ctx context.Context, h protocol.Handoff) (net.Conn, er
 		return nil, err
 	}
 	defer context.AfterFunc(ctx, func() { _ = leader.Close() })()
-	if err := h.Send(leader); err != nil {
+	level, err := h.Send(leader)
+	if err == nil && level < protocol.RelaysOpenWire && config.Service(h.Service) == config.OpenWireService {
+		err = errLeaderLacksOpenWire
+	}
+	if err != nil {
 		_ = leader.Close()
 		return nil, err
 	}
@@ -162,10 +168,16 @@ func (f front) Serve(ctx context.Context, c *protocol.Conn) {
 			return true
 		}
 		leader, err := f.dialLeader(ctx, c.Handoff(string(f.service)))
-		if err == nil {
+		switch {
+		case errors.Is(err, errLeaderLacksOpenWire):
+			f.broker.log.Warn("a client is refused", "peer", c.Peer().Addr, "error", err)
+			c.Refuse(f.broker.newPort(nil, f.service), err)
+		case err == nil:
 			c.Relay(leader)
+		default:
+			return false
 		}
-		return err == nil
+		return true
 	})
 }
 

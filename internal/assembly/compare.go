@@ -36,7 +36,7 @@ type configSummary struct {
 // summarize leaves out what may rightly differ from machine to machine.
 func summarize(c config.Config) *configSummary {
 	s, secret := &configSummary{Node: c.Node}, []byte(c.Cluster.Secret)
-	c.DataDir, c.AMQPAddr, c.STOMPAddr, c.HTTPAddr, c.Node, c.Peers = "", "", "", "", "", ""
+	c.DataDir, c.AMQPAddr, c.STOMPAddr, c.OpenWireAddr, c.HTTPAddr, c.Node, c.Peers = "", "", "", "", "", "", ""
 	c.Cluster, c.TLS, c.Log, c.MemoryBudget, c.DiskFreeLimit = config.ClusterConfig{}, config.TLSConfig{}, config.LogConfig{}, 0, 0
 	s.Digests = configfile.Flatten(c)
 	for name, value := range s.Digests {

@@ -25,7 +25,16 @@ type servers struct {
 	web      *admin.Server
 }
 
-// serverOptions gives those for AMQP and STOMP, and those for HTTP.
+// handlersOf makes a handler for each service but HTTP.
+func handlersOf(newHandler func(config.Service) protocol.Handler) map[config.Service]protocol.Handler {
+	handlers := map[config.Service]protocol.Handler{}
+	for _, s := range []config.Service{config.AMQPService, config.STOMPService, config.OpenWireService} {
+		handlers[s] = newHandler(s)
+	}
+	return handlers
+}
+
+// serverOptions gives those for the wire protocols, and those for HTTP.
 func (b *Broker) serverOptions() (clients, web protocol.Options) {
 	clients = protocol.Options{LoginTimeout: b.config.Limits.LoginTimeout, Log: b.log}
 	web = clients
@@ -75,7 +84,7 @@ func (b *Broker) startEngine(leadership *persist.Leadership, cluster admin.Clust
 	if e.bridges, err = openBridges(e.core, b.log, p.Bridges); err != nil {
 		return nil, errors.Join(err, e.core.Close())
 	}
-	e.handlers = map[config.Service]protocol.Handler{config.AMQPService: b.newPort(e.core, config.AMQPService), config.STOMPService: b.newPort(e.core, config.STOMPService)}
+	e.handlers = handlersOf(func(s config.Service) protocol.Handler { return b.newPort(e.core, s) })
 	webSocket := b.newPort(e.core, config.HTTPService)
 	clients, web := b.serverOptions()
 	e.server = protocol.NewServer(clients)

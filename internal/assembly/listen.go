@@ -24,7 +24,10 @@ func (b *Broker) listen(s *servers, awaitService func() error) error {
 			break
 		}
 		ln, err := net.Listen("tcp", e.Addr)
-		if err != nil {
+		if err != nil && c.IsOptional(e) {
+			b.log.Warn("OpenWire's own port is not opened; the STOMP port takes its clients too", "error", listenError(e, err))
+			continue
+		} else if err != nil {
 			return listenError(e, err)
 		}
 		var secure *tls.Config
@@ -51,7 +54,9 @@ func (b *Broker) listen(s *servers, awaitService func() error) error {
 func (b *Broker) listeners() (list []admin.Listener) {
 	if b.ready.Load() {
 		for _, e := range b.config.Endpoints() {
-			list = append(list, admin.Listener{Scheme: e.Scheme(), Addr: b.addrs[e.Port]})
+			if addr := b.addrs[e.Port]; addr != "" {
+				list = append(list, admin.Listener{Scheme: e.Scheme(), Addr: addr})
+			}
 		}
 	}
 	return list

@@ -25,7 +25,7 @@ func (b *Broker) protocols() []wireProtocol {
 	return []wireProtocol{
 		{v091.Protocol(v091.Options{Version: b.version}), []config.Service{config.AMQPService}},
 		{stomp.Protocol(stomp.Options{Version: b.version, Dialect: b.plan.Dialect}), []config.Service{config.STOMPService, config.HTTPService}},
-		{openwire.Protocol(openwire.Options{Version: b.version}), []config.Service{config.STOMPService}},
+		{openwire.Protocol(openwire.Options{Version: b.version}), []config.Service{config.STOMPService, config.OpenWireService}},
 		{v10.Protocol(v10.Options{Version: b.version, Node: b.config.Node}), []config.Service{config.AMQPService, config.HTTPService}},
 	}
 }

@@ -64,7 +64,7 @@ func reloadedFrom(c config.Config, next *config.Config) config.Config {
 	c.Users, c.Policies, c.Bridges = next.Users, next.Policies, next.Bridges
 	ports := c.TLS
 	c.TLS = next.TLS
-	c.TLS.AMQPAddr, c.TLS.STOMPAddr, c.TLS.HTTPAddr = ports.AMQPAddr, ports.STOMPAddr, ports.HTTPAddr
+	c.TLS.AMQPAddr, c.TLS.STOMPAddr, c.TLS.OpenWireAddr, c.TLS.HTTPAddr = ports.AMQPAddr, ports.STOMPAddr, ports.OpenWireAddr, ports.HTTPAddr
 	return c
 }
 

@@ -68,6 +68,7 @@ func tlsConfig(t *testing.T, ca *tls.Certificate, more string) cairn.Config {
 		key = "server.key"
 		amqp = "127.0.0.1:0"
 		stomp = "127.0.0.1:0"
+		openwire = "127.0.0.1:0"
 		http = "127.0.0.1:0"
 		`+more))))
 }

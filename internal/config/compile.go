@@ -139,7 +139,7 @@ func (c *Config) checkTLS() error {
 	var err error
 	switch t := c.TLS; {
 	case !t.enabled() && t.files() != protocol.TLSFiles{}:
-		err = errors.New(`no port uses it: give amqp, stomp or http an address here, such as amqp = "0.0.0.0:5671"`)
+		err = errors.New(`no port uses it: give amqp, stomp, openwire or http an address here, such as amqp = "0.0.0.0:5671"`)
 	case t.enabled() && (t.CertFile == "" || t.KeyFile == ""):
 		err = errors.New("a TLS port needs both cert and key")
 	case t.RequireClientCert && t.ClientCAFile == "":
@@ -148,7 +148,9 @@ func (c *Config) checkTLS() error {
 	return configfile.Path("tls").At(err)
 }
 
-func (t TLSConfig) enabled() bool { return isOn(t.AMQPAddr) || isOn(t.STOMPAddr) || isOn(t.HTTPAddr) }
+func (t TLSConfig) enabled() bool {
+	return isOn(t.AMQPAddr) || isOn(t.STOMPAddr) || isOn(t.OpenWireAddr) || isOn(t.HTTPAddr)
+}
 
 func (t TLSConfig) files() protocol.TLSFiles {
 	return protocol.TLSFiles{Cert: t.CertFile, Key: t.KeyFile, ClientCA: t.ClientCAFile, RequireClientCert: t.RequireClientCert}

@@ -19,7 +19,8 @@ func Default() Config {
 	return Config{
 		DataDir:       "./cairn-data",
 		AMQPAddr:      "127.0.0.1:5672",
-		STOMPAddr:     "127.0.0.1:61613",
+		STOMPAddr:     defaultSTOMPAddr,
+		OpenWireAddr:  autoAddr,
 		HTTPAddr:      "127.0.0.1:15672",
 		DiskFreeLimit: 128 << 20,
 		Log:           LogConfig{Level: "info"},
@@ -74,7 +75,7 @@ func beside(file, path string) string {
 func (c *Config) ApplyEnvironment(getenv func(name string) string) error {
 	for name, field := range map[string]*string{
 		"CAIRN_DATA": &c.DataDir, "CAIRN_AMQP": &c.AMQPAddr, "CAIRN_STOMP": &c.STOMPAddr, "CAIRN_HTTP": &c.HTTPAddr,
-		"CAIRN_NODE": &c.Node, "CAIRN_PEERS": &c.Peers, "CAIRN_CLUSTER_SECRET": &c.Cluster.Secret,
+		"CAIRN_OPENWIRE": &c.OpenWireAddr, "CAIRN_NODE": &c.Node, "CAIRN_PEERS": &c.Peers, "CAIRN_CLUSTER_SECRET": &c.Cluster.Secret,
 		"CAIRN_LOG_LEVEL": &c.Log.Level, "CAIRN_LOG_FORMAT": &c.Log.Format,
 	} {
 		*field = cmp.Or(getenv(name), *field)

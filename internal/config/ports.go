@@ -12,9 +12,17 @@ type Service string
 
 // The services that clients connect to.
 const (
-	AMQPService  Service = "amqp"
-	STOMPService Service = "stomp"
-	HTTPService  Service = "http"
+	AMQPService     Service = "amqp"
+	STOMPService    Service = "stomp"
+	HTTPService     Service = "http"
+	OpenWireService Service = "openwire"
+)
+
+const (
+	defaultSTOMPAddr = "127.0.0.1:61613"
+	// autoAddr asks for OpenWire's usual port where that can do no harm.
+	autoAddr         = "auto"
+	autoOpenWireAddr = "127.0.0.1:61616"
 )
 
 // Port is one of the things that a broker can listen for.
@@ -39,6 +47,25 @@ type Endpoint struct {
 	usualPort int
 }
 
+// IsOptional says that nobody has asked for e, so that the broker starts without it
+// if it cannot be opened.
+func (c *Config) IsOptional(e Endpoint) bool {
+	return e.Port == Port{Service: OpenWireService} && strings.EqualFold(c.OpenWireAddr, autoAddr)
+}
+
+// openWireAddr resolves "auto". Whoever has moved STOMP runs several brokers here, or
+// has chosen which ports to open, and gets no further one.
+func (c *Config) openWireAddr() string {
+	if !strings.EqualFold(c.OpenWireAddr, autoAddr) {
+		return c.OpenWireAddr
+	}
+	others := []string{c.AMQPAddr, c.HTTPAddr, c.TLS.AMQPAddr, c.TLS.STOMPAddr, c.TLS.OpenWireAddr, c.TLS.HTTPAddr}
+	if c.STOMPAddr != defaultSTOMPAddr || slices.ContainsFunc(others, func(addr string) bool { return strings.HasSuffix(addr, ":61616") }) {
+		return ""
+	}
+	return autoOpenWireAddr
+}
+
 func isOn(addr string) bool { return addr != "" && !strings.EqualFold(addr, "off") }
 
 // Endpoints lists the ports in the order that they open. AMQP is last, so a
@@ -49,6 +76,8 @@ func (c *Config) Endpoints() []Endpoint {
 		{Port{HTTPService, false}, c.HTTPAddr, "http.address", 15672},
 		{Port{STOMPService, true}, c.TLS.STOMPAddr, "tls.stomp", 61614},
 		{Port{STOMPService, false}, c.STOMPAddr, "stomp.address", 61613},
+		{Port{OpenWireService, true}, c.TLS.OpenWireAddr, "tls.openwire", 61617},
+		{Port{OpenWireService, false}, c.openWireAddr(), "openwire", 61616},
 		{Port{AMQPService, true}, c.TLS.AMQPAddr, "tls.amqp", 5671},
 		{Port{AMQPService, false}, c.AMQPAddr, "amqp", 5672},
 	}, func(e Endpoint) bool { return !isOn(e.Addr) })

@@ -48,8 +48,7 @@ func (c *call) checkPort() error {
 
 func (c *call) checkProtocol() error {
 	asked := strings.ToLower(c.path("protocol"))
-	aliases := map[string]string{"amqp091": "amqp", "amqp0-9-1": "amqp", "amqps": "amqp/ssl", "stomps": "stomp/ssl"}
-	return c.checkListener(asked, func(l api.Listener) bool { return l.Protocol == cmp.Or(aliases[asked], asked) })
+	return c.checkListener(asked, func(l api.Listener) bool { return l.Protocol == cmp.Or(listenerNames[asked], asked) })
 }
 
 // aliveness passes a message through a queue. Tests that run at once may take

@@ -24,10 +24,17 @@ func nodeName() string {
 // Listener is an open port. Scheme is as in a URL: amqp, stomps, https, ...
 type Listener struct{ Scheme, Addr string }
 
+// listenerNames gives the API's name for a listener, by its scheme or by another name
+// that RabbitMQ's health check takes.
+var listenerNames = map[string]string{
+	"amqps": "amqp/ssl", "stomps": "stomp/ssl", "openwires": "openwire/ssl",
+	"amqp091": "amqp", "amqp0-9-1": "amqp", "amqp10": "amqp", "amqp1.0": "amqp",
+}
+
 func (s *service) listeners() []api.Listener {
 	list := []api.Listener{}
 	for _, l := range s.opts.Listeners() {
-		protocol := cmp.Or(map[string]string{"amqps": "amqp/ssl", "stomps": "stomp/ssl"}[l.Scheme], l.Scheme)
+		protocol := cmp.Or(listenerNames[l.Scheme], l.Scheme)
 		host, port := splitAddress(l.Addr)
 		list = append(list, api.Listener{Node: s.node, Protocol: protocol, IPAddress: host, Port: port})
 	}
