@@ -2,7 +2,6 @@ package openwire
 
 import (
 	"bytes"
-	"cmp"
 
 	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/core/fault"
@@ -90,7 +89,7 @@ func (k *consumer) settle(a *wire.MessageAck, outcome core.Outcome, tx *core.Tx)
 	}
 	var cause string
 	if outcome == core.GivenUp && a.Cause.Class != nil {
-		cause = cmp.Or(a.Cause.Message.Cut(maxCauseLength).String(), a.Cause.Class.Cut(maxCauseLength).String())
+		cause = causeOf(a.Cause)
 	}
 	r := core.Through(min(first, last), max(first, last)).AtMost(int(a.Count))
 	if tx == nil {
