@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -46,7 +47,7 @@ func (s *selection) text() (string, error) {
 		}
 	}
 	if s.id != "" {
-		return "JMSMessageID = '" + strings.ReplaceAll(s.id, "'", "''") + "'", nil
+		return fmt.Sprintf("JMSMessageID = '%s' OR JMS_CairnID = '%[1]s'", strings.ReplaceAll(s.id, "'", "''")), nil
 	}
 	return s.selector, nil
 }
@@ -160,7 +161,7 @@ func messageTable(messages []api.Message) *show.Table {
 		if m.Encoding != "base64" {
 			preview = show.Cut(m.Payload.Payload, previewColumns)
 		}
-		t.Add(m.ID, m.State, show.Age(time.Since(time.UnixMilli(m.JMS.Timestamp))), show.Number(int64(m.DeliveryCount)),
+		t.Add(m.ID, m.State, show.Age(time.Since(time.UnixMilli(cmp.Or(m.AcceptedAt, m.JMS.Timestamp)))), show.Number(int64(m.DeliveryCount)),
 			m.FailedIn, show.Cut(m.Error, previewColumns), preview)
 	}
 	return t.WithoutEmptyColumns()
@@ -193,6 +194,9 @@ func messageFieldsTable(m api.Message) *show.Table {
 		}
 	}
 	add("id", m.ID)
+	if m.CairnID != m.ID {
+		add("broker's id", m.CairnID)
+	}
 	add("state", m.State)
 	add("deliveries", show.Number(int64(m.DeliveryCount)))
 	add("failed in", m.FailedIn)
@@ -208,7 +212,7 @@ func messageFieldsTable(m api.Message) *show.Table {
 	if m.Properties.ContentType != nil {
 		add("content type", *m.Properties.ContentType)
 	}
-	if m.Properties.MessageID != nil {
+	if m.Properties.MessageID != nil && *m.Properties.MessageID != m.ID {
 		add("sender's id", *m.Properties.MessageID)
 	}
 	add("size", show.Size(int64(m.PayloadBytes)))

@@ -179,3 +179,29 @@ func TestPerfGoesThroughTopicsAndAcrossProtocols(t *testing.T) {
 		}
 	}
 }
+
+func TestPerfSpeaksOpenWireAndAMQP10(t *testing.T) {
+	b := startPerfTarget(t)
+	openWire, amqp10 := "openwire://"+b.STOMPAddr(), "amqp10://"+b.AMQPAddr()
+	for url, lines := range map[string][]string{
+		openWire: {"batch --count 250 --publishers 2", "durable --count 300 --consume-url " + amqp10},
+		amqp10:   {"durable --count 300 --queue-type quorum --consume-url " + openWire},
+	} {
+		for _, line := range append(lines,
+			"transient --count 25000", "durable --count 3000", "sync --count 300", "latency --count 50", "durable --count 5 --size 600000",
+			"durable --count 500 --queues 3 --publishers 2 --priorities 10 --prefetch 1 --header x-dedup-id={seq} --header n=7 --selector n>5",
+		) {
+			if r, err := b.result(t, line+" --label jms --url "+url); err != nil || r.Verified == 0 || b.hasQueue(t, "perf.jms.0") {
+				t.Errorf("%s at %s: verified %d, or left its queue: %v", line, url, r.Verified, err)
+			}
+		}
+		for line, want := range map[string]string{
+			"--selector n>": "selector",
+			"--consume-url " + strings.Replace(url, "//", "//guest:x@", 1): "cannot log in",
+		} {
+			if _, err := b.text(t, "durable --url "+url+" "+line); err == nil || !strings.Contains(err.Error(), want) {
+				t.Errorf("%s at %s: got %v, want %q", line, url, err, want)
+			}
+		}
+	}
+}

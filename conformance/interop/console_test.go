@@ -5,6 +5,7 @@ package interop
 import (
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -24,7 +25,8 @@ func TestConsole(t *testing.T) {
 			t.Error(err)
 		}
 	})
-	driveConsole(t, own, "console/main.js")
+	java := compileJava(t, "console").args("FailingInvoices", openWireURL(own))
+	driveConsole(t, own, "console/main.js", "JAVA_ARGS="+strings.Join(java, "\n"))
 }
 
 func TestConsoleOfACluster(t *testing.T) {
@@ -41,15 +43,15 @@ func TestConsoleOfACluster(t *testing.T) {
 	driveConsole(t, nodes[1], "console/cluster.js")
 }
 
-func driveConsole(t *testing.T, own *peers.Broker, script string) {
+func driveConsole(t *testing.T, own *peers.Broker, script string, env ...string) {
 	chromium, err := exec.LookPath("chromium")
 	if err != nil {
 		t.Fatal(err)
 	}
-	output, err := execute(t, "testdata", []string{
+	output, err := execute(t, "testdata", append([]string{
 		"CHROMIUM=" + chromium,
 		"AMQP_URL=" + own.AMQPURL(),
 		"CONSOLE_URL=http://" + own.HTTPAddr,
-	}, "node", script)
+	}, env...), "node", script)
 	checkReport(t, output, err)
 }

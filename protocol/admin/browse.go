@@ -51,17 +51,21 @@ func viewOf(block props.Block) *props.View {
 
 func (s bodyStyle) message(b core.Browsed) api.Message {
 	m, v := b.Message, viewOf(b.Message.Props)
+	id := string(m.AppendJMSMessageID(nil))
 	out := api.Message{
-		ID: m.ID.String(), State: b.State.String(), DeliveryCount: b.Failures, FailedIn: m.FailedIn(),
+		ID: id, CairnID: m.ID.String(), AcceptedAt: m.Timestamp, State: b.State.String(), DeliveryCount: b.Failures, FailedIn: m.FailedIn(),
 		Headers: api.Table{}, Content: s.content(m, v, b.Redelivered),
 		JMS: api.JMS{
-			MessageID: m.ID.String(), Timestamp: m.Timestamp, Destination: string(m.AppendDestination(nil)),
+			MessageID: id, Timestamp: m.Timestamp, Destination: string(m.AppendDestination(nil)),
 			DeliveryMode: "NON_PERSISTENT", Priority: m.JMSPriority(), Expiration: m.Expires, Redelivered: b.Redelivered,
 			CorrelationID: string(v.CorrelationID), ReplyTo: string(v.ReplyTo), Type: string(v.Type),
 		},
 	}
 	maps.Copy(out.Headers, out.Properties.Headers)
 	out.Properties.Headers = nil
+	if m.HasAssignedID() {
+		out.JMS.Timestamp = m.SentAt
+	}
 	if m.Persistent {
 		out.JMS.DeliveryMode = "PERSISTENT"
 	}

@@ -73,6 +73,8 @@
 /**
  * @typedef {object} Message
  * @property {string} id
+ * @property {string} cairn_id
+ * @property {number} accepted_at
  * @property {"ready" | "unacked" | "delayed" | "stuck"} state
  * @property {number} delivery_count
  * @property {string} [failed_in]

@@ -26,6 +26,12 @@ const DEATHS = {
 // These only repeat parts of x-death.
 const RETOLD = /^x-(first|last)-death-/;
 
+/**
+ * The selector for one message. Senders that assign the JMSMessageID may repeat it.
+ * @param {Message} m
+ */
+const only = (m) => equals(m.id === m.cairn_id ? "JMSMessageID" : "JMS_CairnID", m.cairn_id);
+
 /** @param {Message} m */
 const bodyBytes = (m) =>
   m.payload_encoding === "base64" ? Uint8Array.from(atob(m.payload), (c) => c.charCodeAt(0)) : new TextEncoder().encode(m.payload);
@@ -50,7 +56,7 @@ function body(m) {
  * @param {Message} m
  */
 async function download(queue, m) {
-  const query = { selector: equals("JMSMessageID", m.id), limit: 1 };
+  const query = { selector: only(m), limit: 1 };
   /** @type {Messages} */
   let page = { messages: m.truncated ? [] : [m], next: "" };
   while (!page.messages.length) {
@@ -102,12 +108,13 @@ const fields = (title, entries) => entries.length > 0 && part(title, facts(entri
  * @param {() => void} changed
  */
 function detail(queue, m, changed) {
-  const choice = { queue, selector: equals("JMSMessageID", m.id), samples: [m], changed };
+  const choice = { queue, selector: only(m), samples: [m], changed };
   /** @type {Table} */
   const jms = {
     ...m.jms,
-    JMSTimestamp: format.dateTime(m.jms.JMSTimestamp),
+    JMSTimestamp: m.jms.JMSTimestamp ? format.dateTime(m.jms.JMSTimestamp) : "None",
     JMSExpiration: m.jms.JMSExpiration ? format.dateTime(m.jms.JMSExpiration) : "Never",
+    ...(m.id !== m.cairn_id && { JMS_CairnID: m.cairn_id }),
     "Deliveries from here": m.delivery_count,
   };
   return h("div", { class: "stack" },
@@ -136,7 +143,7 @@ export function messageRow(queue, m, changed) {
   const row = h("details", { class: "message", ontoggle: () => row.children.length > 1 || row.append(detail(queue, m, changed)) },
     h("summary", {},
       icon("chevron"),
-      h("time", {}, format.time(m.jms.JMSTimestamp)),
+      h("time", {}, format.time(m.accepted_at)),
       m.state !== "ready" && badge(m.state, m.state === "stuck" ? "bad" : "plain"),
       m.error && h("span", { class: "error clip" }, m.error),
       h("code", { class: "preview clip" }, preview),
