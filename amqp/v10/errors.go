@@ -64,6 +64,9 @@ func (c *connection) word(err error) *wire.Error {
 	if own, ok := errors.AsType[*wire.Error](err); ok {
 		*e = *own
 	}
+	if forced, ok := errors.AsType[protocol.ForcedError](err); ok { // RabbitMQ's words, which its users look for
+		e.Description = fmt.Sprintf("Connection forced: %q", forced.Reason)
+	}
 	if fault.KindOf(err) == fault.ClientIDInUse { // what makes a JMS client throw InvalidClientIDException
 		e.Info = wire.Map(wire.Symbol("invalid-field"), wire.Symbol("container-id"))
 	}

@@ -261,7 +261,7 @@ func TestALinkEndsWithItsQueue(t *testing.T) {
 	c.detached(wire.ResourceDeleted)
 	c.credit(browser.Handle, 1)
 	c.detached(wire.ResourceDeleted)
-	same(t, "a later send", c.offer(sender, text("a"), nil), released)
+	c.writeRaw(c.transfer(sender, text("a"), nil))
 	c.detached(wire.ResourceDeleted)
 }
 

@@ -132,7 +132,7 @@ func TestAnOperatorsCloseIsToldWithItsReason(t *testing.T) {
 	b := startBroker(t)
 	c := b.connect()
 	b.core.Connections()[0].Transport.ForceClose("maintenance")
-	same(t, "the error", await[*wire.Close](c).Error, &wire.Error{Condition: wire.ConnectionForced, Description: "maintenance"})
+	same(t, "the error", await[*wire.Close](c).Error, &wire.Error{Condition: wire.ConnectionForced, Description: `Connection forced: "maintenance"`})
 	c.write(&wire.Close{})
 }
 

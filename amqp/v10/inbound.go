@@ -2,6 +2,7 @@ package v10
 
 import (
 	"bytes"
+	"errors"
 	"slices"
 
 	"github.com/cairnmq/cairn/amqp/v10/content"
@@ -174,7 +175,7 @@ func (l *inbound) dropParts() {
 	l.receiving, l.parts, l.size = false, nil, 0
 }
 
-// linkError is a node's error that also ends the link, after any outcome that comes with it.
+// linkError is a node's error that ends the link, and leaves the message without an outcome.
 type linkError struct{ error }
 
 func (e linkError) Unwrap() error { return e.error }
@@ -192,16 +193,14 @@ func (l *inbound) deliver(message []byte) error {
 		outcome, err = l.node.take(&s.c.incoming, a)
 	}
 	if err != nil {
-		// JMS clients do not wait for the answer to a send in a transaction.
-		if s.c.doom(a.txnID, err); outcome.Kind == wire.NoState {
-			outcome = wire.State{Kind: wire.Rejected, Error: s.c.word(err)}
+		if _, ends := errors.AsType[linkError](err); ends || a.settled {
+			return err
 		}
+		s.c.doom(a.txnID, err) // JMS clients do not wait for the answer to a send in a transaction
+		outcome = wire.State{Kind: wire.Rejected, Error: s.c.word(err)}
 	}
 	if !a.settled {
 		s.answer(a, &outcome)
-	}
-	if _, ends := err.(linkError); ends || a.settled { //nolint:errorlint // nothing wraps it
-		return err
 	}
 	return nil
 }

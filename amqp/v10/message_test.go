@@ -117,6 +117,21 @@ func TestAnnotationsThatActOnceAreRenamed(t *testing.T) {
 	same(t, "the annotations", []byte(c.take(receiver, 1)[0].sections().MessageAnnotations), annotations("x-original-delay", wire.Long(1)))
 }
 
+func TestAMessageWithADuplicateIDAmongItsPropertiesCanBeSentAgain(t *testing.T) {
+	c := startBroker(t).connect()
+	sender, receiver := c.link(sending("q")), c.link(receiving("q"))
+	with := func(first string, value wire.Value, second string, other wire.Value) []byte {
+		return text("a", to("q"), section(wire.DescApplicationProperties, wire.Map(wire.String(first), value, wire.String(second), other)))
+	}
+	sent := with("_AMQ_DUPL_ID", wire.Symbol("d"), "kept", wire.Char('k'))
+	c.send(sender, sent, sent)
+	got := c.drain(receiver)
+	same(t, "delivered", bodies(got), "a")
+	same(t, "the message", afterHeader(got[0]), with("kept", wire.Char('k'), "x-original-dedup-id", wire.Symbol("d"))[len(durable):])
+	c.send(sender, got[0].message)
+	same(t, "delivered again", bodies(c.drain(receiver)), "a")
+}
+
 func TestAMessageReachesAMQP091WithItsFieldsAndTypes(t *testing.T) {
 	b := startBroker(t)
 	c, ch := b.connect(), b.library()

@@ -236,6 +236,23 @@ func TestQpidJMSBrowserCopiesAndDrainsToFindTheEnd(t *testing.T) {
 	same(t, "the queue", bodies(c.drain(c.link(consumer("q", "queue")))), "a b c")
 }
 
+func TestQpidJMSBrowserSeesWhatIsPrefetchedUnlessItHasExpired(t *testing.T) {
+	c := startBroker(t).jms("app")
+	sender, clock := c.link(sending("q", "queue")), c.link(consumer("clock", "queue"))
+	c.credit(c.link(consumer("q", "queue")), 2)
+	c.sync()
+	expiry := time.Now().UnixMilli() + 100
+	c.send(sender, text("expired", (&wire.Properties{AbsoluteExpiryTime: wire.Some(expiry)}).Append(nil)), text("prefetched"))
+	c.send(c.link(sending("clock")), text("tick", annotations("x-opt-delivery-time", wire.Long(expiry+1))))
+	c.credit(clock, 1)
+	for ticked := false; !ticked; {
+		ticked = c.receive(1)[0].handle == clock
+	}
+	browser := consumer("q", "queue")
+	browser.Source.DistributionMode = wire.DistributeCopy
+	same(t, "browsed", bodies(c.drain(c.link(browser))), "prefetched")
+}
+
 func TestQpidJMSDefaultOutcomeFailsADeliveryAndPrefetchedOnesAreReleased(t *testing.T) {
 	c := startBroker(t).jms("app")
 	c.fill("q", "a b")

@@ -114,7 +114,6 @@ func (t *target) aimAt(m *content.Incoming) error {
 	return t.aim(string(to), kind)
 }
 
-// publish gives no outcome with an error, unless the error is only why the link ends.
 func (t *target) publish(p *core.Publishing, subject []byte, tx *core.Tx) (wire.StateKind, error) {
 	s, a := t.session, &t.address
 	if !a.RabbitMQ && !a.KeyIsSubject {
@@ -135,7 +134,7 @@ func (t *target) publish(p *core.Publishing, subject []byte, tx *core.Tx) (wire.
 	case routed || d.Exchange != "" && (t.kind != address.Unspecified || !a.RabbitMQ):
 		return wire.Accepted, nil
 	case d.Exchange == "" && !t.anonymous:
-		return wire.Released, linkError{refuse(wire.ResourceDeleted, "%v", s.c.errNoQueue(d.Key))}
+		return wire.NoState, linkError{refuse(wire.ResourceDeleted, "%v", s.c.errNoQueue(d.Key))}
 	case d.Exchange == "" && tx != nil:
 		return wire.NoState, s.c.errNoQueue(d.Key)
 	}

@@ -147,16 +147,14 @@ func (a *Accepted) readHeaders() error {
 	e := m.annotations().edits
 	for name, value := range a.Headers.All() {
 		var err error
-		rename := ""
 		switch string(name) {
 		case "x-delay", "AMQ_SCHEDULED_DELAY":
-			rename, err = "x-original-delay", a.readTime(string(name), value, m.Timestamp)
+			err = a.readTime(string(name), value, m.Timestamp)
 		case "x-deliver-at":
-			rename, err = "x-original-deliver-at", a.readTime(string(name), value, 0)
+			err = a.readTime(string(name), value, 0)
 		case "AMQ_SCHEDULED_CRON", "AMQ_SCHEDULED_PERIOD", "AMQ_SCHEDULED_REPEAT", "AMQ_SCHEDULED_TIME", "AMQ_SCHEDULER_ACTION":
 			err = refuseSchedule(string(name), value)
 		case "x-dedup-id", "_AMQ_DUPL_ID":
-			rename = "x-original-dedup-id"
 			a.DedupID, err = ReadID(string(name), value)
 		case BridgeMessageID:
 			a.SourceID, err = ReadID(BridgeMessageID, value)
@@ -185,7 +183,7 @@ func (a *Accepted) readHeaders() error {
 		if err != nil {
 			return err
 		}
-		if rename != "" {
+		if rename := OriginalName(name); rename != "" {
 			e.hide(string(name))
 			e.added = e.added.With(rename, value)
 		}
@@ -197,6 +195,20 @@ func (a *Accepted) readHeaders() error {
 		}
 	}
 	return nil
+}
+
+// OriginalName gives the name under which a header that acts once is delivered, and "" for
+// any other header.
+func OriginalName[T string | []byte](header T) string {
+	switch string(header) {
+	case "x-delay", "AMQ_SCHEDULED_DELAY":
+		return "x-original-delay"
+	case "x-deliver-at":
+		return "x-original-deliver-at"
+	case "x-dedup-id", "_AMQ_DUPL_ID":
+		return "x-original-dedup-id"
+	}
+	return ""
 }
 
 // readTime reads a delivery time, as milliseconds after base.

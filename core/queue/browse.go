@@ -168,7 +168,10 @@ func (q *Queue) readForBrowser() *Read {
 	q.reads.browsers = slices.Delete(q.reads.browsers, 0, 1)
 	return q.Peek(&k.browser.spans[0], k.spec.Selector, func(copies []Copy) {
 		k.browser.page = slices.DeleteFunc(copies, func(c Copy) bool {
-			return c.State != Ready && (c.State != Taken || !k.spec.BrowseUnsettled) || c.Message == nil
+			if c.State == Taken && k.spec.BrowseUnsettled && c.Message != nil {
+				return c.Message.Expires != 0 && c.Message.Expires <= q.now
+			}
+			return c.State != Ready || c.Message == nil
 		})
 		q.browsing = append(q.browsing, k)
 	})

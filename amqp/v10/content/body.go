@@ -14,8 +14,9 @@ const (
 	// encodedBody is a value that other protocols have no form for. They get its
 	// sections as they are, and encodedType as the message's type, as from RabbitMQ.
 	encodedBody jms.BodyKind = "encoded"
-	encodedType              = "amqp-1.0"
 )
+
+const encodedType = "amqp-1.0"
 
 // bodyKinds has the kinds by their numbers in x-opt-jms-msg-type. The first is a message
 // without a body.

@@ -2,6 +2,8 @@ package content
 
 import (
 	"bytes"
+	"maps"
+	"slices"
 
 	"github.com/cairnmq/cairn/amqp/v10/wire"
 	"github.com/cairnmq/cairn/core"
@@ -84,14 +86,52 @@ func (e *Encoder) appendOwn(dst []byte, d *core.Delivery, to Dialect) []byte {
 func appendEdited(dst []byte, m *core.Message, rest []byte, to Dialect, showsRoute bool) []byte {
 	var h head
 	_ = h.parse(rest) // they were checked when it was accepted
-	dst = appendMap(dst, wire.DescMessageAnnotations, editedAnnotations(m, h.annotations(), showsRoute))
-	rest = rest[len(h.sections.MessageAnnotations):]
+	added, hidden := m.EditedHeaders()
+	applicationProperties, added := editedApplicationProperties(h.sections.ApplicationProperties, added, hidden)
+	dst = appendMap(dst, wire.DescMessageAnnotations, editedAnnotations(m, h.annotations(), added, hidden, showsRoute))
 	if to == JMS && m.Expires == 0 && h.properties.AbsoluteExpiryTime.Value != 0 {
 		// It is a dead letter, which a JMS client would discard as expired without showing it.
 		h.properties.AbsoluteExpiryTime = wire.Optional[int64]{}
-		dst, rest = h.properties.Append(dst), rest[len(h.sections.Properties):]
+		dst = h.properties.Append(dst)
+	} else {
+		dst = append(dst, h.sections.Properties...)
 	}
-	return append(dst, rest...)
+	return append(append(dst, applicationProperties...), h.bodyStart...)
+}
+
+// editedApplicationProperties gives the section as it is, unless it has a header that acts
+// once. That is renamed, or else a client that sends the message on would have it delayed or
+// dropped again. It also gives the added headers that it has not used for that.
+func editedApplicationProperties(section wire.Value, added, hidden props.Table) (wire.Value, props.Table) {
+	if len(hidden) == 0 {
+		return section, added
+	}
+	edited, renamed := false, map[string]wire.Value{}
+	isHidden := func(name string) bool {
+		_, found := hidden.Get(name)
+		return found
+	}
+	for key, value := range section.Content().Entries() {
+		if name := key.Text(); isHidden(name) {
+			edited = true
+			if original := message.OriginalName(name); original != "" {
+				renamed[original], added = value, added.Without(original)
+			}
+		}
+	}
+	if !edited {
+		return section, added
+	}
+	var entries wire.Builder
+	for key, value := range section.Content().Entries() {
+		if name := key.Text(); !isHidden(name) && renamed[name] == nil {
+			entries.Add(key, value)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(renamed)) {
+		entries.Add(wire.String(name), renamed[name])
+	}
+	return appendMap(nil, wire.DescApplicationProperties, &entries), added
 }
 
 // appendMap appends a section, unless it would be empty.
@@ -104,8 +144,7 @@ func appendMap(dst []byte, section wire.Descriptor, entries *wire.Builder) []byt
 
 // editedAnnotations puts the broker's edits beside the sender's annotations, whose bytes
 // are kept.
-func editedAnnotations(m *core.Message, senders wire.Value, showsRoute bool) *wire.Builder {
-	added, hidden := m.EditedHeaders()
+func editedAnnotations(m *core.Message, senders wire.Value, added, hidden props.Table, showsRoute bool) *wire.Builder {
 	if senders.Get(annotationDeliveryTime) != nil { // it stays, as JMSDeliveryTime: a time that has passed delays nothing
 		added, hidden = added.Without("x-original-deliver-at"), hidden.Without("x-deliver-at")
 	}

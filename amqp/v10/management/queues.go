@@ -33,19 +33,20 @@ func (n Node) putQueue(r request) (response, error) {
 }
 
 func (n Node) describeQueue(status int, name string) (response, error) {
-	for _, q := range n.Broker.Queues(n.Client.Vhost(), name) {
-		kind := "classic"
-		if q.Settings.Quorum {
-			kind = "quorum"
-		}
-		return response{status, wire.Map(
-			wire.String("name"), wire.String(q.Name), wire.String("vhost"), wire.String(q.Vhost), wire.String("type"), wire.String(kind),
-			wire.String("durable"), wire.Bool(q.Durable), wire.String("auto_delete"), wire.Bool(q.AutoDelete), wire.String("exclusive"), wire.Bool(q.Exclusive),
-			wire.String("arguments"), content.Map(q.Args), wire.String("leader"), wire.String(n.Name), wire.String("replicas"), wire.Strings(n.Name),
-			wire.String("message_count"), wire.Ulong(uint64(q.Ready)), wire.String("consumer_count"), wire.Uint(uint32(q.Consumers)),
-		)}, nil
+	found := n.Broker.Queues(n.Client.Vhost(), name)
+	if len(found) == 0 {
+		return done, fault.New(fault.NotFound, "the queue '%s' has been deleted", name)
 	}
-	return done, fault.New(fault.NotFound, "the queue '%s' has been deleted", name)
+	q, kind := found[0], "classic"
+	if q.Settings.Quorum {
+		kind = "quorum"
+	}
+	return response{status, wire.Map(
+		wire.String("name"), wire.String(q.Name), wire.String("vhost"), wire.String(q.Vhost), wire.String("type"), wire.String(kind),
+		wire.String("durable"), wire.Bool(q.Durable), wire.String("auto_delete"), wire.Bool(q.AutoDelete), wire.String("exclusive"), wire.Bool(q.Exclusive),
+		wire.String("arguments"), content.Map(q.Args), wire.String("leader"), wire.String(n.Name), wire.String("replicas"), wire.Strings(n.Name),
+		wire.String("message_count"), wire.Ulong(uint64(q.Ready)), wire.String("consumer_count"), wire.Uint(uint32(q.Consumers)),
+	)}, nil
 }
 
 func (n Node) deleteQueue(r request) (response, error) {
