@@ -87,4 +87,17 @@ class Composites extends Scenario {
         send(other, "b");
         same(Set.copyOf(browse(both, null)), Set.of("a", "b"));
     }
+
+    @Case
+    void aNameThatIsListedTwiceCountsOnce() throws Exception {
+        send(queue("q," + name + ".q"), "a");
+        expectLeft(queue, "a");
+    }
+
+    @Case
+    void aSubscriberOfTwoTopicsGetsACopyFromEach() throws Exception {
+        var consumer = session.createConsumer(topic("*"));
+        send(topic("a," + name + ".b"), "copy");
+        expectOnly(consumer, topic, "copy", "copy");
+    }
 }

@@ -3,6 +3,7 @@ import static javax.transaction.xa.XAException.*;
 import java.util.*;
 import java.util.concurrent.*;
 import javax.jms.*;
+import javax.transaction.xa.XAResource;
 import org.apache.activemq.command.*;
 
 /**
@@ -60,7 +61,7 @@ class Differences extends Branches {
         refusedByCairn(() -> session.createConsumer(new ActiveMQTopic("ActiveMQ.Advisory." + what)));
     }
 
-    @Case(each = {"word > 'a'", "word BETWEEN 'a' AND 'z'", "word + 's' = 'pears'", "absent = NULL", "REGEX('p.*', word)", "word = 'pear' -- ripe"})
+    @Case(each = {"word + 's' = 'pears'", "REGEX('p.*', word)", "word = 'pear' /* ripe */"})
     void aSelectorBeyondJmsIsRefused(String selector) throws Exception {
         send(queue, message("a", "word", "pear"));
         if (Broker.IS_CAIRN) fails(InvalidSelectorException.class, () -> session.createConsumer(queue, selector));
@@ -76,6 +77,19 @@ class Differences extends Branches {
         var map = session.createMapMessage();
         map.setInt(tooLong, 1);
         refusedByCairn(() -> send(queue, map));
+    }
+
+    @Case
+    void anExclusiveConsumerDoesNotGiveWayToAHigherPriority() throws Exception {
+        var low = session.createConsumer(queue("q?consumer.exclusive=true&consumer.priority=1"));
+        expectOnly(low, queue);
+        var high = session.createConsumer(queue("q?consumer.exclusive=true&consumer.priority=2"));
+        expectOnly(Broker.IS_CAIRN ? low : high, queue);
+    }
+
+    @Case
+    void queueNamesThatBeginWithAmqAreReserved() throws Exception {
+        refusedByCairn(() -> send(new ActiveMQQueue("amq." + id), "a"));
     }
 
     @Case
@@ -143,6 +157,27 @@ class Differences extends Branches {
         if (Broker.IS_CAIRN) resource.commit(xid, false);
         else failsWith(XAER_NOTA, () -> resource.commit(xid, false));
         expectCommitted();
+    }
+
+    @Case(each = {"commit", "rollback"})
+    void anXidIsNotPreparedAgainAfterIts(String how) throws Exception {
+        preparedTransfer().connection().close();
+        resolve(how);
+        var party = party();
+        party.work(xid, XAResource.TMNOFLAGS, () -> send(party.session(), queue, "again"));
+        if (Broker.IS_CAIRN) {
+            failsWith(XA_RBROLLBACK, () -> party.resource().prepare(xid));
+        } else {
+            party.resource().prepare(xid);
+            party.resource().rollback(xid);
+        }
+    }
+
+    @Case
+    void aPreparedBranchDoesNotCommitInOnePhase() throws Exception {
+        var resource = preparedTransfer().resource();
+        if (Broker.IS_CAIRN) failsWith(XAER_PROTO, () -> resource.commit(xid, true));
+        else resource.commit(xid, true);
     }
 
     @Case

@@ -33,6 +33,28 @@ class DurableSubscriptions extends Scenario {
     }
 
     @Case
+    void itKeepsTransientMessagesToo() throws Exception {
+        durable(topic, null).close();
+        send(topic, message("a"), DeliveryMode.NON_PERSISTENT, 4, 0);
+        expectOnly(durable(topic, null), "a");
+    }
+
+    @Case
+    void itsNameAndClientIdMayBeLong() throws Exception {
+        var in = session(connect("jms.clientID=" + id + "c".repeat(300)), AUTO);
+        in.createDurableSubscriber(topic, "s".repeat(300)).close();
+        send(topic, "a");
+        expect(in.createDurableSubscriber(topic, "s".repeat(300)), "a");
+    }
+
+    @Case
+    void anEmptySelectorIsNone() throws Exception {
+        durable(topic, null).close();
+        send(topic, "a");
+        expectOnly(durable(topic, ""), "a");
+    }
+
+    @Case
     void itIsKeyedByClientIdAndName() throws Exception {
         var stranger = session(connect("jms.clientID=" + id + "2"), AUTO);
         stranger.createDurableSubscriber(topic, "s").close();

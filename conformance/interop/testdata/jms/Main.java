@@ -18,7 +18,7 @@ public class Main {
             Topics.class, DurableSubscriptions.class, Temporaries.class, Composites.class, Sending.class,
             Xa.class);
     static final List<Class<? extends Scenario>> ON_CAIRN = List.of(
-            Policies.class, Access.class, WithStomp.class, WithAmqp.class);
+            Churn.class, Policies.class, Access.class, WithStomp.class, WithAmqp.class);
 
     record Run(Class<? extends Scenario> subject, Method method, String options, String value) {
         String name() {

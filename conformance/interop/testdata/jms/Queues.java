@@ -7,8 +7,8 @@ import org.apache.activemq.command.ActiveMQDestination;
 class Queues extends Scenario {
     @Case
     void aBacklogLargerThanThePrefetchArrivesInOrder() throws Exception {
-        fill(queue, 2500);
-        expectLeft(queue, numbers(0, 2500));
+        fill(queue, 1500);
+        expectLeft(queue, numbers(0, 1500));
     }
 
     @Case

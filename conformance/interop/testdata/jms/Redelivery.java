@@ -105,6 +105,17 @@ class Redelivery extends Scenario {
         same(expect(session.createConsumer(queue), "a").getJMSRedelivered(), true);
     }
 
+    @Case(options = {"", PREFETCH_ONE, NO_PREFETCH})
+    void aRollbackAndACloseCountAsOneDelivery() throws Exception {
+        send(queue, "a", "b");
+        for (int delivery = 1; delivery <= 4; delivery++) {
+            var in = session(TRANSACTED);
+            expectDelivery(delivery, in.createConsumer(queue), "a", "b");
+            in.rollback();
+            in.close();
+        }
+    }
+
     @Case
     void aRedeliveryToOneSubscriberIsNotOneToAnother() throws Exception {
         var in = session(TRANSACTED);

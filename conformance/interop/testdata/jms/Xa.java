@@ -294,4 +294,30 @@ class Xa extends Branches {
         }
         expect(deadLetters(sent), "poison");
     }
+
+    @Case
+    void anXidCanBeUsedAgainAfterACommitInOnePhase() throws Exception {
+        var party = party();
+        for (var text : List.of("a", "b")) {
+            party.work(xid, TMNOFLAGS, () -> send(party.session(), queue, text));
+            party.resource().commit(xid, true);
+        }
+        expectLeft(queue, "a", "b");
+    }
+
+    @Case
+    void anUnpreparedBranchDoesNotCommitInTwoPhases() throws Exception {
+        var party = transfer();
+        fails(XAException.class, () -> party.resource().commit(xid, false));
+        expectLeft(other);
+    }
+
+    @Case
+    void anEndedBranchIsRolledBackWhenItsConnectionCloses() throws Exception {
+        var party = party();
+        party.work(xid, TMNOFLAGS, () -> send(party.session(), queue, "a"));
+        party.connection().close();
+        failsWith(XAER_NOTA, () -> party().resource().commit(xid, true));
+        expectLeft(queue);
+    }
 }
