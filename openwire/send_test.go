@@ -145,3 +145,17 @@ func TestALoginIsRefusedWithItsCause(t *testing.T) {
 		t.Errorf("an old client is told %q", e.Message)
 	}
 }
+
+func TestAListNamedCCOrBCCIsAnOrdinaryProperty(t *testing.T) {
+	b := startBroker(t, core.Limits{})
+	b.declare("audit")
+	c := b.connect()
+	m, recipients := c.message(queue("q"), "mail"), wire.Value{Tag: wire.TagList, Data: wire.Stream(nil).Append(wire.String(wire.Text("audit")))}
+	m.Properties = m.Properties.Append(wire.Text("CC"), recipients).Append(wire.Text("BCC"), recipients)
+	c.ok(m)
+	c.consume(1, queue("q"), 1)
+	if got := c.receive("mail", 0).Message.Properties; !bytes.Equal(got, m.Properties) {
+		t.Errorf("the properties are %q, want %q", got, m.Properties)
+	}
+	b.holds("audit")
+}

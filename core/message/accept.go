@@ -167,10 +167,11 @@ func (a *Accepted) readHeaders() error {
 				m.group = hashGroup(text)
 			}
 		case headerCC, headerBCC:
+			// These names are reserved in 0-9-1. In STOMP and AMQP 1.0 an array has their meaning.
+			if m.Encoding == OpenWire || m.Encoding != AMQP091 && value.Type() != props.TypeArray {
+				continue
+			}
 			if value.Type() != props.TypeArray {
-				if m.Encoding != AMQP091 {
-					continue // only in 0-9-1 are these names reserved, and this is an ordinary header
-				}
 				return fault.New(fault.InvalidMessage, "invalid message: {unacceptable_type_in_header,%q,%s}", name, value.Type())
 			}
 			copied = true
