@@ -156,8 +156,8 @@ func (c *Client) submit() {
 	if u == nil {
 		return
 	}
+	u.storeProducers() // first, since the settlements may submit the sends in a part of their own
 	u.applySettlements()
-	u.storeProducers()
 	c.broker.store.Stage(&u.batch)
 	// A reply vouches for everything before it.
 	answered := u.answered || len(u.replies) > 0

@@ -46,3 +46,18 @@ func TestAProducerIsRememberedByOneRecordThatRunsOut(t *testing.T) {
 	}
 	forgotten(open, producerMemory+time.Hour)
 }
+
+// If one copy were stored ahead of the producer's number, a repeat after a crash would double it.
+func TestNoCopyOfASendIsStoredWhileItWaitsForAnotherQueue(t *testing.T) {
+	r := newRig(t, Options{})
+	r.declare("open", nil)
+	r.declare("full", tableOf("x-max-length", 0, "x-overflow", "reject-publish", "x-reject-on-discard", false))
+	for _, name := range []string{"open", "full"} {
+		r.must(r.client.Bind(BindingSpec{Source: "amq.fanout", Destination: name}))
+	}
+	p := persistent("", "m", tableOf("x-dedup-id", "which makes it wait"))
+	p.Exchange = "amq.fanout"
+	r.publish(r.client.NewSession(), p)
+	r.count("copies before the unit is submitted", r.client.vhost.queue("open").stats().Ready, 0)
+	r.count("copies after that", r.stats("open").Ready, 1)
+}

@@ -72,12 +72,18 @@ func (c *Client) send(a *message.Accepted, queues []*queueHost) (err error) {
 	}
 	var how placement
 	how.setFor(a, queues, c.time())
-	var full []*queueHost
+	// All are asked before any gets its copy. Asking may submit the unit, and the copies belong in one.
+	const usualQueues = 64
+	answers := make([]admission, 0, usualQueues)
 	for _, q := range queues {
-		if answer := c.ask(q, a, true); answer == refusedAsFull {
+		answers = append(answers, c.ask(q, a, true))
+	}
+	var full []*queueHost
+	for i, q := range queues {
+		if answers[i] == refusedAsFull {
 			full = append(full, q)
 		} else {
-			c.work().place(q, a.Message, c.time(), &how, answer)
+			c.work().place(q, a.Message, c.time(), &how, answers[i])
 		}
 	}
 	// Last, so that a queue which gets the message and its dead letter gets them in that order.
