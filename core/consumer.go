@@ -97,6 +97,9 @@ type Consumer struct {
 	hasSettled bool   // one of its deliveries has had an outcome
 	unsettled  int    // its deliveries in the session's list
 	unseenFrom uint64 // see SeenUpTo
+	// overdue stands in for Session.overdue if it RetriesItself. Its client acks each
+	// consumer's deliveries apart, so another's ack says nothing of this one's.
+	overdue uint64
 	// open has, if it listsOpen, the tags that a settlement of a later one would
 	// cover, ascending. It may have some that are settled.
 	open []uint64
@@ -184,7 +187,8 @@ func (q *queueHost) checkNewConsumer(spec *ConsumerSpec) error {
 		return nil
 	}
 	errExclusive := func() error { return fault.New(fault.AccessRefused, "%s in exclusive use", q) }
-	if spec.Exclusive && q.settings().SingleActive {
+	// RabbitMQ refuses this. A durable subscriber is exclusive without having asked to be.
+	if spec.Exclusive && q.settings().SingleActive && !strings.HasPrefix(q.name, subscriptionPrefix) {
 		return errExclusive()
 	}
 	for state := range q.state.Consumers() {

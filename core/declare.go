@@ -36,8 +36,16 @@ type QueueStatus struct {
 	Consumers int
 }
 
+const madeUpBytes = 16
+
 func madeUpName(prefix string) string {
-	return prefix + base64.RawURLEncoding.EncodeToString(randomBytes(16))
+	return prefix + base64.RawURLEncoding.EncodeToString(randomBytes(madeUpBytes))
+}
+
+// looksMadeUp says whether madeUpName could have put this after its prefix.
+func looksMadeUp(text string) bool {
+	random, err := base64.RawURLEncoding.DecodeString(text)
+	return err == nil && len(random) == madeUpBytes
 }
 
 var lineBreaks = strings.NewReplacer("\r", "", "\n", "")

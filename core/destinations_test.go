@@ -93,3 +93,25 @@ func TestAUniqueClientIDHasOneHolderAtATime(t *testing.T) {
 	holder.Close()
 	r.must(r.client.SetClientID("app", true))
 }
+
+func TestNoClientCanTakeOverANameThatTheBrokerHasMadeUp(t *testing.T) {
+	r := newRig(t, Options{})
+	requester := r.another()
+	replies, err := requester.DeclareQueue(QueueSpec{Exclusive: true})
+	r.must(err)
+	requester.Close()
+	same, _ := ParseTemporary(replies.Name, false)
+	_, err = r.client.CreateTemporary(same)
+	r.refused(err, fault.AccessRefused, "the broker")
+}
+
+func TestASingleActiveSubscriptionTakesItsOneSubscriber(t *testing.T) {
+	r := newRig(t, Options{})
+	spec := durableOn("a", StartAfresh)
+	spec.Queue.Name, spec.Queue.Args = NamedSubscription("client", "s"), tableOf("x-single-active-consumer", true)
+	r.ensure(spec)
+	subscriber := ConsumerSpec{Queue: spec.Queue.Name, Exclusive: true}
+	s, _ := r.take(subscriber)
+	_, err := s.Subscribe(subscriber)
+	r.refused(err, fault.AccessRefused, "exclusive")
+}

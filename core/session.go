@@ -1,6 +1,7 @@
 package core
 
 import (
+	"iter"
 	"maps"
 	"slices"
 	"sync/atomic"
@@ -136,10 +137,7 @@ func (s *Session) onTimeout() {
 				next = min(next, d.deadline)
 				continue
 			}
-			if s.overdue == nil {
-				s.overdue = map[*queueHost]uint64{}
-			}
-			s.overdue[d.consumer.queue] = d.tag
+			s.noteOverdue(d)
 			s.withdraw(u, d, Failed, "")
 		}
 		s.unsettled.trim()
@@ -147,6 +145,17 @@ func (s *Session) onTimeout() {
 		s.watchTimeout(now, next)
 	})
 	u.submit()
+}
+
+func (s *Session) noteOverdue(d *delivery) {
+	if d.consumer.spec.RetriesItself {
+		d.consumer.overdue = d.tag
+		return
+	}
+	if s.overdue == nil {
+		s.overdue = map[*queueHost]uint64{}
+	}
+	s.overdue[d.consumer.queue] = d.tag
 }
 
 // withdraw takes a delivery from the client, which has not settled it. The caller
@@ -207,31 +216,30 @@ func (s *Session) giveBackFor(k *Consumer) {
 	u, o := s.client.work(), &s.client.outbox
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	isThis := func(other *Consumer) bool { return other == k }
-	if o.takeBack(u, isThis); k.unsettled > 0 {
-		s.giveBack(u, true, isThis)
+	if o.takeBack(u, func(other *Consumer) bool { return other == k }); k.unsettled > 0 {
+		s.giveBack(u, true, s.unsettled.inRange(All().Of(k)))
 	}
 }
 
-// giveBack returns the deliveries of the chosen consumers, which have stopped,
-// except those that an open transaction settles. The caller holds outbox.mu.
+// giveBack returns the open deliveries of consumers that have stopped. The caller
+// holds outbox.mu.
 //
 // A consumer that leaves in good order has not failed on what it had prefetched.
 // If it has settled nothing it may have given up on its oldest delivery, and that
 // one fails, so that a poison message still runs out of deliveries.
-func (s *Session) giveBack(u *unit, inGoodOrder bool, chosen func(*Consumer) bool) {
+func (s *Session) giveBack(u *unit, inGoodOrder bool, open iter.Seq[*delivery]) {
 	perQueue := map[*queueHost]int{}
-	for d := range s.unsettled.all() {
-		if d.isOpen() && chosen(d.consumer) && !d.isUnseen() {
+	for d := range open {
+		if !d.isUnseen() {
 			perQueue[d.consumer.queue]++
 		}
 	}
-	for d := range s.unsettled.all() {
+	for d := range open {
 		switch {
-		case !d.isOpen() || !chosen(d.consumer):
 		case d.isUnseen():
 			s.withdraw(u, d, Unseen, "")
-		case s.client.isStopping() || inGoodOrder && !d.consumer.spec.LeavingFails && d.consumer.hasSettled && d.retries.failures == 0: // as it has, after its oldest
+		case s.client.isStopping() || inGoodOrder && !d.consumer.spec.LeavingFails && d.consumer.hasSettled && d.retries.failures == 0:
+			// To withdraw a consumer's oldest delivery sets hasSettled, so the rest come here.
 			s.withdraw(u, d, Released, "")
 		case perQueue[d.consumer.queue] > 1:
 			s.withdraw(u, d, queue.FailedAmongMany, "")
@@ -268,9 +276,8 @@ func (s *Session) close(inGoodOrder bool) {
 	}
 	u, consumers := c.work(), slices.Collect(maps.Keys(s.consumers))
 	c.outbox.locked(func() {
-		isOurs := func(k *Consumer) bool { return k.session == s }
-		c.outbox.takeBack(u, isOurs)
-		s.giveBack(u, inGoodOrder, isOurs)
+		c.outbox.takeBack(u, func(k *Consumer) bool { return k.session == s })
+		s.giveBack(u, inGoodOrder, s.unsettled.inRange(All()))
 		for d := range s.unsettled.all() { // an XA branch has these, and now cannot commit
 			s.withdraw(u, d, Released, "")
 		}

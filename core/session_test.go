@@ -228,3 +228,27 @@ func TestAMessageOnItsWayBackIsStillCounted(t *testing.T) {
 		r.count("unacked", r.client.vhost.queue("q").stats().Unacked, 3)
 	}
 }
+
+func TestAnotherConsumersLateAckDoesNotHideATimeout(t *testing.T) {
+	r := newRig(t, Options{})
+	r.declare("q", tableOf("x-consumer-timeout", 1000, "x-max-deliveries", 1, "x-error-queue", "errors"))
+	s, spec := r.client.NewSession(), ConsumerSpec{Queue: "q", RetriesItself: true}
+	first, _ := r.subscribe(s, spec)
+	second, _ := r.subscribe(s, spec)
+	r.fill("q", 2)
+	r.quiesce()
+	r.pass(1001)
+	r.must(s.Settle(Between(2, 2).Of(second), Accepted, "", nil))
+	second.Leave()
+	r.put(persistent("q", "in time", nil))
+	r.quiesce()
+
+	tx := r.begin(s)
+	r.must(s.Settle(Through(1, 3).Of(first), Accepted, "", tx))
+	_, err := tx.Commit()
+	r.refused(err, fault.RolledBack, "withdrawn")
+
+	r.must(s.Settle(Through(3, 3).Of(first), Accepted, "", tx))
+	_, err = tx.Commit()
+	r.must(err)
+}

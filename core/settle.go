@@ -110,7 +110,7 @@ func (s *Session) Settle(r Range, outcome Outcome, errorName string, tx *Tx) err
 	if err != nil {
 		return err
 	}
-	if len(s.overdue) > 0 && !stays {
+	if !stays {
 		s.coverOverdue(r, cumulative, tx)
 	}
 	if k := cumulative; k != nil {
@@ -181,6 +181,16 @@ func (s *Session) checkRange(r Range, outcome Outcome, tx *Tx) (cumulative *Cons
 // coverOverdue makes a transaction fail if it settles, along with later ones, a
 // delivery that has timed out: its sends may hold that one's results.
 func (s *Session) coverOverdue(r Range, cumulative *Consumer, tx *Tx) {
+	if k := r.only; k != nil && k.overdue != 0 && r.covers(k.overdue) {
+		if tx != nil {
+			tx.withdrawn = k.overdue
+		} else {
+			k.overdue = 0
+		}
+	}
+	if len(s.overdue) == 0 {
+		return
+	}
 	for q, last := range s.overdue {
 		if r.covers(last) && (r.only == nil || r.only.queue == q) || cumulative != nil && cumulative.queue == q && last < r.last {
 			if tx != nil {

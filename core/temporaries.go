@@ -112,6 +112,9 @@ func (c *Client) HasTemporary(t Temporary) bool {
 // CreateTemporary makes up an id if t has none. To create one again does nothing.
 func (c *Client) CreateTemporary(t Temporary) (Temporary, error) {
 	v, watched := c.vhost, t.ID != ""
+	if looksMadeUp(t.ID) { // it would get the replies to a requester that has gone
+		return t, fault.New(fault.AccessRefused, "only the broker gives a temporary destination a name such as %q", t.ID)
+	}
 	t.ID = cmp.Or(t.ID, madeUpName(""))
 	name, kind := t.Name(), "queue"
 	if t.Topic {

@@ -238,7 +238,7 @@ func (t *Tx) abandon(u *unit) {
 			}
 		}
 		if s.unsettled.reopen(deliveries); orphans {
-			s.giveBack(u, true, func(k *Consumer) bool { return k.left })
+			s.giveBack(u, true, s.unsettled.orphans())
 		}
 	})
 }

@@ -124,6 +124,17 @@ func (list *unsettledList) inRange(r Range) iter.Seq[*delivery] {
 	}
 }
 
+// orphans gives the open deliveries of consumers that have left.
+func (list *unsettledList) orphans() iter.Seq[*delivery] {
+	return func(yield func(*delivery) bool) {
+		for d := range list.inRange(All()) {
+			if d.consumer.left && !yield(d) {
+				return
+			}
+		}
+	}
+}
+
 func (list *unsettledList) isOpen(tag uint64) bool {
 	d := list.find(tag)
 	return d != nil && d.isOpen()
