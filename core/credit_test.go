@@ -239,3 +239,15 @@ func TestATagOfAnotherConsumerLeavesItToACumulativeAck(t *testing.T) {
 	s.Close()
 	r.drain("q", "2")
 }
+
+func TestAnswersToDrainsCountAsUnreadReplies(t *testing.T) {
+	r := newRig(t, Options{})
+	r.declare("q", nil)
+	k, _ := r.subscribeByGrant(r.client.NewSession())
+	for range 20_000 {
+		k.Drain()
+	}
+	if unread := r.client.outbox.unreadReplies(); unread <= maxUnreadReplies {
+		t.Errorf("they count as %d bytes, so a client that reads none could go on asking", unread)
+	}
+}

@@ -126,13 +126,14 @@ func (o *outbox) send(bytes int, replies ...Reply) {
 	p.items[len(p.items)-1].count += int64(len(replies))
 }
 
-// push queues what is neither a delivery nor a reply.
+// push queues what is neither a delivery nor a reply. It counts as a reply while it is
+// unread, since a client can ask for any number of drains.
 func (o *outbox) push(item output) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if !o.broken && !o.closed {
 		p := o.fill()
-		p.items = append(p.items, item)
+		p.items, p.replyBytes = append(p.items, item), p.replyBytes+deliveryWeight
 	}
 }
 

@@ -56,8 +56,8 @@ func (k *consumer) settleNow(a *wire.MessageAck, outcome core.Outcome) {
 			_ = k.settle(&wire.MessageAck{Last: end, Count: 1, Cause: a.Cause}, outcome, nil)
 		}
 	}
-	if a.Kind == wire.AckPoison && k.pulls > 0 && bytes.HasPrefix(a.Cause.Message, []byte(suppressedDuplicate)) {
-		k.pull(k.lastPull) // the client still waits, and does not ask again
+	if a.Kind == wire.AckPoison && k.hasPulled && bytes.HasPrefix(a.Cause.Message, []byte(suppressedDuplicate)) {
+		k.pull(k.pullTimeout) // the client still waits, and does not ask again
 	}
 }
 

@@ -44,5 +44,5 @@ func (c *connection) watchTemporaries(id wire.ConsumerID, places []place) error 
 			Data: &wire.DestinationInfo{Destination: subject.onWire(), Remove: !exists},
 		}}))
 	})
-	return nil
+	return c.client.Flush() // the notices may be many, so the next command waits until they are read
 }

@@ -59,6 +59,7 @@ func (c *connection) HandleInput() error {
 			continue
 		}
 		if size == 0 || size > int64(len(input)) {
+			c.decoder = wire.Decoder{} // or its last message would keep a large frame in memory
 			return nil
 		}
 		frame := input[:size]

@@ -28,9 +28,9 @@ type consumer struct {
 
 	prefetch     int
 	receivedUpTo uint64 // the last tag that the application is known to have
-	lastPull     int64  // its timeout
-	pulls        int    // how many there have been
-	pullTimer    *time.Timer
+	hasPulled    bool
+	pullTimeout  int64  // of the last pull, in milliseconds: 0 is for ever, and less is no wait
+	stopTimeout  func() // nil unless a pull has had a timer
 }
 
 // source is a consumer's part in one of core's queues, and the sink of that.
@@ -225,32 +225,25 @@ func (k *consumer) pull(timeout int64) {
 		return
 	}
 	k.endPull()
-	k.lastPull = timeout
+	k.hasPulled, k.pullTimeout = true, timeout
 	for _, s := range k.sources {
 		if !k.browses {
 			s.exhausted.Store(false)
 		}
 		s.core.SetCredit(1)
 	}
-	switch pull := k.pulls; {
+	switch {
 	case k.browses: // the answer is its next message, or its end
 	case timeout < 0:
 		k.drain()
 	case timeout > 0 && timeout < math.MaxInt64/int64(time.Millisecond):
-		k.pullTimer = time.AfterFunc(time.Duration(timeout)*time.Millisecond, func() {
-			k.connection.driver.Post(func() error {
-				if k.pulls == pull {
-					k.drain()
-				}
-				return nil
-			})
-		})
+		k.stopTimeout = k.connection.driver.PostAfter(time.Duration(timeout)*time.Millisecond, k.drain)
 	}
 }
 
 func (k *consumer) endPull() {
-	if k.pulls++; k.pullTimer != nil {
-		k.pullTimer.Stop()
+	if k.stopTimeout != nil {
+		k.stopTimeout()
 	}
 }
 

@@ -64,6 +64,7 @@ func (c *connection) transact(info *wire.TransactionInfo) {
 	switch {
 	case info.Operation == wire.Recover:
 		c.reply(&wire.Response{Kind: wire.TypeDataArrayResponse, CorrelationID: info.CommandID, Transactions: c.prepared()})
+		_ = c.client.Flush() // the list may be long, so the next command waits until it is read; the driver meets any error again
 	case key.kind != wire.TypeXATransaction:
 		c.respond(&info.Header, c.transactLocally(key, info.Operation))
 	case len(key.xid) > maxIDLength:
@@ -109,6 +110,7 @@ func (c *connection) transactLocally(key transactionKey, operation wire.Operatio
 	delete(c.transactions, key)
 	switch {
 	case operation == wire.Rollback && t.tx != nil:
+		t.tx.FailOnlySettled() // which spares core a search of all the connection's deliveries
 		t.tx.Rollback("")
 	case operation == wire.Rollback:
 	case t.tx != nil:

@@ -58,6 +58,7 @@ func drive(ctx context.Context, b *core.Broker, c *Conn, p *Protocol) {
 		})()
 	}
 	defer d.takeDeferred()
+	defer d.posted.stopTimers()
 	c.run(func() error { return d.client.Pump(c) }, func() { d.end(d.readLoop()) }, d.client.Close)
 }
 
