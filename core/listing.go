@@ -29,6 +29,8 @@ type ExchangeInfo struct {
 	ExchangeDefinition
 	Policy  *Policy // the one that applies, or nil
 	BuiltIn bool
+	// Temporary says that it is a temporary topic, which ends with its connection.
+	Temporary bool
 }
 
 // queuesNamed gives all of a vhost's queues if name is "".
@@ -74,7 +76,8 @@ func (q *queueHost) info() QueueInfo {
 // Exchanges lists a vhost's exchanges.
 func (b *Broker) Exchanges(vhostName string) (list []ExchangeInfo) {
 	b.eachExchange(vhostName, func(v *vhost, x *exchange) {
-		info := ExchangeInfo{ExchangeDefinition{vhostName, x.ExchangeSpec}, nil, x.IsBuiltIn()}
+		_, temporary := ParseTemporary(x.Name, true) // no other exchange can have such a name
+		info := ExchangeInfo{ExchangeDefinition{vhostName, x.ExchangeSpec}, nil, x.IsBuiltIn(), temporary}
 		if i := slices.IndexFunc(v.policies, func(p policy) bool { return p.Name == x.Policy }); x.Policy != "" && i >= 0 {
 			info.Policy = &v.policies[i].Policy
 		}

@@ -1,7 +1,9 @@
 package admin_test
 
 import (
+	"bytes"
 	"fmt"
+	"net"
 	"os"
 	"strings"
 	"testing"
@@ -10,6 +12,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/cairnmq/cairn"
+	"github.com/cairnmq/cairn/openwire/wire"
 	"github.com/cairnmq/cairn/protocol/admin/api"
 )
 
@@ -37,6 +40,21 @@ func TestARabbitMQExportComesOverAndSaysWhatDidNot(t *testing.T) {
 	equal(t, fmt.Sprint(fetch[api.Imported](s, "POST /api/definitions?force=true "+rabbitExport())), fmt.Sprint(report))
 }
 
+// createTemporaryTopic does so as a Java client, which stays connected.
+func (s site) createTemporaryTopic() {
+	conn := must(net.Dial("tcp", s.broker.STOMPAddr()))
+	s.t.Cleanup(func() { _ = conn.Close() })
+	frames := wire.Append(nil, wire.LooseFormat(wire.NewestVersion, 0, 0))
+	frames = wire.Append(frames, &wire.ConnectionInfo{ConnectionID: wire.Text("ID:c"), User: wire.Text(s.user), Password: wire.Text(s.password)})
+	must(conn.Write(wire.Append(frames, &wire.DestinationInfo{
+		Header: wire.Header{ResponseRequired: true}, Destination: wire.Destination{Kind: wire.TypeTempTopic, Name: wire.Text("ID:c:1")},
+	})))
+	var got []byte
+	for buf := make([]byte, 1024); !bytes.HasSuffix(got, wire.AppendResponse(nil, 0)); {
+		got = append(got, buf[:must(conn.Read(buf))]...)
+	}
+}
+
 func TestAnExportImportsAsItself(t *testing.T) {
 	t.Parallel()
 	first, second := start(t, cairn.Config{}), start(t, cairn.Config{})
@@ -46,6 +64,7 @@ func TestAnExportImportsAsItself(t *testing.T) {
 		PUT /api/queues/%2F/a {"arguments": {"x-error-queue": "z-errors"}} => 201`)
 	_, ch := first.channel("/")
 	equal(t, ch.QueueBind(must(ch.QueueDeclare("", false, true, true, false, nil)).Name, "", "amq.fanout", false, nil), nil)
+	first.createTemporaryTopic()
 	exported := first.do("GET /api/definitions").body
 	equal(t, fmt.Sprint(fetch[api.Imported](second, "POST /api/definitions "+exported).Skipped), "[]")
 	equal(t, second.do("GET /api/definitions").body, exported)

@@ -65,7 +65,7 @@ func (c *call) exportAccess(d *api.Definitions) {
 
 // exportTopology leaves out what is built in, and what belongs to a connection.
 func (s *service) exportTopology(d *api.Definitions, vhost string) {
-	exchanges := keep(s.broker.Exchanges(vhost), func(x core.ExchangeInfo) bool { return !x.BuiltIn })
+	exchanges := keep(s.broker.Exchanges(vhost), func(x core.ExchangeInfo) bool { return !x.BuiltIn && !x.Temporary })
 	slices.SortFunc(exchanges, func(a, b core.ExchangeInfo) int { return strings.Compare(a.Name, b.Name) })
 	for _, x := range exchanges {
 		d.Exchanges = append(d.Exchanges, exchangeJSON(&x).ExchangeSpec)
