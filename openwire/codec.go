@@ -48,13 +48,21 @@ func (codec) View(head []byte) (v message.View, err error) {
 	if err := m.Join(head, nil); err != nil {
 		return v, err
 	}
+	const usualNumbers = 16
+	v.MessageID = make([]byte, 0, len(m.ID.Producer.Connection)+usualNumbers)
+	readView(&v, &m)
+	return v, nil
+}
+
+// readView replaces v, and reuses the memory of its MessageID.
+func readView(v *message.View, m *wire.Message) {
+	*v = message.View{View: props.View{MessageID: v.MessageID[:0]}}
 	v.Flags, v.Priority, v.DeliveryMode = props.HasPriority|props.HasDeliveryMode, m.Priority, message.ModeTransient
 	if m.Persistent {
 		v.DeliveryMode = message.ModePersistent
 	}
 	if v.SenderAssignsID = !m.ID.IsNull(); v.SenderAssignsID {
-		const usualNumbers = 16
-		v.Flags, v.MessageID = v.Flags|props.HasMessageID, m.ID.AppendJMS(make([]byte, 0, len(m.ID.Producer.Connection)+usualNumbers))
+		v.Flags, v.MessageID = v.Flags|props.HasMessageID, m.ID.AppendJMS(v.MessageID)
 	}
 	if m.Timestamp > 0 {
 		v.Flags, v.Timestamp = v.Flags|props.HasTimestamp, m.Timestamp/1000
@@ -68,8 +76,7 @@ func (codec) View(head []byte) (v message.View, err error) {
 	if m.ReplyTo.Kind != 0 {
 		v.Flags, v.ReplyTo = v.Flags|props.HasReplyTo, replyToOf(m.ReplyTo)
 	}
-	viewProperties(&v.View, &m)
-	return v, nil
+	viewProperties(&v.View, m)
 }
 
 func viewProperties(v *props.View, m *wire.Message) {

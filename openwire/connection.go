@@ -6,6 +6,7 @@ import (
 
 	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/core/fault"
+	"github.com/cairnmq/cairn/core/message"
 	"github.com/cairnmq/cairn/openwire/wire"
 	"github.com/cairnmq/cairn/protocol"
 )
@@ -32,6 +33,7 @@ type connection struct {
 	decoder    wire.Decoder
 	skip       int64 // bytes that are left of a frame which is too large
 	publishing core.Publishing
+	view       message.View // of publishing
 	replay     replay
 
 	producers    members[*producer]

@@ -9,6 +9,7 @@ import (
 	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/core/fault"
 	"github.com/cairnmq/cairn/core/message"
+	"github.com/cairnmq/cairn/core/props"
 	"github.com/cairnmq/cairn/openwire/wire"
 	"github.com/cairnmq/cairn/protocol/jms"
 )
@@ -117,10 +118,12 @@ func (c *connection) publish(p *producer, m *wire.Message, frame []byte, tx *cor
 	if err := checkMessage(m, c.limits); err != nil {
 		return err
 	}
-	c.publishing = core.Publishing{Encoding: message.OpenWire, Expires: max(m.Expiration, 0), SentAt: m.Timestamp}
+	c.publishing = core.Publishing{Encoding: message.OpenWire, Expires: max(m.Expiration, 0), SentAt: m.Timestamp, View: &c.view}
+	readView(&c.view, m)
 	c.publishing.Props, c.publishing.Body = m.Split(frame)
 	err := jms.Send(c.session, &c.publishing, p.to, tx)
 	c.publishing.Props, c.publishing.Body = nil, nil
+	c.view.View = props.View{MessageID: c.view.MessageID} // an idle connection pins no message
 	return err
 }
 

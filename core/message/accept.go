@@ -42,6 +42,10 @@ type Publishing struct {
 	NeverExpires bool
 	TextImplied  bool // see Message.TextImplied
 
+	// View, if not nil, is what the Codec would give, from an adapter that has it at hand.
+	// Only its Headers are kept.
+	View *View
+
 	edited *Message // see Message.Republish
 }
 
@@ -79,7 +83,9 @@ func (a *Accepted) Accept(p *Publishing, id ID, now int64, from Sender, limits L
 		return fault.New(fault.InvalidName, "a routing key or destination name has at most %d bytes, and this one has %d", MaxName, len(p.RoutingKey))
 	}
 	var v View
-	if err := p.Encoding.decode(p.Props, &v); err != nil {
+	if p.View != nil {
+		v = *p.View
+	} else if err := p.Encoding.decode(p.Props, &v); err != nil {
 		return fault.New(fault.InvalidMessage, "invalid message: %v", err)
 	}
 	var notes *annotations

@@ -24,7 +24,14 @@ func (c *codec) fail(format string, args ...any) {
 	}
 }
 
-func (c *codec) cutShort() { c.fail("it ends in the middle of a field") }
+var errCutShort = &Error{"it ends in the middle of a field"}
+
+// cutShort calls nothing, which keeps the reads small enough to be inlined.
+func (c *codec) cutShort() {
+	if c.buf = nil; c.err == nil {
+		c.err = errCutShort
+	}
+}
 
 // finish ends a read that was to use all of buf.
 func (c *codec) finish() error {
@@ -47,15 +54,22 @@ func (c *codec) take(n int) []byte {
 	return b
 }
 
-func (c *codec) byte(v *uint8) {
-	switch {
-	case !c.reads:
-		c.buf = append(c.buf, *v)
-	case len(c.buf) > 0:
-		*v, c.buf = c.buf[0], c.buf[1:]
-	default:
-		*v = 0
+// pass reads a byte, or writes and gives the one that it is given.
+func (c *codec) pass(b uint8) uint8 {
+	if !c.reads {
+		c.buf = append(c.buf, b)
+	} else if len(c.buf) > 0 {
+		b, c.buf = c.buf[0], c.buf[1:]
+	} else {
 		c.cutShort()
+		return 0
+	}
+	return b
+}
+
+func (c *codec) byte(v *uint8) {
+	if b := c.pass(*v); c.reads {
+		*v = b
 	}
 }
 
@@ -67,41 +81,40 @@ func (c *codec) bool(v *bool) {
 
 // present reads a flag, or writes and gives the one that it is given.
 func (c *codec) present(is bool) bool {
-	switch {
-	case !c.reads && is:
-		c.buf = append(c.buf, 1)
-	case !c.reads:
-		c.buf = append(c.buf, 0)
-	case len(c.buf) > 0:
-		is, c.buf = c.buf[0] != 0, c.buf[1:]
-	default:
-		c.cutShort()
-		return false
+	var flag uint8
+	if is {
+		flag = 1
 	}
-	return is
+	return c.pass(flag) != 0
 }
 
 func (c *codec) uint16(v *uint16) {
 	if !c.reads {
 		c.buf = binary.BigEndian.AppendUint16(c.buf, *v)
-	} else if b := c.take(2); b != nil {
-		*v = binary.BigEndian.Uint16(b)
+	} else if b := c.buf; len(b) >= 2 {
+		*v, c.buf = binary.BigEndian.Uint16(b), b[2:]
+	} else {
+		c.cutShort()
 	}
 }
 
 func (c *codec) int32(v *int32) {
 	if !c.reads {
 		c.buf = binary.BigEndian.AppendUint32(c.buf, uint32(*v))
-	} else if b := c.take(4); b != nil {
-		*v = int32(binary.BigEndian.Uint32(b))
+	} else if b := c.buf; len(b) >= 4 {
+		*v, c.buf = int32(binary.BigEndian.Uint32(b)), b[4:]
+	} else {
+		c.cutShort()
 	}
 }
 
 func (c *codec) int64(v *int64) {
 	if !c.reads {
 		c.buf = binary.BigEndian.AppendUint64(c.buf, uint64(*v))
-	} else if b := c.take(8); b != nil {
-		*v = int64(binary.BigEndian.Uint64(b))
+	} else if b := c.buf; len(b) >= 8 {
+		*v, c.buf = int64(binary.BigEndian.Uint64(b)), b[8:]
+	} else {
+		c.cutShort()
 	}
 }
 
@@ -119,11 +132,9 @@ func (c *codec) bareText(v *Text) {
 	if !c.reads {
 		text := v.Cut(MaxText)
 		c.buf = append(binary.BigEndian.AppendUint16(c.buf, uint16(len(text))), text...)
-		return
+	} else if b := c.take(2); b != nil {
+		*v = c.take(int(binary.BigEndian.Uint16(b)))
 	}
-	var n uint16
-	c.uint16(&n)
-	*v = c.take(int(n))
 }
 
 func (c *codec) bytes(v *[]byte) {
