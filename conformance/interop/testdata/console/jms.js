@@ -46,10 +46,10 @@ export const scenarios = {
     const { hostname: host, port } = new URL(process.env.AMQP_URL);
     const connection = rhea.connect({ host, port, username: "guest", password: "guest", container_id: "scanner-7", reconnect: false });
     try {
-      const sender = connection.open_sender("scans");
+      const sender = connection.open_sender("readings");
       await once(sender, "sendable");
       for (const body of ["first scan", "second scan"]) sender.send({ message_id: "scan-1", durable: true, body });
-      await awaitDepth("scans", 2);
+      await awaitDepth("readings", 2);
       await open(page, "connections");
       await page.getByRole("row", { name: /scanner-7.*AMQP 1.0/ }).getByRole("link").click();
       await sees(page, "Container idscanner-7");
@@ -57,12 +57,12 @@ export const scenarios = {
       connection.close();
     }
 
-    await open(page, "queues", "/", "scans");
+    await open(page, "queues", "/", "readings");
     await page.locator("summary", { hasText: "second scan" }).click();
     await press(page, "Delete this");
     await confirm(page, "Delete 1 message");
-    const { messages } = await api("GET", ["queues", "/", "scans", "messages"]);
+    const { messages } = await api("GET", ["queues", "/", "readings", "messages"]);
     assert.deepEqual(messages.map((m) => m.payload), ["first scan"]);
-    await api("DELETE", ["queues", "/", "scans"]);
+    await api("DELETE", ["queues", "/", "readings"]);
   }),
 };
