@@ -103,6 +103,9 @@ func (c *Client) pumpOnce(w Wire, d *Delivery) (open bool, err error) {
 	}
 	d.At = c.broker.clock.Now()
 	written, err := batch.write(w, d)
+	if _, unencodable := errors.AsType[*EncodeError](err); unencodable {
+		c.BeginShutdown() // before the client is told, and hangs up: that is to fail no delivery
+	}
 	if err = cmp.Or(err, w.Flush()); err != nil {
 		c.writeFailed(batch, written, w.Sent(), err)
 		return false, err
@@ -205,9 +208,6 @@ func (c *Client) settleWritten(batch *outputs) {
 // socket whole, and refuses further ones.
 func (c *Client) writeFailed(batch *outputs, written int, sent int64, cause error) {
 	unencodable, _ := errors.AsType[*EncodeError](cause)
-	if unencodable != nil {
-		c.BeginShutdown()
-	}
 	u, o := c.broker.newUnit(nil), &c.outbox
 	o.locked(func() {
 		for i := range batch.items {

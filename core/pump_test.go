@@ -38,3 +38,36 @@ func TestABrokenSocketUsesUpOnlyTheDeliveriesThatItTook(t *testing.T) {
 		}
 	}
 }
+
+// unencodable fails each delivery, and notes at a flush whether the client is stopping.
+type unencodable struct {
+	Wire
+	Sink
+	client   *Client
+	stopping bool
+}
+
+func (*unencodable) Deliver(*Delivery) error { return &EncodeError{"too wide"} }
+
+func (u *unencodable) Flush() error {
+	u.stopping = u.client.isStopping()
+	return nil
+}
+
+func TestAClientThatHangsUpOnAnUnencodableMessageIsAlreadyExcused(t *testing.T) {
+	r := newRig(t, Options{})
+	r.declare("q", nil)
+	r.fill("q", 1)
+	out := &unencodable{Wire: &r.wire, client: r.client}
+	k, err := r.client.NewSession().Subscribe(ConsumerSpec{Queue: "q", Sink: out})
+	if err != nil {
+		t.Fatal(err)
+	}
+	k.Start()
+	if err := r.client.Flush(); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := r.client.pumpOnce(out, new(Delivery)); err == nil || !out.stopping {
+		t.Errorf("the writer gave %v, and flushed with stopping=%t", err, out.stopping)
+	}
+}
