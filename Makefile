@@ -46,6 +46,7 @@ soak:
 	$(GO) test -count=1 -timeout 0 ./conformance -cluster -election-timeout 2s -parallel 32
 	$(GO) test -count=1 -timeout 0 -v ./conformance/bridge -run Failovers -faults 30 -messages 30000
 	$(GO) test -count=1 -timeout 0 -v ./conformance/stress -run 'Churn|1GiB' -soak 30m $(if $(filter Linux,$(shell uname)),-capped)
+	conformance/interop/run -timeout 0 -run 'TestSpring|TestFailover' -full-size
 
 FUZZTIME ?= 10m
 fuzz:

@@ -26,13 +26,16 @@ var quickJVM = []string{"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"}
 // javaProgram is compiled Java, which lasts as long as the test that compiled it.
 type javaProgram struct{ classPath string }
 
-// compileJava compiles a folder of testdata against ActiveMQ's client and any
-// further jars of /usr/share/java, which are named without ".jar".
+// compileJava compiles a folder of testdata, or an absolute one, against ActiveMQ's
+// client and any further jars of /usr/share/java, which are named without ".jar".
 func compileJava(t *testing.T, folder string, jars ...string) javaProgram {
 	t.Helper()
-	sources, err := filepath.Glob(filepath.Join("testdata", folder, "*.java"))
+	if !filepath.IsAbs(folder) {
+		folder = filepath.Join("testdata", folder)
+	}
+	sources, err := filepath.Glob(filepath.Join(folder, "*.java"))
 	if err != nil || len(sources) == 0 {
-		t.Fatalf("testdata/%s has no Java files (error: %v)", folder, err)
+		t.Fatalf("%s has no Java files (error: %v)", folder, err)
 	}
 	classes := t.TempDir()
 	path := []string{classes}

@@ -15,13 +15,16 @@ import (
 	"time"
 
 	_ "github.com/jackc/pgx/v5/stdlib"
+
+	"github.com/cairnmq/cairn/conformance/peers"
 )
 
-// postgres is Debian's PostgreSQL in a temporary folder. It listens only on a
-// socket there.
+// postgres is Debian's PostgreSQL in a temporary folder. It listens on a
+// socket there, and for JDBC on a loopback port.
 type postgres struct {
 	t        *testing.T
 	bin, dir string
+	port     string
 	owner    *syscall.Credential // set if the tests run as root, which PostgreSQL refuses
 	server   *exec.Cmd
 	exited   chan struct{}
@@ -37,7 +40,9 @@ func startPostgres(t *testing.T) *postgres {
 	dir, err := os.MkdirTemp("", "cairn-pg-")
 	succeed(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	p := &postgres{t: t, bin: filepath.Dir(found[len(found)-1]), dir: dir}
+	port, err := peers.LastingPorts(1)
+	succeed(t, err)
+	p := &postgres{t: t, bin: filepath.Dir(found[len(found)-1]), dir: dir, port: strconv.Itoa(port)}
 	if os.Geteuid() == 0 {
 		account, err := user.Lookup("postgres")
 		succeed(t, err)
@@ -61,7 +66,13 @@ func (p *postgres) command(program string, args ...string) *exec.Cmd {
 	return cmd
 }
 
-func (p *postgres) dsn() string { return "host=" + p.dir + " port=5432 user=bank dbname=postgres" }
+func (p *postgres) dsn() string {
+	return "host=" + p.dir + " port=" + p.port + " user=bank dbname=postgres"
+}
+
+func (p *postgres) jdbcURL() string {
+	return "jdbc:postgresql://127.0.0.1:" + p.port + "/postgres?user=bank"
+}
 
 // open gives a pool that keeps no connection from one use to the next, so that
 // it outlives a crash.
@@ -91,7 +102,7 @@ func (p *postgres) start(maxPrepared int) {
 				continue
 			}
 		}
-		server, exited := p.command("postgres", "-D", "data", "-k", p.dir, "-c", "listen_addresses=", "-c", "shared_buffers=8MB",
+		server, exited := p.command("postgres", "-D", "data", "-k", p.dir, "-h", "127.0.0.1", "-p", p.port, "-c", "shared_buffers=8MB",
 			"-c", "max_prepared_transactions="+strconv.Itoa(maxPrepared)), make(chan struct{})
 		server.Stdout, server.Stderr = log, log
 		succeed(p.t, server.Start())
