@@ -22,12 +22,6 @@ func (s *Session) StartBranch(xid string, join bool) (*Tx, error) {
 	return s.beginPart(xid, func() (*txn.Branch[*Tx], error) { return start(xid, c.user, c.number) })
 }
 
-// EnterBranch is StartBranch for a protocol that does not say whether it joins.
-func (s *Session) EnterBranch(xid string) (*Tx, error) {
-	c := s.client
-	return s.beginPart(xid, func() (*txn.Branch[*Tx], error) { return c.vhost.xa.StartOrJoin(xid, c.user, c.number, c.connectionID) })
-}
-
 func (s *Session) beginPart(xid string, enter func() (*txn.Branch[*Tx], error)) (*Tx, error) {
 	t, err := s.Begin()
 	if err != nil {
@@ -80,7 +74,7 @@ func (c *Client) CommitBranch(xid string) error { return c.finishBranch(xid, (*t
 // finishBranch rolls the branch back if finish fails.
 func (c *Client) finishBranch(xid string, finish func(*txWork) error) error {
 	parts, err := c.vhost.xa.Take(xid, c.user)
-	w := txWork{client: c, parts: parts}
+	w, noted := txWork{client: c, parts: parts}, slices.ContainsFunc(parts, func(t *Tx) bool { return t.noted })
 	if err == nil {
 		for _, t := range parts {
 			w.sends = append(w.sends, t.sends...)
@@ -91,6 +85,9 @@ func (c *Client) finishBranch(xid string, finish func(*txWork) error) error {
 	if err != nil {
 		c.rollbackParts(parts)
 		return err
+	}
+	if noted {
+		c.forgetBranch(xid)
 	}
 	w.countUnroutable()
 	for _, t := range parts {

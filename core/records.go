@@ -95,4 +95,5 @@ const (
 	idCommitted  = 'c'
 	idProducer   = 'p'
 	idRolledBack = 'r'
+	idBranch     = 'w'
 )

@@ -29,6 +29,7 @@ type Tx struct {
 	err       error // why it cannot commit
 	// decided says that the client has acked, nacked or failed something.
 	decided bool
+	noted   bool // the store has a note of who works in its branch
 	// withdrawn is the tag of a delivery that it settles and that the broker
 	// has taken back. outbox.mu guards it.
 	withdrawn uint64

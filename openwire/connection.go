@@ -147,6 +147,7 @@ func (c *connection) act(command wire.Command) error {
 	case *wire.MessageAck:
 		return c.ack(command)
 	case *wire.MessagePull:
+		c.replay.end()
 		c.consumers.get(command.Consumer.Session, command.Consumer.Value).pull(command.Timeout)
 	case *wire.ConsumerControl:
 		c.replay.end()
@@ -203,6 +204,9 @@ func (r *response) Write() error {
 func (c *connection) remove(info *wire.RemoveInfo) {
 	var consumers []*consumer
 	var producers []*producer
+	if info.Object != wire.TypeProducerID {
+		c.replay.end()
+	}
 	switch info.Object {
 	case wire.TypeProducerID:
 		producers = c.producers.take(info.Session, info.Value)

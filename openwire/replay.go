@@ -14,9 +14,10 @@ var errReplayed = errors.New("the connection was lost during the transaction, an
 // and its open transactions with their sends, but not their acks. An XA branch that had
 // ended would so commit its output while its input is delivered again.
 //
-// Nothing marks the end of a replay. So a branch is doubtful if it starts soon after the
-// login, before any command that a replay never has, on a connection with consumers. A
-// doubtful branch without acks is rolled back. If it was in fact new, that costs a retry.
+// On a connection with consumers, a branch is doubtful if core knows it from an earlier
+// connection. But a client does not wait for its start, which may have been lost too, and
+// nothing marks the end of a replay. So a branch is also doubtful if it starts soon after the
+// login, before any command that a replay never has. If it was in fact new, that costs a retry.
 type replay struct {
 	reconnected bool
 	until       time.Time
@@ -32,3 +33,11 @@ func (r *replay) end() { r.until = time.Time{} }
 
 // mayBeUnderWay is asked at each branch's start.
 func (r *replay) mayBeUnderWay() bool { return time.Now().Before(r.until) }
+
+// checkReplay is for the end of a session's work. If an ack has come, that work had not
+// ended before the reconnection, and the client sees to its earlier messages.
+func (t *transaction) checkReplay() {
+	if t.doubtful && !t.hasAcks {
+		t.tx.SetRollbackOnly(errReplayed)
+	}
+}

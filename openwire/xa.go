@@ -21,6 +21,7 @@ func (c *connection) transactBranch(key transactionKey, operation wire.Operation
 		return c.enterBranch(key)
 	case wire.End:
 		if t := c.transactions[key]; t != nil {
+			t.checkReplay()
 			if t.sessions--; t.sessions <= 0 && t.err == nil {
 				_ = c.endBranch(key) // which gives t.err
 			}
@@ -59,8 +60,9 @@ func (c *connection) enterBranch(key transactionKey) (err error) {
 		state, t.err = c.client.BranchState(key.xid)
 	}
 	if t.err == nil && state != core.BranchPrepared && state != core.BranchCommitted {
-		t.tx, t.err = c.session.EnterBranch(key.xid)
-		t.doubtful = c.consumers.count > 0 && c.replay.mayBeUnderWay()
+		var again bool
+		t.tx, again, t.err = c.session.EnterBranch(key.xid, c.faultTolerant)
+		t.doubtful = t.err == nil && c.consumers.count > 0 && (again || c.replay.mayBeUnderWay())
 	}
 	return nil
 }
@@ -73,9 +75,7 @@ func (c *connection) endBranch(key transactionKey) error {
 		return nil
 	}
 	if delete(c.transactions, key); t.tx != nil {
-		if t.doubtful && !t.hasAcks {
-			t.tx.SetRollbackOnly(errReplayed)
-		}
+		t.checkReplay()
 		_ = t.tx.EndBranch(false) // if it has been rolled back, the next step finds that
 	}
 	return t.err
