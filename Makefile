@@ -24,8 +24,9 @@ dist:
 run: build
 	bin/cairn serve $(ARGS)
 
+# `make lint` runs go vet.
 test:
-	$(GO) test $(RACE) ./...
+	$(GO) test -vet=off $(RACE) ./...
 
 lint:
 	$(GO) vet ./...

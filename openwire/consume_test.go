@@ -59,7 +59,7 @@ func TestWhatAClientGivesUpOnIsNeverDiscarded(t *testing.T) {
 	for n, name := range []string{"plain", "limited", "stops"} {
 		c.send(name, name)
 		c.consume(int64(n), queue(name), 1)
-		c.ok(poison("Delivery[1] exceeds the limit, cause:java.lang.Error: bad", c.receive(name, 0)))
+		c.ok(poison("Delivery[1] exceeds redelivery policy limit:RedeliveryPolicy {}, cause:java.lang.Error: bad", c.receive(name, 0)))
 	}
 	c.consume(9, queue(deadLetterQueue), 0)
 	c.write(&wire.MessagePull{Consumer: c.consumerID(9)})

@@ -86,9 +86,8 @@ func (q *Queue) Backoff(failures uint32, random float64) int64 {
 }
 
 // StopsOn reports whether an error of that name ends redelivery at once. A Java
-// client's error is a long text, which has the exception's class after "cause:".
+// exception, such as "com.shop.NoTaxRate: ZZ", also goes by the name of its class.
 func (q *Queue) StopsOn(errorName string) bool {
-	_, cause, hasCause := strings.Cut(errorName, ", cause:")
-	class, _, _ := strings.Cut(cause, ":")
-	return slices.Contains(q.StopOn, errorName) || hasCause && slices.Contains(q.StopOn, class)
+	class, _, _ := strings.Cut(errorName, ": ")
+	return slices.Contains(q.StopOn, errorName) || strings.Contains(class, ".") && slices.Contains(q.StopOn, class)
 }
