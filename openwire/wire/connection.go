@@ -4,7 +4,7 @@ package wire
 const Magic = "ActiveMQ"
 
 // WireFormatInfo is the first command of each end. It has no Header on the wire.
-type WireFormatInfo struct {
+type WireFormatInfo struct { //nolint:revive // it is the protocol's name for it
 	Header
 	Version int32
 	Options Map
@@ -27,7 +27,7 @@ func (w *WireFormatInfo) fields(c *codec) {
 // starts to keep to that, in milliseconds. The smaller of the two ends' values applies.
 const (
 	OptionMaxInactivity = "MaxInactivityDuration"
-	OptionInitialDelay  = "MaxInactivityDurationInitalDelay" //nolint:misspell // so it is on the wire
+	OptionInitialDelay  = "MaxInactivityDurationInitalDelay" // so it is spelled on the wire
 )
 
 // LooseFormat gives the WireFormatInfo of an end that speaks only what this package has.
