@@ -33,7 +33,7 @@ type ConsumerSpec struct {
 	// Prefetch bounds its unsettled deliveries; 0 is the broker's cap. Unless
 	// GrantsCredit is set that is its credit, and each settlement gives some back.
 	Prefetch int
-	// GrantsCredit makes it get only as many deliveries as Consumer.Grant allows.
+	// GrantsCredit makes it get only as many deliveries as Consumer.SetCredit or GrantUpTo allows.
 	GrantsCredit bool
 	Exclusive    bool // other consumers are refused
 	Sole         bool // the first such consumer gets every message
@@ -222,12 +222,6 @@ func (k *Consumer) SetPrefetch(n int) {
 		k.spec.Prefetch = n
 		k.queue.state.SetPrefetch(state, k.bound(n))
 	})
-}
-
-// Grant adds to the credit of a consumer with GrantsCredit. A negative n takes
-// credit back, as far as there is some.
-func (k *Consumer) Grant(n int64) {
-	k.change(func(state *queue.Consumer) { k.queue.state.Grant(state, n) })
 }
 
 // SetCredit replaces the credit of a consumer with GrantsCredit.

@@ -2,6 +2,7 @@ package core
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	"github.com/cairnmq/cairn/core/queue"
@@ -13,6 +14,8 @@ const (
 	// A producer is remembered for this long after its last send, or after it has closed.
 	producerMemory       = 7 * 24 * time.Hour
 	closedProducerMemory = 10 * time.Minute
+	// maxRefused is how many of a producer's failed sends are remembered one by one.
+	maxRefused = 256
 )
 
 // Producer numbers its messages in rising order, and after a lost connection repeats
@@ -22,21 +25,26 @@ type Producer struct {
 	client *Client
 	key    string
 	// last is the highest number that has been accepted, and inherited is that of earlier
-	// connections. A number up to refused is never taken for a repeat: its first send may
-	// have failed.
-	last, inherited, refused int64
-	noted, stored, closed    bool // noted says that the client's unit has it
+	// connections.
+	last, inherited int64
+	// refused has the latest numbers whose sends have failed, and so may any up to doubtful.
+	// Those are never taken for repeats.
+	refused               []int64
+	doubtful              int64
+	noted, stored, closed bool // noted says that the client's unit has it
 }
 
 // NewProducer finds what is known of a producer of this user. Call it after TakeOver, so
 // that no earlier connection is still sending.
 func (c *Client) NewProducer(id string) (*Producer, error) {
 	key := codec.Bytes(codec.Bytes([]byte{idProducer}, c.vhost.name), c.user)
-	p := &Producer{client: c, key: string(key) + id, last: math.MinInt64, refused: math.MinInt64}
+	p := &Producer{client: c, key: string(key) + id, last: math.MinInt64, doubtful: math.MinInt64}
 	record, err := c.broker.store.Kept(p.key)
 	if p.stored = record != nil; p.stored {
 		r := codec.NewReader(record)
-		p.last, p.refused = r.Int(), r.Int()
+		for p.last, p.doubtful = r.Int(), r.Int(); len(r.Rest()) > 0; {
+			p.refused = append(p.refused, r.Int())
+		}
 	}
 	p.inherited = p.last
 	return p, err
@@ -46,7 +54,7 @@ func (c *Client) NewProducer(id string) (*Producer, error) {
 // unless that is a repeat.
 func (p *Producer) Send(number int64, publish func() error) error {
 	c := p.client
-	if (number <= p.inherited || number == p.last) && number > p.refused {
+	if (number <= p.inherited || number == p.last) && number > p.doubtful && !slices.Contains(p.refused, number) {
 		c.sent, c.work().ordered = true, true
 		c.broker.queues.Dropped[queue.DropDuplicate].Add(1)
 		return nil
@@ -57,13 +65,20 @@ func (p *Producer) Send(number int64, publish func() error) error {
 		p.Refuse(number)
 		return err
 	}
-	p.last = max(p.last, number)
+	p.last, p.refused = max(p.last, number), slices.DeleteFunc(p.refused, func(n int64) bool { return n == number })
 	p.note()
 	return c.flushIfLarge()
 }
 
 // Refuse notes a send that has failed before Send. It is stored with the next that works.
-func (p *Producer) Refuse(number int64) { p.refused = max(p.refused, number) }
+func (p *Producer) Refuse(number int64) {
+	if !slices.Contains(p.refused, number) {
+		p.refused = append(p.refused, number)
+	}
+	if len(p.refused) > maxRefused {
+		p.doubtful, p.refused = max(p.doubtful, p.refused[0]), p.refused[1:]
+	}
+}
 
 // Close says that the producer will send nothing new.
 func (p *Producer) Close() {
@@ -86,7 +101,11 @@ func (u *unit) storeProducers() {
 		if p.closed {
 			until = now + closedProducerMemory.Milliseconds()
 		}
-		u.batch.Keep(p.key, codec.Int(codec.Int(nil, p.last), p.refused), until)
+		record := codec.Int(codec.Int(nil, p.last), p.doubtful)
+		for _, number := range p.refused {
+			record = codec.Int(record, number)
+		}
+		u.batch.Keep(p.key, record, until)
 		p.noted, p.stored = false, true
 	}
 	clear(u.producers)

@@ -27,14 +27,15 @@ func TestASendThatWasRefusedIsNoRepeat(t *testing.T) {
 	b.declare("full", "x-max-length", "0", "x-overflow", "reject-publish")
 	c := b.connect()
 	c.ok(&wire.ProducerInfo{Producer: c.message(queue("q"), "").Producer})
-	refused, later := c.message(queue("full"), "refused"), c.message(queue("q"), "later")
-	c.fails(refused, "ResourceAllocationException", "full")
-	c.ok(later)
-	b.losePower()
-	c = b.reconnect(c)
-	c.fails(refused, "ResourceAllocationException", "full")
-	c.ok(later)
-	b.holds("q", "later ready 0")
+	earlier, refused, later := c.message(queue("q"), "earlier"), c.message(queue("full"), "refused"), c.message(queue("q"), "later")
+	for range 2 {
+		c.ok(earlier)
+		c.fails(refused, "ResourceAllocationException", "full")
+		c.ok(later)
+		b.losePower()
+		c = b.reconnect(c)
+	}
+	b.holds("q", "earlier ready 0", "later ready 0")
 }
 
 func TestAReconnectionTakesOverFromTheConnectionThatItHasLost(t *testing.T) {
