@@ -43,7 +43,7 @@ func TestAPausedSessionHoldsDeliveriesAndDrainsBack(t *testing.T) {
 		s := r.client.NewSession()
 		k, sink := r.subscribeByGrant(s)
 		s.Pause(true)
-		k.Grant(3)
+		k.SetCredit(3)
 		k.Drain()
 		sink.expect()
 		s.Pause(false)
