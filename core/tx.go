@@ -115,6 +115,18 @@ func (t *Tx) decide(u *unit, d *delivery, outcome Outcome, errorName string) {
 	_ = t.grow(weight) // past the limit, the commit fails
 }
 
+// CountSettled counts the deliveries between a range's ends that the commit is to settle.
+func (t *Tx) CountSettled(r Range) (n int) {
+	t.session.client.outbox.locked(func() {
+		for d := range t.session.unsettled.between(r.first, r.last) {
+			if d.tx == t {
+				n++
+			}
+		}
+	})
+	return n
+}
+
 // Commit applies the transaction, or prepares it if it has been given an xid.
 // It gives its mandatory messages that no queue matched. After an error nothing
 // is applied, and it is rolled back.

@@ -29,9 +29,6 @@ func (c *connection) mustDefer(f wire.Frame) bool {
 		return false
 	}
 	t, publishes := l.node.(*target)
-	if publishes && l.receiving {
-		c.holdCommit(l.arrival.txnID) // an earlier frame of the message may have named it
-	}
 	return publishes && (t.anonymous || t.address.To[0].Exchange != core.ControlExchange)
 }
 
@@ -40,16 +37,19 @@ func (c *connection) deferFrame(f wire.Frame) {
 	c.driver.Defer(protocol.Scope(f.Channel), len(f.Body), func() error { return c.handleFrame(f) })
 	p, _, _ := wire.ParsePerformative(f.Body) // an error is reported in the frame's turn
 	c.holdCommit(transactionOf(p))
-	// A client drops what arrives on a link that it has ended.
-	switch s := c.sessions[f.Channel]; p := p.(type) {
-	case *wire.Detach:
-		if s != nil {
-			stopIfSettled(s.links[p.Handle])
+	s := c.sessions[f.Channel]
+	if s == nil {
+		return
+	}
+	switch p := p.(type) {
+	case *wire.Transfer:
+		if l, ok := s.links[p.Handle].(*inbound); ok {
+			c.holdCommit(l.arrival.txnID) // an earlier frame of the message may have named it
 		}
+	case *wire.Detach: // a client drops what arrives on a link that it has ended
+		stopIfSettled(s.links[p.Handle])
 	case *wire.End:
-		if s != nil {
-			s.stopSettled()
-		}
+		s.stopSettled()
 	}
 }
 

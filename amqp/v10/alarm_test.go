@@ -119,3 +119,23 @@ func TestDuringAnAlarmADetachedLinkIsSentNothingThatWouldBeLost(t *testing.T) {
 	other.settle(released, held...)
 	same(t, "the queue", bodies(other.browse("q")), "a")
 }
+
+func TestDuringAnAlarmNoCommitOvertakesTheRestOfAMessage(t *testing.T) {
+	b, setAlarm := startAlarmable(t)
+	w := b.worker()
+	other, first := w.link(sending("other")), w.first(0)
+	first.More, first.State.TxnID = true, w.id
+	w.writeRaw(w.part(first, nil))
+	w.sync()
+	setAlarm(true)
+	w.writeRaw(append(w.transfer(other, text("waits"), nil), w.part(wire.Transfer{}, text("late"))...))
+	w.channel = 0
+	w.writeRaw(w.transfer(0, discharge(w.id, false), nil))
+	w.channel = 1
+	w.sync()
+	setAlarm(false)
+	for range 3 {
+		same(t, "an outcome", await[*wire.Disposition](w.client).State.Kind, wire.Accepted)
+	}
+	same(t, "the results", bodies(w.browse("out")), "result late")
+}

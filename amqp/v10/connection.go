@@ -39,7 +39,10 @@ type connection struct {
 	owing    []*session          // sessions that may owe a disposition
 	granting []*outbound         // links whose new credit is still to be acted on
 	links    int                 // of all the sessions
-	halfSent int64               // the memory of messages that are still arriving
+	// receiving has the links on which a message is still arriving, and halfSent is the
+	// memory of those messages.
+	receiving map[*inbound]struct{}
+	halfSent  int64
 	// waitingResponses counts the management node's answers that wait for credit.
 	waitingResponses int
 	// returning says that the work since the last flush puts messages back in their queues.

@@ -160,7 +160,7 @@ func (l *inbound) receive(t *wire.Transfer, payload []byte) error {
 func (l *inbound) addPart(payload []byte) error {
 	c := l.session.c
 	l.receiving, l.parts, l.size = true, append(l.parts, bytes.Clone(payload)), l.size+int64(len(payload))
-	c.halfSent += int64(len(payload)) + partOverhead
+	c.receiving[l], c.halfSent = struct{}{}, c.halfSent+int64(len(payload))+partOverhead
 	switch largest := c.largestMessage(); {
 	case l.size > largest:
 		return refuse(wire.MessageSizeExceeded, "a message is larger than the limit of %d bytes (max-body and max-headers)", largest)
@@ -172,6 +172,7 @@ func (l *inbound) addPart(payload []byte) error {
 
 func (l *inbound) dropParts() {
 	l.session.c.halfSent -= l.size + int64(len(l.parts))*partOverhead
+	delete(l.session.c.receiving, l)
 	l.receiving, l.parts, l.size = false, nil, 0
 }
 

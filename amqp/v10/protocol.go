@@ -39,7 +39,7 @@ func Protocol(o Options) protocol.Protocol {
 			d.Conn().SendOnlyBinary()
 			return &connection{
 				driver: d, conn: d.Conn(), options: &o, limits: new(d.Broker().Limits()),
-				out: output{conn: d.Conn(), frameMax: wire.MinFrameSize}, sessions: map[uint16]*session{},
+				out: output{conn: d.Conn(), frameMax: wire.MinFrameSize}, sessions: map[uint16]*session{}, receiving: map[*inbound]struct{}{},
 			}
 		},
 		Refusal: func(reason error) []byte {

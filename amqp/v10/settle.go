@@ -109,15 +109,15 @@ func (p *part) settle(d *wire.Disposition) (err error) {
 	if !decided {
 		err = s.settleByDefault(d, p.tx)
 	}
-	named := int64(d.Last-d.First) + 1
+	missing := int64(d.Last-d.First) + 1
 	s.out.ids.eachRange(d.First, d.Last, func(first, last uint64) {
 		if decided {
 			err = cmp.Or(err, s.core.Settle(core.Between(first, last), outcome, errorName, p.tx))
 		}
-		named -= int64(s.core.CountUnsettled(core.Between(first, last)))
+		missing -= int64(p.tx.CountSettled(core.Between(first, last)))
 	})
-	if err == nil && named > 0 {
-		return refuse(wire.TransactionRollback, "it settles a delivery that had been settled or withdrawn, so its message may have gone to another consumer")
+	if err == nil && missing > 0 {
+		return refuse(wire.TransactionRollback, "it settles a delivery that had been withdrawn or settled outside it, so its message may go to another consumer")
 	}
 	if err == nil && !d.Settled {
 		p.unsettled = append(p.unsettled, unsettledRange{d.First, d.Last, d.State.Kind})

@@ -1,6 +1,7 @@
 package v10
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"maps"
@@ -14,7 +15,10 @@ import (
 // maxTransactions bounds those that a connection has declared and not discharged.
 const maxTransactions = 4096
 
-var errSessionEnded = errors.New("a session that had worked in it has ended")
+var (
+	errSessionEnded = errors.New("a session that had worked in it has ended")
+	errHalfSent     = errors.New("the commit failed, and nothing was sent or settled: it came before the last frame of one of its messages")
+)
 
 // coordinator is the node that begins and ends transactions.
 type coordinator struct{ session *session }
@@ -86,10 +90,23 @@ func (k *coordinator) discharge(command wire.Value) (outcome wire.State, err err
 	if t == nil || t.coordinator != k {
 		return outcome, errUnknownTransaction(discharge.TxnID)
 	}
+	if !discharge.Fail && c.isReceivingFor(discharge.TxnID) { // the specification ends the link, and so the transaction
+		return outcome, linkError{c.errRolledBack(errHalfSent)}
+	}
 	if err := t.end(!discharge.Fail); err != nil {
 		return outcome, c.errRolledBack(err)
 	}
 	return wire.State{Kind: wire.Accepted}, nil
+}
+
+// isReceivingFor says whether a message of a transaction is still arriving.
+func (c *connection) isReceivingFor(id []byte) bool {
+	for l := range c.receiving {
+		if bytes.Equal(l.arrival.txnID, id) {
+			return true
+		}
+	}
+	return false
 }
 
 // errRolledBack words a failed commit. Qpid JMS takes the specification's condition for

@@ -2,6 +2,7 @@ package v10
 
 import (
 	"math"
+	"strings"
 	"testing"
 
 	"github.com/cairnmq/cairn/amqp/v10/wire"
@@ -69,6 +70,17 @@ func TestATransactionThatLosesAPartFailsWhole(t *testing.T) {
 			first.More, first.State.TxnID = true, w.id
 			w.writeRaw(w.part(first, nil))
 			w.detach(0, true)
+		},
+		"a message is half sent": func(w worker) {
+			first := w.first(0)
+			first.More, first.State.TxnID = true, w.id
+			w.writeRaw(w.part(first, durable))
+		},
+		"another transaction has accepted a message": func(w worker) {
+			w.fill("other", "job")
+			got := w.take(w.link(receiving("other")), 1)
+			w.settle(in(w.declare(w.coordinator()), accepted), got...)
+			w.settle(in(w.id, accepted), got...)
 		},
 		"an accepted message has gone back": func(w worker) {
 			w.fill("other", "job")
@@ -162,4 +174,14 @@ func TestControlVerbsPrepareAndCommitATransaction(t *testing.T) {
 	same(t, "prepared", bodies(c.browse("q")), "")
 	c.send(c.link(sending("/exchange/cairn.control/xa.commit")), text("", xid))
 	same(t, "committed", bodies(c.browse("q")), "a")
+}
+
+func TestAMessageInManyFramesHoldsNoCommitOnceItIsWholeOrAborted(t *testing.T) {
+	w := startBroker(t).worker()
+	w.offer(0, text(strings.Repeat("x", inboundFrameMax)), w.id)
+	first := w.first(0)
+	first.More, first.State.TxnID = true, w.id
+	w.writeRaw(append(w.part(first, durable), w.part(wire.Transfer{Aborted: true}, nil)...))
+	same(t, "the commit", w.commit(), accepted)
+	same(t, "the results", len(w.browse("out")), 2)
 }
