@@ -46,6 +46,9 @@ type ConsumerSpec struct {
 	Selector      string
 	// LeavingFails makes what it leaves unsettled fail as if it were lost, in good order too.
 	LeavingFails bool
+	// ReleasesUntouched says that its client releases, or leaves in good order, only what no
+	// application has acted on: see Delivery.Uncounted.
+	ReleasesUntouched bool
 	// TxAckFreesSlot lets an ack make room before its transaction commits.
 	TxAckFreesSlot bool
 	// FallbackErrorQueue takes what the consumer rejects, if the queue has no

@@ -54,12 +54,13 @@ type Delivery struct {
 	Message     *Message
 	Tag         uint64
 	Redelivered bool
-	// FromEarlierRun says that the broker has started again since it accepted the message.
-	FromEarlierRun bool
-	item           *output
-	Count          uint32 // JMSXDeliveryCount: 1 at first
-	At             int64  // about when it is written, in epoch milliseconds
-	Remaining      int64  // ready messages behind it
+	// Uncounted says that Count may leave out a delivery which an application has acted on:
+	// one before a restart, or one that went back without its client's word that none had.
+	Uncounted bool
+	item      *output
+	Count     uint32 // JMSXDeliveryCount: 1 at first
+	At        int64  // about when it is written, in epoch milliseconds
+	Remaining int64  // ready messages behind it
 	// A bridge must tell all messages apart, copies of one too. So it sees the broker's
 	// id whatever the sender has assigned, and then Move, which is set only for it.
 	ToBridge     bool
@@ -175,7 +176,8 @@ func (o *outputs) write(w Wire, d *Delivery) (int, error) {
 
 func (item *output) describe(d *Delivery) {
 	k := item.consumer
-	d.item, d.FromEarlierRun = item, item.msg.ID.Epoch != k.session.client.broker.epoch
+	d.item = item
+	d.Uncounted = item.seen && (item.msg.ID.Epoch != k.queue.broker.epoch || item.entry.At < k.queue.uncountedBefore.Load())
 	d.Message, d.Tag, d.Redelivered, d.Count, d.Remaining = item.msg, item.tag, item.seen, item.failures+1, item.count
 	if item.seen {
 		d.Message = k.queue.remarked(d.Message)

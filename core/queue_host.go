@@ -28,6 +28,9 @@ type queueHost struct {
 	current      atomic.Pointer[settings.Queue]
 	roomInMemory atomic.Int64 // see queue.Queue.RoomInMemory
 	deleted      atomic.Bool  // set under mu
+	// uncountedBefore is a time by which every message that is Delivery.Uncounted in this run
+	// had arrived. The store has no mark for those. It is set under mu.
+	uncountedBefore atomic.Int64
 
 	// workMu is held for a read of the store and what follows from it.
 	workMu sync.Mutex

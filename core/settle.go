@@ -275,6 +275,9 @@ func (q *queueHost) settle(u *unit, s *settlement) {
 	if k.spec.Bridge != "" && (s.outcome == Failed || s.outcome == queue.FailedAmongMany) {
 		s.outcome = Released
 	}
+	if s.outcome == Released && (!k.spec.ReleasesUntouched || k.session.client.isStopping()) {
+		q.uncountedBefore.Store(max(q.uncountedBefore.Load(), e.At+1))
+	}
 	e.Failures += uint32(s.earlierFailures)
 	v := q.state.Settle(e, s.outcome, s.errorName, rand.Float64)
 	if v.Mark != (persist.Mark{}) && v.Action != queue.ActShelve && e.Stored() {

@@ -119,7 +119,7 @@ func (c *connection) handleConnectionFrame(f wire.Frame) error {
 	case *wire.Close:
 		if !c.driver.Alarmed() { // or else a commit or an outcome may be among the deferred frames
 			for _, s := range c.sessions {
-				s.markUnseen()
+				s.markUnseen(p.Error)
 			}
 			c.rollBack(func(*transaction) bool { return true })
 		}

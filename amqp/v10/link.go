@@ -75,7 +75,7 @@ func (s *session) handleDetach(d *wire.Detach) error {
 	if err != nil {
 		return err
 	}
-	if out, ok := l.(*outbound); ok && out.consumer != nil && s.c.isQpidJMS {
+	if out, ok := l.(*outbound); ok && out.consumer != nil && s.c.isQpidJMS && d.Error == nil {
 		out.consumer.SeenUpTo(0) // it keeps a link until it has settled all that its application saw
 	}
 	if l != nil {

@@ -35,9 +35,11 @@ var errQueueDeleted = refuse(wire.ResourceDeleted, "the link's queue has been de
 
 func (s *session) newOutbound(a, answer *wire.Attach) (_ link, err error) {
 	l := &outbound{session: s, out: s.newLinkOutput(a), defaultOutcome: core.Released}
-	l.spec = core.ConsumerSpec{Name: a.Name, GrantsCredit: true, Transacted: true, Encoding: message.AMQP10, Sink: l}
+	l.spec = core.ConsumerSpec{Name: a.Name, GrantsCredit: true, Encoding: message.AMQP10, Sink: l}
 	if l.out.settled {
-		l.spec.Ack, l.spec.Transacted = core.AckAuto, false
+		l.spec.Ack = core.AckAuto
+	} else {
+		l.spec.Transacted, l.spec.ReleasesUntouched = true, true
 	}
 	if priority, ok := a.Properties.Get("rabbitmq:priority").Int(); ok {
 		l.spec.Priority = int(priority)

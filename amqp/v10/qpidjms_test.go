@@ -1,12 +1,14 @@
 package v10
 
 import (
+	"errors"
 	"slices"
 	"testing"
 	"time"
 
 	"github.com/cairnmq/cairn/amqp/v10/wire"
 	"github.com/cairnmq/cairn/core"
+	"github.com/cairnmq/cairn/core/props"
 )
 
 // These tests do on the wire what Qpid JMS does.
@@ -379,4 +381,42 @@ func TestQpidJMSLinkIsRefusedByANullTerminusAndADetach(t *testing.T) {
 	c.credit(unknown.Handle, 1) // it crosses the detach
 	c.detached(wire.NotImplemented)
 	c.sync()
+}
+
+func TestQpidJMSMayHaveSeenWhatItLeavesBecauseOfAnError(t *testing.T) {
+	cause := &wire.Error{Condition: wire.ResourceLimitExceeded, Description: "local-idle-timeout expired"}
+	for name, end := range map[string]func(*client){
+		"detach": func(c *client) { c.write(&wire.Detach{Error: cause}); await[*wire.Detach](c) },
+		"end":    func(c *client) { c.write(&wire.End{Error: cause}); await[*wire.End](c) },
+		"close":  func(c *client) { c.write(&wire.Close{Error: cause}); await[*wire.Close](c) },
+	} {
+		b := startBroker(t)
+		b.connect().fill("q", "a b")
+		c := b.jms("app")
+		c.take(c.link(consumer("q", "queue")), 2)
+		end(c)
+		same(t, "the counts after its "+name, counts(b.connect().browse("q")), []uint32{1, 1})
+	}
+}
+
+func TestQpidJMSSeesRedeliveredAfterAnotherProtocolsConsumerHasLeft(t *testing.T) {
+	b := startBroker(t)
+	c, channel := b.jms("app"), b.library()
+	c.fill("q", "acked seen new")
+	first, _, err := channel.Get("q", false)
+	check(errors.Join(err, first.Ack(false)))
+	_, _, err = channel.Get("q", false)
+	check(errors.Join(err, channel.Close()))
+	same(t, "the counts", counts(c.take(c.link(consumer("q", "queue")), 2)), []uint32{1, 0})
+}
+
+func TestQpidJMSIsNotShownAnExpiryTimeThatNoLongerHolds(t *testing.T) {
+	b := startBroker(t)
+	b.declare("errors", setting("x-default-ttl", props.Int32(3_600_000)))
+	b.declare("q", setting("x-error-queue", props.String("errors")))
+	c := b.jms("app")
+	c.send(c.link(sending("q")), text("a", (&wire.Properties{AbsoluteExpiryTime: wire.Some[int64](1)}).Append(nil)))
+	if shown := c.take(c.link(consumer("errors", "queue")), 1)[0].properties().AbsoluteExpiryTime; shown.Value < time.Now().UnixMilli() {
+		t.Errorf("the dead letter expires at %+v, and not by its new queue's default", shown)
+	}
 }

@@ -76,12 +76,14 @@ func (s *session) handleFrame(kind wire.Descriptor, body []byte) error {
 		return s.attach(p)
 	case *wire.Detach:
 		return s.handleDetach(p)
+	case *wire.End:
+		if !s.ending {
+			s.markUnseen(p.Error)
+			s.end(nil)
+		}
+		delete(s.c.sessions, s.channel)
+		s.c.recent = nil
 	}
-	if !s.ending {
-		s.end(nil)
-	}
-	delete(s.c.sessions, s.channel)
-	s.c.recent = nil
 	return nil
 }
 
@@ -94,7 +96,6 @@ func (s *session) end(cause error) {
 		t.lose(s)
 	}
 	if cause == nil {
-		s.markUnseen()
 		s.core.Leave()
 	} else {
 		s.core.Close()
@@ -110,11 +111,14 @@ func (s *session) end(cause error) {
 	s.c.reply(s.channel, &wire.End{Error: s.c.word(cause)})
 }
 
-// markUnseen is for a session that ends in good order. It spares what the client has only
-// prefetched, if that can be told.
-func (s *session) markUnseen() {
+// markUnseen is for a session that its client ends. It spares what that has only prefetched,
+// if that can be told. A client that ends with an error has had no time to settle the rest.
+func (s *session) markUnseen(clientsError *wire.Error) {
+	if clientsError != nil || !s.c.settlesWhatWasSeen {
+		return
+	}
 	for _, l := range s.links {
-		if out, ok := l.(*outbound); ok && out.consumer != nil && s.c.settlesWhatWasSeen {
+		if out, ok := l.(*outbound); ok && out.consumer != nil {
 			out.consumer.SeenUpTo(0)
 		}
 	}

@@ -51,8 +51,8 @@ func (e *Encoder) appendHeader(dst []byte, h wire.Header, d *core.Delivery, to D
 	m := d.Message
 	h.FirstAcquirer, h.DeliveryCount = !d.Redelivered, d.Count-1
 	if to == JMS {
-		// JMS reads JMSRedelivered from the count alone, which a crash does not raise.
-		if d.Redelivered && d.FromEarlierRun {
+		// JMS reads JMSRedelivered from the count alone, which only a failure raises.
+		if d.Uncounted {
 			h.DeliveryCount = max(h.DeliveryCount, 1)
 		}
 		h.Durable = m.Persistent
@@ -89,9 +89,9 @@ func appendEdited(dst []byte, m *core.Message, rest []byte, to Dialect, showsRou
 	added, hidden := m.EditedHeaders()
 	applicationProperties, added := editedApplicationProperties(h.sections.ApplicationProperties, added, hidden)
 	dst = appendMap(dst, wire.DescMessageAnnotations, editedAnnotations(m, h.annotations(), added, hidden, showsRoute))
-	if to == JMS && m.Expires == 0 && h.properties.AbsoluteExpiryTime.Value != 0 {
+	if sent := h.properties.AbsoluteExpiryTime.Value; to == JMS && sent != 0 && (m.Expires == 0 || m.Expires > sent) {
 		// It is a dead letter, which a JMS client would discard as expired without showing it.
-		h.properties.AbsoluteExpiryTime = wire.Optional[int64]{}
+		h.properties.AbsoluteExpiryTime = wire.Optional[int64]{Value: m.Expires, Set: m.Expires != 0}
 		dst = h.properties.Append(dst)
 	} else {
 		dst = append(dst, h.sections.Properties...)
