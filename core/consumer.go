@@ -270,6 +270,12 @@ func (k *Consumer) transacted() bool {
 	return !k.spec.RetriesItself && (k.spec.Transacted || k.queue.settings().Transacted)
 }
 
+// namesByAssignedID says whether its client may name a delivery by the id that the sender
+// has assigned, which need not be unique. AMQP 1.0 has only numbers.
+func (k *Consumer) namesByAssignedID() bool {
+	return k.spec.Bridge == "" && k.spec.Encoding != message.AMQP10
+}
+
 // listsOpen says whether its client settles ranges of just its deliveries.
 func (k *Consumer) listsOpen() bool { return k.cumulative() || k.spec.RetriesItself }
 

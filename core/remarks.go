@@ -30,7 +30,7 @@ func remarksFit(headers props.Table) bool {
 
 type remarkKey struct {
 	queue   uint64
-	message MessageID
+	message MessageID // the broker's: see Consumer.namesByAssignedID
 }
 
 // remarks are the whole broker's.
@@ -92,7 +92,7 @@ func (q *queueHost) remarked(m *Message) *Message {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	headers := r.find(remarkKey{q.store.ID(), m.Key()})
+	headers := r.find(remarkKey{q.store.ID(), m.ID})
 	if len(headers) == 0 || m.HeadSize()+len(headers) > q.broker.limits.MaxHeaders {
 		return m
 	}

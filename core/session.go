@@ -104,7 +104,7 @@ func (s *Session) give(item *output) uint64 {
 		return s.lastTag
 	}
 	d := delivery{tag: s.lastTag, entry: item.entry, consumer: k, id: item.msg.ID, deadline: never}
-	if d.retries.fresh = !item.seen && item.failures == 0; item.msg.HasAssignedID() && k.spec.Bridge == "" {
+	if d.retries.fresh = !item.seen && item.failures == 0; item.msg.HasAssignedID() && k.namesByAssignedID() {
 		d.id, s.gaveAssignedID = item.msg.Key(), true
 	}
 	if timeout := k.queue.settings().ConsumerTimeout; timeout > 0 && !k.spec.Browse && k.spec.Bridge == "" {

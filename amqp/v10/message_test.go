@@ -210,3 +210,15 @@ func TestAMessageOfAMQP091SuitsEachFamilyOfClients(t *testing.T) {
 	same(t, "for JMS", []any{p.MessageID.Text()[:3], string(p.To), string(p.ReplyTo), got.annotation("x-opt-jms-reply-to"), p.AbsoluteExpiryTime.Set, got.sections().Body},
 		[]any{"ID:", "q", "t", wire.Byte(1), true, section(wire.DescValue, wire.String("{}"))})
 }
+
+func TestTheAnnotationsOfModifiedStayOffAnotherMessageWithTheSameID(t *testing.T) {
+	c := startBroker(t).connect()
+	id := (&wire.Properties{MessageID: wire.String("ID:same")}).Append(nil)
+	c.send(c.link(sending("q")), text("a", id), text("b", id))
+	receiver := c.link(receiving("q"))
+	got := c.take(receiver, 2)
+	c.settle(wire.State{Kind: wire.Modified, Annotations: wire.Map(wire.Symbol("x-why"), wire.Int(1))}, got[0])
+	c.settle(released, got[1])
+	got = c.take(receiver, 2)
+	same(t, "the annotations", []wire.Value{got[0].annotation("x-why"), got[1].annotation("x-why")}, []wire.Value{wire.Int(1), nil})
+}
