@@ -73,7 +73,9 @@ func TestARefusedSubscriberLeavesNoQueue(t *testing.T) {
 	b := startBroker(t, withLimits(core.Limits{MaxConsumers: 1}))
 	c := b.connect()
 	c.link(receiving("q"))
-	c.refused(receiving("topic://t"), wire.ResourceLimitExceeded)
+	for _, a := range []*wire.Attach{receiving("topic://t"), subscriber("s", "t", "shared"), durably(subscriber("s", "t"))} {
+		c.refused(a, wire.ResourceLimitExceeded)
+	}
 	dynamic := receiving("")
 	dynamic.Source.Dynamic = true
 	c.refused(dynamic, wire.ResourceLimitExceeded)
@@ -140,4 +142,31 @@ func TestPermissionsApplyToLinksAndToEachMessage(t *testing.T) {
 	rejectedWith(t, c.offer(sender, text("c"), nil), wire.UnauthorizedAccess)
 	c.refused(sending("own2"), wire.UnauthorizedAccess)
 	same(t, "the queues", len(b.core.Queues(core.DefaultVhost, "")), 2)
+}
+
+func TestAFrameWithAnImpossibleFieldEndsTheConnectionAndLosesNothing(t *testing.T) {
+	for name, frame := range map[string]func(*client) []byte{
+		"a range that ends before it begins": func(*client) []byte {
+			return (&wire.Disposition{Role: wire.Receiver, First: 1, Last: 0, Settled: true, State: accepted}).Append(nil, 0)
+		},
+		"a long transaction id": func(c *client) []byte { return c.transfer(c.link(sending("q")), text("c"), make([]byte, 33)) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := startBroker(t)
+			c := b.connect()
+			c.fill("q", "a b")
+			c.take(c.link(receiving("q")), 2)
+			c.writeRaw(wire.AppendFrame(frame(c), 0, &wire.End{}))
+			hasCondition(t, await[*wire.Close](c).Error, wire.DecodeError)
+			same(t, "the queue", bodies(b.connect().browse("q")), "a b")
+		})
+	}
+}
+
+func TestAManagementRequestIsBoundedAsHeadersAre(t *testing.T) {
+	a := startBroker(t, withLimits(core.Limits{MaxHeaders: 500})).manage()
+	request := wire.Properties{MessageID: wire.Binary(make([]byte, 500))} // which its answer would repeat
+	a.writeRaw(a.transfer(a.requests, request.Append(nil), nil))
+	a.write(&wire.End{})
+	a.detached(wire.ResourceLimitExceeded)
 }

@@ -37,6 +37,8 @@ func (m *manager) take(request *content.Incoming, a *arrival) (outcome wire.Stat
 	switch {
 	case a.txnID != nil:
 		return outcome, refuse(wire.NotAllowed, "a management request cannot be part of a transaction")
+	case request.Size() > c.limits.MaxHeaders: // its answer repeats a part of it, and may have to wait
+		return outcome, refuse(wire.ResourceLimitExceeded, "a management request has at most %d bytes (max-headers)", c.limits.MaxHeaders)
 	case r == nil:
 		return outcome, refuse(wire.PreconditionFailed, "attach a receiver to %s first, on this session and with this link's name", managementAddress)
 	case c.waitingResponses >= maxUnreadResponses:

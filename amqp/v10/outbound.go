@@ -21,8 +21,8 @@ type outbound struct {
 	defaultOutcome core.Outcome
 
 	created *core.Temporary // for a dynamic source
-	// ownQueue is a queue that was made for the link alone, and ends with its consumer.
-	ownQueue string
+	// newQueue is a queue that the attach has made, and that goes again if it is refused.
+	newQueue string
 	durable  string // the queue of the durable subscription that closing the link deletes
 	// lookedUp says that the link came without a source, as one does to unsubscribe.
 	lookedUp bool
@@ -51,8 +51,8 @@ func (s *session) newOutbound(a, answer *wire.Attach) (_ link, err error) {
 		answer.Source, err = l.open(*a.Source)
 	}
 	if err != nil {
-		if l.ownQueue != "" {
-			_, _ = s.c.client.DeleteQueue(l.ownQueue, true, false) // at worst it lasts as long as the connection
+		if l.newQueue != "" {
+			_, _ = s.c.client.DeleteQueue(l.newQueue, true, l.durable != "") // it stays if another link has got to it
 		}
 		s.c.deleteDynamic(l.created)
 	}

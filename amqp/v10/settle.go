@@ -30,6 +30,9 @@ func (s *session) handleDisposition(body []byte) error {
 	if err := d.Parse(body); err != nil || d.Role == wire.Sender { // the broker keeps nothing for a sender to settle
 		return err
 	}
+	if int32(d.Last-d.First) < 0 { // it would otherwise wrap around, and cover every later delivery
+		return refuse(wire.DecodeError, "a disposition's last delivery, %d, comes before its first, %d", d.Last, d.First)
+	}
 	if d.State.Annotations != nil {
 		if err := s.remark(d); err != nil {
 			return sessionError{err}

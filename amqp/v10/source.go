@@ -62,8 +62,8 @@ func (l *outbound) createSource(terminus *wire.Terminus) (err error) {
 		l.created, err = c.createDynamic(terminus)
 		return err
 	}
-	l.ownQueue, err = c.client.DeclareReplyQueue()
-	terminus.Address = address.ForRabbitMQ(jms.Destination{Key: l.ownQueue})
+	l.newQueue, err = c.client.DeclareReplyQueue()
+	terminus.Address = address.ForRabbitMQ(jms.Destination{Key: l.newQueue})
 	return err
 }
 

@@ -43,11 +43,12 @@ func (l *outbound) openTopics(topics []jms.Destination, source *wire.Source, f f
 		spec.Queue = core.QueueSpec{Name: core.SharedSubscription(owner, name), AutoDelete: true}
 	}
 	for {
+		isNew := !client.HasQueue(spec.Queue.Name)
 		if l.spec.Queue, err = client.EnsureSubscription(spec); err != nil {
 			return err
 		}
-		if spec.Queue.Name == "" {
-			l.ownQueue = l.spec.Queue
+		if isNew {
+			l.newQueue = l.spec.Queue
 		}
 		// A shared subscription may have gone this very moment, with its last other link.
 		if err = l.subscribe(); fault.KindOf(err) != fault.NotFound {

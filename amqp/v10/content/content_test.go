@@ -64,3 +64,17 @@ func FuzzMessage(f *testing.F) {
 		}
 	})
 }
+
+func TestASmallBodyDoesNotKeepTheRestOfItsInputAlive(t *testing.T) {
+	unkept := wire.AppendSection(nil, wire.DescDeliveryAnnotations, wire.Map(wire.Symbol("x-a"), wire.Binary(make([]byte, 1000))))
+	sent := wire.AppendSection(unkept, wire.DescData, wire.Binary([]byte("a")))
+	var in Incoming
+	if err := in.Parse(sent, maxNesting); err != nil {
+		t.Fatal(err)
+	}
+	var p core.Publishing
+	in.CopyTo(&p, true)
+	if clear(sent); string(p.Body) != "a" {
+		t.Error("the body is part of the input")
+	}
+}

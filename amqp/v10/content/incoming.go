@@ -67,6 +67,9 @@ func (in *Incoming) Parse(message []byte, maxNesting int) error {
 	return in.Properties.Parse(s.Properties)
 }
 
+// Size is the bytes of the message.
+func (in *Incoming) Size() int { return len(in.message) }
+
 // DestinationKind is the kind that a JMS client has given the property "to".
 func (in *Incoming) DestinationKind() address.Kind {
 	return kindIn(in.Sections.MessageAnnotations.Content(), annotationDestination)
@@ -80,13 +83,14 @@ func kindIn(annotations wire.Value, name string) address.Kind {
 }
 
 // CopyTo fills in all of p that depends on the message. If the caller gives its bytes
-// away, the body is not copied.
+// away, a large body is not copied.
 func (in *Incoming) CopyTo(p *core.Publishing, givenAway bool) {
 	s := &in.Sections
 	tail := in.message[len(in.message)-len(s.Body)-len(s.Footer):]
 	body := wire.Value(tail).Content().Payload()
 	head, size := in.message[:len(in.message)-len(body)], len(in.message)
-	if givenAway {
+	// A body that is not copied keeps the rest alive too, which no limit would count.
+	if givenAway = givenAway && len(head) < len(body)/8; givenAway {
 		size = len(head)
 	}
 	kept := append(make([]byte, 0, size-len(s.DeliveryAnnotations)), s.Header...)

@@ -82,13 +82,18 @@ func (f *fields) putBareState(s *State) {
 	f.put(inner.written())
 }
 
+// maxTxnID is the specification's bound.
+const maxTxnID = 32
+
 func (s *State) parse(v Value) error {
 	d, _ := v.Descriptor()
 	if d == DescTransactionalState {
 		var outer fields
 		outer.beginRead(v, d)
 		outer.bytes(codeBinary8, &s.TxnID)
-		outer.require(s.TxnID != nil)
+		if outer.require(s.TxnID != nil); len(s.TxnID) > maxTxnID {
+			return malformed("a transaction's id has at most %d bytes, and this one has %d", maxTxnID, len(s.TxnID))
+		}
 		if v = outer.next(); v == nil {
 			return outer.err
 		}
