@@ -30,8 +30,8 @@ type arrival struct {
 	format  uint32
 	txnID   []byte
 	settled bool // the client wants no answer
-	// settlesFirst says that the client settles after the broker's answer, and not the broker with it.
-	settlesFirst bool
+	// settleSecond says that the broker's answer is unsettled, and the client settles after it.
+	settleSecond bool
 	// givenAway says that the message's bytes are not the input's, and may be kept.
 	givenAway bool
 }
@@ -129,14 +129,14 @@ func (s *session) handleTransfer(body []byte) error {
 func (l *inbound) receive(t *wire.Transfer, payload []byte) error {
 	a := &l.arrival
 	if !l.receiving {
-		*a = arrival{id: t.DeliveryID.Value, format: t.MessageFormat.Value, settlesFirst: l.settleSecond}
+		*a = arrival{id: t.DeliveryID.Value, format: t.MessageFormat.Value, settleSecond: l.settleSecond}
 		l.count++
 	}
 	if a.settled = a.settled || t.Settled; t.State.TxnID != nil {
 		a.txnID = t.State.TxnID
 	}
 	if t.ReceiverSettleMode.Set {
-		a.settlesFirst = t.ReceiverSettleMode.Value == wire.SettleSecond
+		a.settleSecond = t.ReceiverSettleMode.Value == wire.SettleSecond
 	}
 	switch {
 	case t.Aborted:
@@ -216,7 +216,7 @@ type acceptedRun struct {
 // answer tells the outcome once the message is durable.
 func (s *session) answer(a *arrival, outcome *wire.State) {
 	run := &s.accepted
-	if outcome.Kind == wire.Accepted && run.count > 0 && a.id == run.first+run.count && run.settled != a.settlesFirst && bytes.Equal(a.txnID, run.txnID) {
+	if outcome.Kind == wire.Accepted && run.count > 0 && a.id == run.first+run.count && run.settled != a.settleSecond && bytes.Equal(a.txnID, run.txnID) {
 		run.count++
 		return
 	}
@@ -225,10 +225,10 @@ func (s *session) answer(a *arrival, outcome *wire.State) {
 		if outcome.Kind != wire.Declared {
 			outcome.TxnID = a.txnID
 		}
-		s.c.reply(s.channel, &wire.Disposition{Role: wire.Receiver, First: a.id, Last: a.id, Settled: !a.settlesFirst, State: *outcome})
+		s.c.reply(s.channel, &wire.Disposition{Role: wire.Receiver, First: a.id, Last: a.id, Settled: !a.settleSecond, State: *outcome})
 		return
 	}
-	*run = acceptedRun{first: a.id, count: 1, txnID: bytes.Clone(a.txnID), settled: !a.settlesFirst}
+	*run = acceptedRun{first: a.id, count: 1, txnID: bytes.Clone(a.txnID), settled: !a.settleSecond}
 	if !s.listed {
 		s.listed, s.c.owing = true, append(s.c.owing, s)
 	}
