@@ -322,7 +322,10 @@ func (k *Consumer) detach() {
 	}
 	k.detached = true
 	q, s := k.queue, k.session
-	k.outbox.locked(func() { delete(s.consumers, k) })
+	k.outbox.locked(func() {
+		delete(s.consumers, k)
+		delete(s.aside, k)
+	})
 	s.client.consumers--
 
 	last := false

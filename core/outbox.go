@@ -67,6 +67,7 @@ type outbox struct {
 	pending *outputs
 	blocked []*Consumer // they were refused, and are to be offered again
 	nudged  bool        // a session has room again
+	paused  bool        // see Client.Pause
 	closed  bool        // nothing more will come
 	broken  bool        // nothing more can be written
 }
@@ -93,11 +94,12 @@ func (o *outbox) offer(k *Consumer, d *queue.Delivery) bool {
 	if o.broken {
 		return false
 	}
-	if !k.fetches && (o.pending != nil && o.pending.bytes >= outboxBytes || k.session.paused.Load() || k.session.turnsAway()) {
-		if !k.blocked {
-			k.blocked = true
-			o.blocked = append(o.blocked, k)
-		}
+	if !k.fetches && k.session.isPaused() {
+		k.session.setAside(k)
+		return false
+	}
+	if !k.fetches && (o.pending != nil && o.pending.bytes >= outboxBytes || k.session.turnsAway()) {
+		o.block(k)
 		return false
 	}
 	if k.shares() {
@@ -110,6 +112,14 @@ func (o *outbox) offer(k *Consumer, d *queue.Delivery) bool {
 	item.firstInGroup = d.FirstInGroup
 	p.bytes += d.Message.Size() + deliveryWeight
 	return true
+}
+
+// block has the writer offer k its messages again. The caller holds the lock.
+func (o *outbox) block(k *Consumer) {
+	if !k.blocked {
+		k.blocked = true
+		o.blocked = append(o.blocked, k)
+	}
 }
 
 func (o *outbox) send(bytes int, replies ...Reply) {

@@ -51,6 +51,22 @@ func TestAPausedSessionHoldsDeliveriesAndDrainsBack(t *testing.T) {
 	})
 }
 
+func TestAPausedConsumerCostsItsConnectionsWriterNothing(t *testing.T) {
+	r := newRig(t, Options{})
+	r.declare("q", nil)
+	r.fill("q", 1)
+	s := r.client.NewSession()
+	k, sink := r.subscribeByGrant(s)
+	s.Pause(true)
+	r.client.Pause(true)
+	k.Grant(1)
+	s.Pause(false)
+	sink.expect()
+	r.client.outbox.locked(func() { r.same("consumers that each write offers a message again", len(r.client.outbox.blocked), 0) })
+	r.client.Pause(false)
+	sink.expect("0")
+}
+
 func TestPartsOnSeveralSessionsCommitTogetherOrNotAtAll(t *testing.T) {
 	eachBudget(t, func(r *rig) {
 		r.declare("q", props.Table(nil).Append("x-max-length", props.Int32(3)).Append("x-overflow", props.String("reject-publish")))

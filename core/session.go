@@ -24,12 +24,13 @@ type Session struct {
 	prefetch   atomic.Int64 // shared by its consumers; 0 is none
 	inFlight   atomic.Int64
 	turnedAway atomic.Bool // since it last had room
-	paused     atomic.Bool
 
 	// outbox.mu guards the rest.
 	channel   Channel
 	unsettled unsettledList
 	lastTag   uint64
+	paused    bool
+	aside     map[*Consumer]struct{} // see pause.go
 	// withdrawn is the highest tag that the broker has taken back. To stay
 	// bounded it keeps no list: any unknown tag up to this one is taken for
 	// a late ack.
@@ -63,14 +64,6 @@ func (s *Session) Client() *Client { return s.client }
 func (s *Session) SetPrefetch(n int) {
 	s.prefetch.Store(int64(n))
 	s.reopen()
-}
-
-// Pause holds back the further deliveries of all the session's consumers, or lets them go
-// on. A drain waits meanwhile. Any goroutine may call it.
-func (s *Session) Pause(paused bool) {
-	if s.paused.Store(paused); !paused {
-		s.client.outbox.nudge()
-	}
 }
 
 // reopen has the session's consumers offered messages again.

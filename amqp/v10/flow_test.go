@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/cairnmq/cairn/amqp/v10/wire"
+	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/core/props"
 )
 
@@ -285,4 +286,22 @@ func TestABacklogOnDiskIsDrainedInOrder(t *testing.T) {
 	for n, d := range got {
 		same(t, "the order", []byte(d.sections().ApplicationProperties), property("n", wire.Int(int32(n))))
 	}
+}
+
+func TestClosedWindowsHoldABoundedAmountBetweenThem(t *testing.T) {
+	b := startBroker(t, withLimits(core.Limits{MaxBody: 1000, MaxHeaders: 500}))
+	const sessions = 8
+	b.connect().fill("q", strings.Repeat(strings.Repeat("x", 1000)+" ", sessions))
+	c := b.smallFrames(0)
+	for channel := range uint16(sessions) {
+		c.begin(1+channel, 0)
+		c.credit(c.link(receiving("q")), 1)
+		c.sync()
+	}
+	same(t, "taken from the queue", b.queue("q").Unacked, 3)
+	for channel := range uint16(sessions) {
+		c.channel = 1 + channel
+		c.widen(100)
+	}
+	c.receive(sessions)
 }

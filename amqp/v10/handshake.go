@@ -58,7 +58,7 @@ func (c *connection) Handshake() error {
 			return err
 		}
 	}
-	c.stage = opened
+	c.stage, c.out.client, c.out.maxHeldBytes = opened, c.client, 2*c.largestMessage()
 	c.client.ReplyNow(c.conn.Frames(c.openFrame()))
 	return nil
 }

@@ -24,6 +24,10 @@ type output struct {
 	tag      [8]byte
 	// heldResponses counts the management node's answers that the sessions hold.
 	heldResponses int
+	// heldBytes is the size of all that they hold. From maxHeldBytes on, the client is offered
+	// no more on any session, or else each of them could keep a large body in memory.
+	heldBytes, maxHeldBytes int64
+	client                  *core.Client
 }
 
 // sessionOutput is the writer's side of a session. When the client's window is used up, it
@@ -48,6 +52,7 @@ type departure struct {
 	tag        uint64 // 0 if it is not core's
 	head, body []byte
 	begun      bool
+	size       int64           // of the whole message
 	postponed  *core.Postponed // if it is held, and settled as it is sent
 }
 
@@ -64,13 +69,14 @@ func (o *sessionOutput) hasRoom() bool {
 
 // send writes a message, or holds what does not fit the window. D is nil if it is not core's.
 func (o *sessionOutput) send(m *departure, d *core.Delivery) error {
+	m.size = int64(len(m.head) + len(m.body))
 	if len(o.held) == 0 {
 		if whole, err := o.writeFrames(m); whole || err != nil {
 			return err
 		}
 		o.core.Pause(true)
 	}
-	held := &departure{link: m.link, tag: m.tag, head: bytes.Clone(m.head), body: m.body, begun: m.begun}
+	held := &departure{link: m.link, tag: m.tag, head: bytes.Clone(m.head), body: m.body, begun: m.begun, size: m.size}
 	if d != nil && m.link.settled {
 		held.postponed = d.Postpone()
 	}
@@ -79,9 +85,14 @@ func (o *sessionOutput) send(m *departure, d *core.Delivery) error {
 	return o.resume()
 }
 
+// count notes that a message is now held, with +1, or no longer, with -1.
 func (o *sessionOutput) count(held *departure, change int) {
 	if held.link.held += change; held.tag == 0 {
 		o.heldResponses += change
+	}
+	wasFull := o.heldBytes >= o.maxHeldBytes
+	if o.heldBytes += int64(change) * held.size; wasFull != (o.heldBytes >= o.maxHeldBytes) {
+		o.client.Pause(!wasFull)
 	}
 }
 
