@@ -17,7 +17,7 @@ const maxTransactions = 4096
 
 var (
 	errSessionEnded = errors.New("a session that had worked in it has ended")
-	errHalfSent     = errors.New("the commit failed, and nothing was sent or settled: it came before the last frame of one of its messages")
+	errHalfSent     = refuse(wire.TransactionRollback, "the commit failed, and nothing was sent or settled: it came before the last frame of one of its messages")
 )
 
 // coordinator is the node that begins and ends transactions.
@@ -91,7 +91,7 @@ func (k *coordinator) discharge(command wire.Value) (outcome wire.State, err err
 		return outcome, errUnknownTransaction(discharge.TxnID)
 	}
 	if !discharge.Fail && c.isReceivingFor(discharge.TxnID) { // the specification ends the link, and so the transaction
-		return outcome, linkError{c.errRolledBack(errHalfSent)}
+		return outcome, linkError{errHalfSent}
 	}
 	if err := t.end(!discharge.Fail); err != nil {
 		return outcome, c.errRolledBack(err)

@@ -71,11 +71,6 @@ func TestATransactionThatLosesAPartFailsWhole(t *testing.T) {
 			w.writeRaw(w.part(first, nil))
 			w.detach(0, true)
 		},
-		"a message is half sent": func(w worker) {
-			first := w.first(0)
-			first.More, first.State.TxnID = true, w.id
-			w.writeRaw(w.part(first, durable))
-		},
 		"another transaction has accepted a message": func(w worker) {
 			w.fill("other", "job")
 			got := w.take(w.link(receiving("other")), 1)
@@ -174,6 +169,18 @@ func TestControlVerbsPrepareAndCommitATransaction(t *testing.T) {
 	same(t, "prepared", bodies(c.browse("q")), "")
 	c.send(c.link(sending("/exchange/cairn.control/xa.commit")), text("", xid))
 	same(t, "committed", bodies(c.browse("q")), "a")
+}
+
+func TestACommitBeforeAMessagesLastFrameEndsItsCoordinator(t *testing.T) {
+	b := startBroker(t)
+	w := b.worker()
+	first := w.first(0)
+	first.More, first.State.TxnID = true, w.id
+	w.writeRaw(w.part(first, durable))
+	w.channel = 0
+	w.writeRaw(w.transfer(0, discharge(w.id, false), nil))
+	w.detached(wire.TransactionRollback)
+	b.expectRolledBack()
 }
 
 func TestAMessageInManyFramesHoldsNoCommitOnceItIsWholeOrAborted(t *testing.T) {
