@@ -107,8 +107,12 @@ func addBrokerHeaders(buf []byte, view *props.View, d *core.Delivery, jmsHeaders
 		Append("JMSXDeliveryCount", props.Int64(int64(d.Count))).
 		Append("x-delivery-count", props.Int64(int64(d.Count)-1))
 	if jmsHeaders {
+		timestamp := m.Timestamp
+		if d.ShowsAssignedID() { // a sender that assigns the id assigns this too
+			timestamp = m.SentAt
+		}
 		table = table.Append("JMSMessageID", props.Text(id)).
-			Append("JMSTimestamp", props.Int64(m.Timestamp)).
+			Append("JMSTimestamp", props.Int64(timestamp)).
 			Append("JMSDestination", props.Text(destination))
 	}
 	view.Flags |= props.HasHeaders
