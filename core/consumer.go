@@ -276,8 +276,11 @@ func (k *Consumer) namesByAssignedID() bool {
 	return k.spec.Bridge == "" && k.spec.Encoding != message.AMQP10
 }
 
-// listsOpen says whether its client settles ranges of just its deliveries.
-func (k *Consumer) listsOpen() bool { return k.cumulative() || k.spec.RetriesItself }
+// listsOpen says whether its client settles ranges of just its deliveries, or is of a
+// protocol in which one session has many consumers that leave with theirs.
+func (k *Consumer) listsOpen() bool {
+	return k.cumulative() || k.spec.RetriesItself || k.spec.GrantsCredit
+}
 
 func (k *Consumer) cumulative() bool { return k.spec.Ack == AckCumulative || k.spec.Ack == AckDupsOK }
 

@@ -19,6 +19,9 @@ func (s *Session) control(a *message.Accepted, tx *Tx) error {
 	}
 	switch verb := a.Message.RoutingKey; verb {
 	case "fail":
+		if !a.Message.Encoding.IsBlock() { // such a client never sees the tags that the verb takes
+			return fault.New(fault.NotImplemented, "the fail verb is for AMQP 0-9-1 and STOMP: give the delivery a failing outcome instead")
+		}
 		return s.failVerb(a)
 	case "recover":
 		return s.recoverVerb(a)

@@ -171,6 +171,14 @@ func TestControlVerbsPrepareAndCommitATransaction(t *testing.T) {
 	same(t, "committed", bodies(c.browse("q")), "a")
 }
 
+func TestTheFailVerbIsRefusedSinceItsTagsAreNotTheClients(t *testing.T) {
+	c := startBroker(t).connect()
+	c.fill("q", "a")
+	c.take(c.link(receiving("q")), 1)
+	verb := text("", property("delivery-tag", wire.Long(1)))
+	same(t, "the verb", c.offer(c.link(sending("/exchanges/cairn.control/fail")), verb, nil).Kind, wire.Rejected)
+}
+
 func TestACommitBeforeAMessagesLastFrameEndsItsCoordinator(t *testing.T) {
 	b := startBroker(t)
 	w := b.worker()

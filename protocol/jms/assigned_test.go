@@ -10,7 +10,11 @@ import (
 
 func TestAJMSSendersIDAndTimeShowToAllButABridge(t *testing.T) {
 	view := message.View{View: props.View{Flags: props.HasMessageID, MessageID: []byte("ID:java:1")}, SenderAssignsID: true}
-	d := firstDelivery(t, core.Publishing{Props: view.AppendTo(nil), View: &view, SentAt: 1234})
+	var a message.Accepted
+	if err := a.Accept(&core.Publishing{Props: view.AppendTo(nil), View: &view, SentAt: 1234}, testID, accepted, nil, message.Limits{MaxHeaders: 100}); err != nil {
+		t.Fatal(err)
+	}
+	d := &core.Delivery{Message: a.Message, Count: 1}
 	v := toAMQP(t, d, true)
 	wantHeader(t, v, "JMSMessageID", props.String("ID:java:1"))
 	wantHeader(t, v, "JMSTimestamp", props.Int64(1234))
