@@ -47,6 +47,7 @@ func (c *connection) ack(a *wire.MessageAck) error {
 
 func (k *consumer) settleNow(a *wire.MessageAck, outcome core.Outcome) {
 	if outcome == core.Received {
+		k.noteCarried(a)
 		k.noteReceived(&a.Last)
 		return
 	}
@@ -73,36 +74,50 @@ func (k *consumer) noteReceived(id *wire.MessageID) {
 	k.receivedUpTo = last
 }
 
-// settle never covers more deliveries than the client has counted.
 func (k *consumer) settle(a *wire.MessageAck, outcome core.Outcome, tx *core.Tx) error {
-	last, ok := k.tagOf(&a.Last)
-	first := last
-	switch {
-	case !ok || a.Count <= 1 || a.Kind == wire.AckIndividual:
-	case a.First.IsNull():
-		first = 0
-	default:
-		first, ok = k.tagOf(&a.First)
-	}
-	if !ok {
-		return errStaleAck
+	ranges, err := k.rangesOf(a, tx != nil)
+	if err != nil {
+		return err
 	}
 	var cause string
 	if outcome == core.GivenUp && a.Cause.Class != nil {
 		cause = causeOf(a.Cause)
 	}
-	r := core.Through(min(first, last), max(first, last)).AtMost(int(a.Count))
-	if tx == nil {
-		// Its last delivery may be gone, and the others are settled all the same.
-		r = core.Between(min(first, last), max(first, last)).AtMost(int(a.Count))
-	}
-	session := k.connection.session
-	for _, s := range k.sources {
-		if err := session.Settle(r.Of(s.core), outcome, cause, tx); err != nil {
-			return err
+	for _, r := range ranges {
+		for _, s := range k.sources {
+			if err := k.connection.session.Settle(r.Of(s.core), outcome, cause, tx); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
+}
+
+// rangesOf never covers more deliveries than the client has counted. They are valid until
+// the next call.
+func (k *consumer) rangesOf(a *wire.MessageAck, inTransaction bool) ([]core.Range, error) {
+	last, ok := k.tagOf(&a.Last)
+	if !ok {
+		return nil, errStaleAck
+	}
+	first := last
+	if a.Count > 1 && a.Kind != wire.AckIndividual {
+		if k.pruneCarried(); len(k.carried) > 0 {
+			return k.withCarried(last, int(a.Count))
+		}
+		// Between the ends of an earlier connection's range, this one may have other messages.
+		out := k.connection.out
+		_, lastIsOurs := out.tagOf(a.Last.BrokerSequence)
+		if first, ok = out.tagOf(a.First.BrokerSequence); !lastIsOurs || !ok && !a.First.IsNull() {
+			return nil, errStaleAck
+		}
+	}
+	first, last = min(first, last), max(first, last)
+	// Outside a transaction its last delivery may be gone, and the others are settled all the same.
+	if k.lastRange[0] = core.Between(first, last).AtMost(int(a.Count)); inTransaction {
+		k.lastRange[0] = core.Through(first, last).AtMost(int(a.Count))
+	}
+	return k.lastRange[:], nil
 }
 
 // tagOf finds a delivery by the sequence number that this connection gave it. After a

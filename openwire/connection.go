@@ -35,6 +35,7 @@ type connection struct {
 	publishing core.Publishing
 	view       message.View // of publishing
 	replay     replay
+	outOfStep  bool // see errOutOfStep
 
 	producers    members[*producer]
 	consumers    members[*consumer]
@@ -123,7 +124,7 @@ func (c *connection) handle(command wire.Command, frame []byte) error {
 	case *wire.TransactionInfo:
 		if c.session != nil {
 			c.transact(command)
-			return nil
+			return c.endIfOutOfStep(command)
 		}
 	}
 	c.respond(command.Head(), c.act(command))
@@ -131,7 +132,7 @@ func (c *connection) handle(command wire.Command, frame []byte) error {
 		c.starting = nil
 		k.start()
 	}
-	return nil
+	return c.endIfOutOfStep(command)
 }
 
 var errRemoved = fault.New(fault.WrongState, "the client has closed this connection")
@@ -242,7 +243,7 @@ func (c *connection) remove(info *wire.RemoveInfo) {
 func (c *connection) Farewell(cause error) protocol.Farewell {
 	failed, _ := errors.AsType[*commandError](cause)
 	switch {
-	case errors.Is(cause, protocol.ErrShutdown), errors.Is(cause, protocol.ErrIdle), c.version == 0:
+	case errors.Is(cause, protocol.ErrShutdown), errors.Is(cause, protocol.ErrIdle), errors.Is(cause, errOutOfStep), c.version == 0:
 		return protocol.Farewell{}
 	case errors.Is(cause, protocol.ErrClientClosed) && failed == nil:
 		return protocol.Farewell{}

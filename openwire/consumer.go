@@ -31,6 +31,10 @@ type consumer struct {
 	hasPulled    bool
 	pullTimeout  int64  // of the last pull, in milliseconds: 0 is for ever, and less is no wait
 	stopTimeout  func() // nil unless a pull has had a timer
+
+	carried        map[uint64]bool // see carried.go; it may have tags that are settled
+	pruneCarriedAt int
+	lastRange      [1]core.Range // spares an allocation for each ack
 }
 
 // source is a consumer's part in one of core's queues, and the sink of that.

@@ -86,6 +86,58 @@ func TestAnAckFromAnEarlierConnectionSettlesOnlyItsOwnMessage(t *testing.T) {
 	b.holds("q", "3 unacked 0")
 }
 
+func TestATransactionThatOutlastsItsConnectionAcksJustWhatItHasReceived(t *testing.T) {
+	// The transaction has 3 and 5 from the old connection, and the new one delivers 1 to 6.
+	for name, c := range map[string]struct {
+		fresh, extra int // how many the application receives anew, and how far its count is off
+		left         []string
+	}{
+		"nothing new":       {0, 0, []string{"1", "2", "4", "6"}},
+		"an earlier one":    {1, 0, []string{"2", "4", "6"}},
+		"all that were new": {4, 0, nil},
+		"unclear":           {2, -1, []string{"1", "2", "3", "4", "5", "6"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := startBroker(t, core.Limits{})
+			old := b.connect()
+			for _, text := range []string{"1", "2", "3", "4", "5", "6"} {
+				m := old.message(queue("q"), text)
+				m.JMSType = wire.Text(text)
+				old.ok(m)
+			}
+			old.ok(&wire.ConsumerInfo{Consumer: old.consumerID(1), Destination: queue("q"), Prefetch: 9, Selector: wire.Text("JMSType IN ('3', '5')")})
+			received := []*wire.MessageDispatch{old.receive("3", 0), old.receive("5", 0)}
+
+			client := b.reconnect(old)
+			client.consume(1, queue("q"), 9)
+			for _, carried := range []bool{false, false, true, false, true, false} {
+				if d := next[*wire.MessageDispatch](client); carried {
+					client.write(&wire.MessageAck{Kind: wire.AckDelivered, Consumer: d.Consumer, Last: d.Message.ID, Count: 1})
+				} else if len(received) < 2+c.fresh {
+					received = append(received, d)
+				}
+			}
+			tx := client.begin()
+			a := ack(wire.AckConsumed, tx, received...)
+			a.Count += int32(c.extra)
+			if client.write(a); c.extra == 0 {
+				client.ok(step(tx, wire.CommitOnePhase))
+				client.closeConsumer(1, wire.NoneDelivered)
+			} else {
+				client.fails(step(tx, wire.CommitOnePhase), "TransactionRolledBackException", "not clear")
+				if command, err := client.read(); err == nil {
+					t.Fatalf("the connection goes on, with %+v", command)
+				}
+			}
+			var want []string
+			for _, text := range c.left {
+				want = append(want, text+" ready 0")
+			}
+			b.holds("q", want...)
+		})
+	}
+}
+
 func TestAReplayedBranchNeverCommitsItsOutputTwiceOrWithoutItsInput(t *testing.T) {
 	for name, prepared := range map[string]bool{"prepared": true, "only ended": false} {
 		t.Run(name, func(t *testing.T) {
