@@ -74,7 +74,12 @@ func TestAMessageThatCannotBeEncodedRunsOutOfDeliveries(t *testing.T) {
 		dead := w.Connect(client.STOMP).Subscribe(errors, options{}).Expect("wide")
 		w.Equal("x-error names frame_max", strings.Contains(dead.Headers["x-error"], "frame_max"), true)
 		for _, d := range w.Holds(work, append([]string{"before"}, numbered(1, 5)...)...) {
-			usedUpNone(w, d)
+			// It was a 0-9-1 consumer that left, and JMS has only the count to say that it may have seen these.
+			if d.Redelivered && !w.To.Has(client.CountAfterRestart) {
+				w.HasCount(d, 2)
+			} else {
+				w.HasCount(d, 1)
+			}
 		}
 	})
 }
