@@ -22,6 +22,7 @@ const (
 	outEnd
 	outDrained
 	outPostponed // a delivery that its Sink has taken over
+	outSettled   // a delivery that could not be encoded
 )
 
 // output is one thing to write.

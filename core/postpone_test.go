@@ -59,10 +59,12 @@ func TestAPausedConsumerCostsItsConnectionsWriterNothing(t *testing.T) {
 	k, sink := r.subscribeByGrant(s)
 	s.Pause(true)
 	r.client.Pause(true)
-	k.Grant(1)
+	k.SetCredit(1)
 	s.Pause(false)
 	sink.expect()
-	r.client.outbox.locked(func() { r.same("consumers that each write offers a message again", len(r.client.outbox.blocked), 0) })
+	r.client.outbox.locked(func() {
+		r.count("consumers that each write offers a message again", int64(len(r.client.outbox.blocked)), 0)
+	})
 	r.client.Pause(false)
 	sink.expect("0")
 }

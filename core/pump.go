@@ -104,11 +104,11 @@ func (c *Client) pumpOnce(w Wire, d *Delivery) (open bool, err error) {
 	}
 	d.At = c.broker.clock.Now()
 	written, err := batch.write(w, d)
-	if _, unencodable := errors.AsType[*EncodeError](err); unencodable {
-		c.BeginShutdown() // before the client is told, and hangs up: that is to fail no delivery
+	if unencodable, ok := errors.AsType[*EncodeError](err); ok {
+		c.failUnencodable(&batch.items[written], unencodable.Reason)
 	}
 	if err = cmp.Or(err, w.Flush()); err != nil {
-		c.writeFailed(batch, written, w.Sent(), err)
+		c.writeFailed(batch, written, w.Sent())
 		return false, err
 	}
 	c.settleWritten(batch)
@@ -206,32 +206,42 @@ func (c *Client) settleWritten(batch *outputs) {
 	}
 }
 
+// failUnencodable fails one delivery, and excuses the connection's others. That comes before
+// the client is told, since it may then hang up at once.
+func (c *Client) failUnencodable(item *output, reason string) {
+	u := c.broker.newUnit(nil)
+	c.outbox.locked(func() {
+		c.BeginShutdown()
+		u.settleOutput(item, Failed, reason)
+	})
+	item.kind = outSettled
+	u.submit()
+}
+
+// settleOutput settles a delivery that the writer has taken, if its client has not. The
+// caller holds outbox.mu.
+func (u *unit) settleOutput(item *output, outcome Outcome, errorName string) {
+	if list := &item.consumer.session.unsettled; item.consumer.spec.Ack == AckAuto {
+		u.settlements = append(u.settlements, settlement{consumer: item.consumer, entry: item.entry, outcome: outcome, errorName: errorName})
+	} else if d := list.find(item.tag); d != nil && d.isOpen() {
+		u.settlements = append(u.settlements, list.take(d, outcome, errorName))
+	}
+}
+
 // writeFailed returns to their queues the deliveries that did not reach the
 // socket whole, and refuses further ones.
-func (c *Client) writeFailed(batch *outputs, written int, sent int64, cause error) {
-	unencodable, _ := errors.AsType[*EncodeError](cause)
+func (c *Client) writeFailed(batch *outputs, written int, sent int64) {
 	u, o := c.broker.newUnit(nil), &c.outbox
 	o.locked(func() {
 		for i := range batch.items {
-			item, outcome, errorName := &batch.items[i], Unseen, ""
-			if item.kind != outDelivery {
-				continue
-			}
-			auto := item.consumer.spec.Ack == AckAuto
-			switch {
-			case i < written && item.mark <= sent && !auto:
-				continue // it is lost with its consumer
-			case i < written && item.mark <= sent:
-				outcome = Accepted
-			case i < written:
-				outcome = Released // a layer below may have sent more than it said
-			case i == written && unencodable != nil:
-				outcome, errorName = Failed, unencodable.Reason
-			}
-			if list := &item.consumer.session.unsettled; auto {
-				u.settlements = append(u.settlements, settlement{consumer: item.consumer, entry: item.entry, outcome: outcome, errorName: errorName})
-			} else if d := list.find(item.tag); d != nil && d.isOpen() {
-				u.settlements = append(u.settlements, list.take(d, outcome, errorName))
+			switch item := &batch.items[i]; {
+			case item.kind != outDelivery:
+			case i >= written:
+				u.settleOutput(item, Unseen, "")
+			case item.mark > sent:
+				u.settleOutput(item, Released, "") // a layer below may have sent more than it said
+			case item.consumer.spec.Ack == AckAuto: // any other is lost with its consumer
+				u.settleOutput(item, Accepted, "")
 			}
 		}
 		o.takeBack(u, func(*Consumer) bool { return true })

@@ -39,35 +39,43 @@ func TestABrokenSocketUsesUpOnlyTheDeliveriesThatItTook(t *testing.T) {
 	}
 }
 
-// unencodable fails each delivery, and notes at a flush whether the client is stopping.
+// unencodable fails the second delivery. Its client hangs up as soon as it is told.
 type unencodable struct {
 	Wire
 	Sink
-	client   *Client
-	stopping bool
+	client *Client
 }
 
-func (*unencodable) Deliver(*Delivery) error { return &EncodeError{"too wide"} }
-
-func (u *unencodable) Flush() error {
-	u.stopping = u.client.isStopping()
+func (*unencodable) Deliver(d *Delivery) error {
+	if d.Tag == 2 {
+		return &EncodeError{"too wide"}
+	}
 	return nil
 }
 
-func TestAClientThatHangsUpOnAnUnencodableMessageIsAlreadyExcused(t *testing.T) {
+func (u *unencodable) Flush() error {
+	u.client.Disconnect()
+	return u.client.Wait()
+}
+
+func TestOnlyTheUnencodableMessageFailsWhenItsClientHangsUpAtOnce(t *testing.T) {
 	r := newRig(t, Options{})
 	r.declare("q", nil)
-	r.fill("q", 1)
+	r.fill("q", 3)
 	out := &unencodable{Wire: &r.wire, client: r.client}
 	k, err := r.client.NewSession().Subscribe(ConsumerSpec{Queue: "q", Sink: out})
-	if err != nil {
-		t.Fatal(err)
-	}
+	r.must(err)
 	k.Start()
-	if err := r.client.Flush(); err != nil {
-		t.Fatal(err)
+	r.settleQueues()
+	if _, err := r.client.pumpOnce(out, new(Delivery)); err == nil {
+		t.Fatal("the writer goes on")
 	}
-	if _, err := r.client.pumpOnce(out, new(Delivery)); err == nil || !out.stopping {
-		t.Errorf("the writer gave %v, and flushed with stopping=%t", err, out.stopping)
+	r.client.Close()
+	r.connect()
+	r.settleQueues()
+	page, _, err := r.client.Browse("q", "", "", 3)
+	r.must(err)
+	for i, want := range []int64{0, 1, 0} {
+		r.count("failures", int64(page[i].Failures), want)
 	}
 }
