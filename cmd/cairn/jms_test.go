@@ -101,7 +101,10 @@ func TestJMSMessagesAreShownReadablyAndFoundByTheirSendersIDs(t *testing.T) {
 	b.run("browse", "q", "--id", id).has(bodies[0], "header x-jms-body map", "sent 2023-11-1")
 
 	for _, mode := range []string{"ack_requeue_true", "reject_requeue_true"} {
-		answer := must(http.Post("http://guest:guest@"+b.HTTPAddr()+"/api/queues/%2F/q/get", "application/json", strings.NewReader(`{"count": 4, "ackmode": "`+mode+`"}`)))
+		answer, err := http.Post("http://guest:guest@"+b.HTTPAddr()+"/api/queues/%2F/q/get", "application/json", strings.NewReader(`{"count": 4, "ackmode": "`+mode+`"}`))
+		if err != nil {
+			t.Fatal(err)
+		}
 		var text bytes.Buffer
 		must(text.ReadFrom(answer.Body))
 		check(t, answer.Body.Close())

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -29,7 +30,7 @@ func openWireLogin(nc net.Conn, password string) error {
 		if _, err := io.ReadFull(nc, prefix); err != nil {
 			return err
 		}
-		frame := append(prefix, must(io.ReadAll(io.LimitReader(nc, wire.FrameSize(prefix)-wire.PrefixSize)))...)
+		frame := slices.Concat(prefix, must(io.ReadAll(io.LimitReader(nc, wire.FrameSize(prefix)-wire.PrefixSize))))
 		command, err := new(wire.Decoder).Decode(frame)
 		if response, ok := command.(*wire.Response); ok && response.Exception.Class != nil {
 			return fmt.Errorf("%s", response.Exception)

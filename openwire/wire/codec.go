@@ -56,11 +56,12 @@ func (c *codec) take(n int) []byte {
 
 // pass reads a byte, or writes and gives the one that it is given.
 func (c *codec) pass(b uint8) uint8 {
-	if !c.reads {
+	switch {
+	case !c.reads:
 		c.buf = append(c.buf, b)
-	} else if len(c.buf) > 0 {
+	case len(c.buf) > 0:
 		b, c.buf = c.buf[0], c.buf[1:]
-	} else {
+	default:
 		c.cutShort()
 		return 0
 	}

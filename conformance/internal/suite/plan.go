@@ -204,7 +204,7 @@ func (p Plan) Run(t *testing.T, scenario func(*World)) {
 		if !spoken(r.from) || !spoken(r.to) {
 			continue
 		}
-		t.Run(r.pair.String()+"/"+string(r.condition), func(t *testing.T) {
+		t.Run(r.String()+"/"+string(r.condition), func(t *testing.T) {
 			t.Parallel()
 			t.Cleanup(func() { run.results.record(row, r.pair, outcomeOf(t)) })
 			scenario(newWorld(t, r.pair, r.condition, p.config, p.broker(t, r.condition)))

@@ -85,9 +85,9 @@ type Messages struct {
 // Message is a message that is in a queue. Its headers are in Headers, and not
 // in Properties.
 type Message struct {
-	ID            string `json:"id"` // its JMSMessageID
-	CairnID string `json:"cairn_id"` // the broker's own, which differs if the sender has assigned ID
-	AcceptedAt int64 `json:"accepted_at"` // by the broker, whatever JMSTimestamp the sender has assigned
+	ID            string `json:"id"`             // its JMSMessageID
+	CairnID       string `json:"cairn_id"`       // the broker's own, which differs if the sender has assigned ID
+	AcceptedAt    int64  `json:"accepted_at"`    // by the broker, whatever JMSTimestamp the sender has assigned
 	State         string `json:"state"`          // ready, unacked, delayed or stuck
 	DeliveryCount uint32 `json:"delivery_count"` // deliveries from this queue so far
 	Headers       Table  `json:"headers"`

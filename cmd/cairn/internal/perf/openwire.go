@@ -201,11 +201,12 @@ func (l *openWireClient) onCommand(command wire.Command) error {
 			l.ackAll()
 		}
 	case *wire.Response:
-		if c.Kind == wire.TypeExceptionResponse {
+		switch {
+		case c.Kind == wire.TypeExceptionResponse:
 			return openWireError(c.Exception)
-		} else if c.CorrelationID == controlID {
+		case c.CorrelationID == controlID:
 			l.waiting = false
-		} else {
+		default:
 			l.confirmed++
 		}
 	case *wire.WireFormatInfo:
