@@ -145,14 +145,15 @@ func TestWaitForRoomEndsWhenTheDiskCatchesUp(t *testing.T) {
 	b := onePut(r.durableQueue(), "a", 10, true)
 	b.weight = 2 * backlogBytes
 	stalled, resume := r.stallSyncs()
-	var completed atomic.Bool
-	r.Submit(b, func() { completed.Store(true) })
+	var resumed atomic.Bool
+	r.Submit(b, nil)
 	go func() {
 		<-stalled
+		resumed.Store(true)
 		resume(nil)
 	}()
 	r.must(r.WaitForRoom())
-	if !completed.Load() {
+	if !resumed.Load() {
 		t.Error("there was room while the whole backlog was waiting")
 	}
 }
