@@ -12,10 +12,11 @@ const maxNesting = 4
 // codec reads fields from the front of buf, or appends them to it. After a fault every
 // read gives zero.
 type codec struct {
-	buf   []byte
-	reads bool
-	depth int
-	err   *Error
+	buf      []byte
+	reads    bool
+	byFields bool // it takes none of the short ways of usual.go
+	depth    int
+	err      *Error
 }
 
 func (c *codec) fail(format string, args ...any) {

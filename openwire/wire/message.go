@@ -47,6 +47,17 @@ func (m *Message) fields(c *codec) {
 }
 
 func (m *Message) beforeContent(c *codec) {
+	switch {
+	case c.byFields:
+	case c.reads:
+		if rest := m.cutBefore(c.buf); rest != nil {
+			c.buf = rest
+			return
+		}
+	case m.isUsual():
+		c.buf = m.appendBefore(c.buf)
+		return
+	}
 	m.Header.fields(c)
 	m.Producer.code(c)
 	m.Destination.code(c)
@@ -66,7 +77,17 @@ func (m *Message) beforeContent(c *codec) {
 }
 
 func (m *Message) afterContent(c *codec) {
-	c.bytes((*[]byte)(&m.Properties))
+	switch c.bytes((*[]byte)(&m.Properties)); {
+	case c.byFields:
+	case c.reads:
+		if rest := m.cutTail(c.buf); rest != nil {
+			c.buf = rest
+			return
+		}
+	case m.isUsual():
+		c.buf = m.appendTail(c.buf)
+		return
+	}
 	c.command(&m.Data)
 	new(ConsumerID).code(c) // the one that it is for
 	c.bool(&m.Compressed)

@@ -3,6 +3,7 @@ package wire
 import (
 	"bytes"
 	"encoding/hex"
+	"reflect"
 	"slices"
 	"testing"
 )
@@ -31,7 +32,13 @@ func samples() []Command {
 		Content: Map(nil).Append(Text("l"), Value{Tag: TagList, Data: list}), Properties: Map(nil).Append(Text("n"), Int64(-1)),
 		Data: &DestinationInfo{Destination: queue, Remove: true},
 	}
+	usual := &Message{
+		Header: Header{1, true}, Kind: TypeTextMessage, Producer: producer, Destination: queue, ID: m.ID, Group: Text("g"), GroupSequence: 8,
+		CorrelationID: Text("c"), Persistent: true, Expiration: 9, Priority: 10, ReplyTo: Destination{TypeTopic, Text("t")}, Timestamp: 11,
+		JMSType: Text{}, Content: []byte("text"), Properties: m.Properties, Compressed: true, RedeliveryCounter: 12, BrokerIn: 13, BrokerOut: 14, FirstInGroup: true,
+	}
 	return []Command{
+		usual, &Message{Kind: TypePlainMessage, Producer: producer, ID: m.ID},
 		LooseFormat(12, 1, 2), &BrokerInfo{BrokerID: id}, &ConnectionInfo{ConnectionID: id, Reconnect: true}, &SessionInfo{Session: SessionID{id, 1}},
 		&ConsumerInfo{Consumer: consumer, Destination: queue, Selector: Text{}}, &ProducerInfo{Producer: producer}, &ProducerAck{Producer: producer},
 		&RemoveInfo{Object: TypeProducerID, Connection: id, Session: 1, Value: 2}, &MessagePull{Consumer: consumer}, &ConsumerControl{Consumer: consumer},
@@ -84,6 +91,11 @@ func FuzzDecode(f *testing.F) {
 		m, ok := command.(*Message)
 		if !ok {
 			return
+		}
+		byFields, in, out := &Message{Kind: m.Kind}, codec{buf: frame[PrefixSize+1:], reads: true, byFields: true}, codec{byFields: true}
+		byFields.fields(&in)
+		if m.fields(&out); in.finish() != nil || !reflect.DeepEqual(byFields, m) || !bytes.Equal(out.buf, written[PrefixSize+1:]) {
+			t.Fatalf("field by field, %+v reads as %+v, or is written otherwise", m, byFields)
 		}
 		var d MessageDispatch
 		if err := d.Message.Join(m.Split(frame)); err != nil || !bytes.Equal(Append(nil, &d.Message), written) {

@@ -1,0 +1,144 @@
+package wire
+
+import "encoding/binary"
+
+// A message has some forty fields, and to visit each through a codec costs more than all
+// else that the broker does with a small one. So these functions read and write the usual
+// message by whole runs of fields. For any other they give up, and its methods take over.
+// FuzzDecode holds the two ways equal.
+
+var be = binary.BigEndian
+
+// The sizes of runs of fields.
+const (
+	twoLongs     = 16
+	deliverySize = 1 + 8 + 1 // persistent, expiration, priority
+	tailSize     = 37        // all that follows the properties, if no object or text is among it
+)
+
+// The functions that cut a field off b give a nil rest if it is not the usual one, or if b is nil.
+
+func cutText(b []byte) (text Text, rest []byte) {
+	if len(b) >= 3 && b[0] != 0 {
+		if end := 3 + int(be.Uint16(b[1:])); end <= len(b) {
+			return b[3:end:end], b[end:]
+		}
+	} else if len(b) > 0 && b[0] == 0 {
+		return nil, b[1:]
+	}
+	return nil, nil
+}
+
+func (id *ProducerID) cut(b []byte) []byte {
+	if len(b) < 2 || b[0] == 0 || Type(b[1]) != TypeProducerID {
+		return nil
+	}
+	if id.Connection, b = cutText(b[2:]); len(b) < twoLongs {
+		return nil
+	}
+	id.Value, id.Session = int64(be.Uint64(b)), int64(be.Uint64(b[8:]))
+	return b[twoLongs:]
+}
+
+func (d *Destination) cut(b []byte) []byte {
+	if len(b) > 0 && b[0] == 0 {
+		return b[1:]
+	}
+	if len(b) < 2 || Type(b[1]) < TypeQueue || Type(b[1]) > TypeTempTopic {
+		return nil
+	}
+	d.Kind = Type(b[1])
+	d.Name, b = cutText(b[2:])
+	return b
+}
+
+// cutBefore reads the fields before the content.
+func (m *Message) cutBefore(b []byte) []byte {
+	if len(b) < 5 {
+		return nil
+	}
+	m.CommandID, m.ResponseRequired = int32(be.Uint32(b)), b[4] != 0
+	// No transaction and no original destination, then an id without a text.
+	const noneThenID = "\x00\x00\x01" + string(rune(TypeMessageID)) + "\x00"
+	if b = m.Destination.cut(m.Producer.cut(b[5:])); len(b) < len(noneThenID) || string(b[:len(noneThenID)]) != noneThenID {
+		return nil
+	}
+	if b = m.ID.Producer.cut(b[len(noneThenID):]); len(b) <= twoLongs || b[twoLongs] != 0 { // the original transaction
+		return nil
+	}
+	m.ID.Sequence, m.ID.BrokerSequence = int64(be.Uint64(b)), int64(be.Uint64(b[8:]))
+	if m.Group, b = cutText(b[twoLongs+1:]); len(b) < 4 {
+		return nil
+	}
+	m.GroupSequence = int32(be.Uint32(b))
+	if m.CorrelationID, b = cutText(b[4:]); len(b) < deliverySize {
+		return nil
+	}
+	m.Persistent, m.Expiration, m.Priority = b[0] != 0, int64(be.Uint64(b[1:])), b[9]
+	if b = m.ReplyTo.cut(b[deliverySize:]); len(b) < 8 {
+		return nil
+	}
+	m.Timestamp = int64(be.Uint64(b))
+	m.JMSType, b = cutText(b[8:])
+	return b
+}
+
+// cutTail reads the fields after the properties.
+func (m *Message) cutTail(b []byte) []byte {
+	// Its command, target consumer, path, user and cluster are null.
+	if len(b) < tailSize || b[0]|b[1]|b[7]|b[16]|b[19] != 0 || m.Kind == TypeBlobMessage {
+		return nil
+	}
+	m.Compressed, m.RedeliveryCounter = b[2] != 0, int32(be.Uint32(b[3:]))
+	m.BrokerIn, m.BrokerOut, m.FirstInGroup = int64(be.Uint64(b[20:])), int64(be.Uint64(b[28:])), b[36] != 0
+	return b[tailSize:]
+}
+
+func appendFlag(b []byte, is bool) []byte {
+	if is {
+		return append(b, 1)
+	}
+	return append(b, 0)
+}
+
+func appendLong(b []byte, n int64) []byte { return be.AppendUint64(b, uint64(n)) }
+
+func appendText(b []byte, t Text) []byte {
+	if t == nil {
+		return append(b, 0)
+	}
+	t = t.Cut(MaxText)
+	return append(append(b, 1, byte(len(t)>>8), byte(len(t))), t...)
+}
+
+func (id *ProducerID) append(b []byte) []byte {
+	return appendLong(appendLong(appendText(append(b, 1, byte(TypeProducerID)), id.Connection), id.Value), id.Session)
+}
+
+func (d *Destination) append(b []byte) []byte {
+	if d.Kind == 0 {
+		return append(b, 0)
+	}
+	return appendText(append(b, 1, byte(d.Kind)), d.Name)
+}
+
+// isUsual says whether appendBefore and appendTail can write m.
+func (m *Message) isUsual() bool {
+	return m.Producer.Connection != nil && m.ID.Producer.Connection != nil && m.Transaction.Kind == 0 &&
+		m.Data == nil && m.UserID == nil && m.Kind != TypeBlobMessage
+}
+
+func (m *Message) appendBefore(b []byte) []byte {
+	b = m.Destination.append(m.Producer.append(appendFlag(be.AppendUint32(b, uint32(m.CommandID)), m.ResponseRequired)))
+	b = append(m.OriginalDestination.append(append(b, 0)), 1, byte(TypeMessageID))
+	b = appendLong(appendLong(m.ID.Producer.append(appendText(b, m.ID.Text)), m.ID.Sequence), m.ID.BrokerSequence)
+	b = appendText(be.AppendUint32(appendText(append(b, 0), m.Group), uint32(m.GroupSequence)), m.CorrelationID)
+	b = append(appendLong(appendFlag(b, m.Persistent), m.Expiration), m.Priority)
+	return appendText(appendLong(m.ReplyTo.append(b), m.Timestamp), m.JMSType)
+}
+
+func (m *Message) appendTail(b []byte) []byte {
+	b = be.AppendUint32(appendFlag(append(b, 0, 0), m.Compressed), uint32(m.RedeliveryCounter))
+	b = append(b, make([]byte, 13)...) // path, arrival, user, two flags, cluster
+	return appendFlag(appendLong(appendLong(b, m.BrokerIn), m.BrokerOut), m.FirstInGroup)
+}
