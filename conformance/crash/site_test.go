@@ -68,11 +68,17 @@ func (t trial) must(err error) {
 
 // inSeries shares faults among parallel trials, each on a data folder of its own.
 func inSeries(t *testing.T, faults, each int, run func(t trial, faults int)) {
-	for first := 0; first < faults; first += each {
-		n := min(each, faults-first)
-		t.Run(fmt.Sprintf("%d to %d", first+1, first+n), func(t *testing.T) {
-			t.Parallel()
-			run(newTrial(t, first), n)
+	// A parallel test's cleanups keep its brokers in memory until its last sibling ends.
+	const siblings = 16
+	for start := 0; start < faults; start += siblings * each {
+		t.Run(fmt.Sprint("from ", start+1), func(t *testing.T) {
+			for first := start; first < min(start+siblings*each, faults); first += each {
+				n := min(each, faults-first)
+				t.Run(fmt.Sprintf("%d to %d", first+1, first+n), func(t *testing.T) {
+					t.Parallel()
+					run(newTrial(t, first), n)
+				})
+			}
 		})
 	}
 }
