@@ -38,9 +38,13 @@ interop:
 differential:
 	$(GO) test -tags differential -count=1 -timeout 0 -v ./conformance/differential $(ARGS)
 
-# About 45 minutes. The full disk is a tmpfs, so that part runs only as root on Linux.
+# About an hour. The full disk is a tmpfs, so that part runs only as root on Linux. The
+# power cuts run in four processes, because each takes about 4 MiB more with every cut.
 soak:
-	$(GO) test -count=1 -timeout 0 -parallel 8 -v ./conformance/crash -cuts 10000 -role-cuts 200 -kills 300 -flips 200 \
+	set -e; for seed in 2 3 4; do \
+		$(GO) test -count=1 -timeout 0 -parallel 8 ./conformance/crash -run TestPowerCutsLose -cuts 2500 -seed $$seed; \
+	done
+	$(GO) test -count=1 -timeout 0 -parallel 8 -v ./conformance/crash -cuts 2500 -role-cuts 200 -kills 300 -flips 200 \
 		-cluster-faults 200 -cluster-cuts 200 -election-timeout 1s \
 		$(if $(filter Linux0,$(shell uname)$(shell id -u)),-mount) $(ARGS)
 	$(GO) test -count=1 -timeout 0 ./conformance -exhaustive

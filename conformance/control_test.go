@@ -37,6 +37,9 @@ func TestAControlVerbThatCannotBeDoneIsRefusedWithTheReason(t *testing.T) {
 			{"fail", table{"delivery-tag": 42, "error": "Invalid"}, "42"},
 			{"recover", table{"x-subscription": "nobody"}, "nobody"},
 		} {
+			if c.verb == "fail" && w.From == client.AMQP10 { // its clients never see the broker's tags
+				c.mention = "a failing outcome"
+			}
 			w.Refusal(w.Sender().TryPublish(client.Exchange("cairn.control", c.verb), message{Headers: c.headers}), c.mention)
 		}
 	})

@@ -87,6 +87,9 @@ func TestTimestampIsTheSendersAndJMSTimestampTheBrokers(t *testing.T) {
 		default:
 			between(w, "the timestamp that the broker gave", d[1].Timestamp, start.Truncate(time.Second), end)
 		}
+		if !w.From.Has(client.BrokerTimestamp) { // a JMS client assigns it
+			start, end = stated, stated
+		}
 		between(w, "JMSTimestamp", millis(w, d[0].Headers["JMSTimestamp"]), start, end)
 	})
 }

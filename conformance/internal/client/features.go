@@ -68,7 +68,7 @@ var lacks = map[Protocol]map[Feature]string{
 		CountAfterLeaving:   "the count is JMS's only redelivered flag",
 
 		SenderID:         "the client numbers its messages, and that is their id",
-		BrokerTimestamp:  "a selector sees the sender's",
+		BrokerTimestamp:  "it is the sender's",
 		UnstatedMode:     "the client always sends one",
 		UnstatedPriority: "the client sends 4",
 		UserID:           "a sender states none",
@@ -85,7 +85,7 @@ var lacks = map[Protocol]map[Feature]string{
 		CountAfterRestart:   "the count is JMS's only redelivered flag",
 
 		SenderID:         "the sender's id is the message's",
-		BrokerTimestamp:  "a selector sees the sender's",
+		BrokerTimestamp:  "it is the sender's",
 		UnstatedMode:     "a message that is not durable is transient",
 		EditedProperties: "only annotations may change on the way",
 	},
