@@ -85,7 +85,7 @@ func (b *Broker) define(d Definitions) error {
 		return err
 	}
 	for i, x := range d.Exchanges {
-		if err := b.asBroker(x.Vhost, func(c *Client) error { return c.DeclareExchange(x.ExchangeSpec) }); err != nil {
+		if err := b.asBroker(x.Vhost, func(c *Client) error { return c.defineExchange(x.ExchangeSpec) }); err != nil {
 			return &DefinitionError{"exchange", i, fmt.Errorf("exchange %q: %w", x.Name, err)}
 		}
 	}
@@ -112,6 +112,13 @@ func (b *Broker) configureQueue(q QueueDefinition) error {
 	}
 	v.configured[q.Name] = append(props.Table{}, q.Settings...)
 	return settings.ValidateConfigured(q.Name, v.name, q.Settings)
+}
+
+func (c *Client) defineExchange(spec ExchangeSpec) error {
+	if err := c.DeclareExchange(spec); err != nil {
+		return err
+	}
+	return c.vhost.exchange(cleanName(spec.Name)).CheckSameHash(spec)
 }
 
 func (c *Client) defineQueue(def QueueDefinition) error {

@@ -85,6 +85,11 @@ func (v *vhost) addExchange(batch *persist.Batch, x *exchange) error {
 	if exchanges, _ := v.graph.Size(); exchanges >= v.broker.limits.MaxQueues {
 		return fault.New(fault.Limit, "cannot declare %s: exchange limit (%d) is reached (max-queues)", x, v.broker.limits.MaxQueues)
 	}
+	if x.IsHash() {
+		if err := v.broker.RequireFormat(persist.Format2, "a consistent-hash exchange"); err != nil {
+			return err
+		}
+	}
 	v.graph.AddExchange(batch, x)
 	return nil
 }

@@ -52,7 +52,7 @@ type Binding[D Destination] struct {
 	bindingID[D]
 	source   *Exchange[D]
 	selector *selector.Selector
-	position int // among its rule's plain bindings
+	position int // among its rule's plain bindings, or in its exchange's hashTable
 }
 
 // bindingID tells the bindings of one exchange apart.
@@ -148,7 +148,15 @@ func (b *Binding[D]) compile(limits selector.Limits) error {
 	if b.selector, err = selector.CompileOptional(text, limits); err != nil {
 		return err
 	}
+	if b.source.IsHash() {
+		_, err = parseWeight(b.key)
+		return err
+	}
 	return route.ValidateBinding(b.source.kind, props.Table(b.args))
+}
+
+func (b *Binding[D]) skips(from From) bool {
+	return b.Skips != 0 && (b.Skips == from.Connection || b.Skips == from.ClientID)
 }
 
 // SkipConnection sets whose messages the binding leaves out, unless it has ArgNoLocal.
@@ -169,7 +177,11 @@ func (g *Graph[D]) enter(b *Binding[D]) {
 		g.inbound[b.to] = map[*Binding[D]]struct{}{}
 	}
 	x.bindings[b.bindingID], g.inbound[b.to][b] = b, struct{}{}
-	x.addToRule(b)
+	if x.IsHash() {
+		x.hashed.add(b)
+	} else {
+		x.addToRule(b)
+	}
 	g.bindings++
 }
 
@@ -183,7 +195,11 @@ func (g *Graph[D]) Unbind(batch *persist.Batch, b *Binding[D]) {
 	if delete(g.inbound[b.to], b); len(g.inbound[b.to]) == 0 {
 		delete(g.inbound, b.to)
 	}
-	x.removeFromRule(b)
+	if x.IsHash() {
+		x.hashed.remove(b)
+	} else {
+		x.removeFromRule(b)
+	}
 	if g.bindings--; b.durable() {
 		batch.DeleteMeta(b.recordKey())
 	}

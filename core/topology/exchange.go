@@ -54,6 +54,7 @@ type Exchange[D Destination] struct {
 	bindings map[bindingID[D]]*Binding[D]
 	rules    map[ruleID]*rule[D]
 	index    route.Index[*rule[D]]
+	hashed   *hashTable[D] // in place of rules and index, if it is a consistent-hash exchange
 }
 
 // NewExchange checks a declaration, and makes an exchange that is not yet in the graph.
@@ -70,7 +71,17 @@ func (g *Graph[D]) NewExchange(spec ExchangeSpec) (*Exchange[D], error) {
 		return nil, fault.New(fault.Invalid, "unknown exchange type '%s'", typeName)
 	}
 	spec.Args = slices.Clone(spec.Args)
-	return &Exchange[D]{ExchangeSpec: spec, graph: g, kind: kind, index: route.New[*rule[D]](kind)}, nil
+	x := &Exchange[D]{ExchangeSpec: spec, graph: g, kind: kind}
+	if kind != route.Hash {
+		x.index = route.New[*rule[D]](kind)
+		return x, nil
+	}
+	source, err := parseHashSource(spec.Args)
+	if err != nil {
+		return nil, err
+	}
+	x.hashed = &hashTable[D]{source: source}
+	return x, nil
 }
 
 func (x *Exchange[D]) String() string { return x.graph.describe("exchange", x.Name) }
@@ -101,10 +112,13 @@ func (x *Exchange[D]) CheckRedeclare(spec ExchangeSpec) error {
 	); err != nil {
 		return err
 	}
-	names := []string{ArgAlternate}
 	if spec.Type == typeDelayed {
-		names = append(names, argDelayedType)
+		return x.checkSameArguments(spec, ArgAlternate, argDelayedType)
 	}
+	return x.checkSameArguments(spec, ArgAlternate)
+}
+
+func (x *Exchange[D]) checkSameArguments(spec ExchangeSpec, names ...string) error {
 	for _, name := range names {
 		received, current := describeArgument(spec.Args, name), describeArgument(x.Args, name)
 		if received != current {

@@ -32,8 +32,12 @@ func (r *Router[D]) Route(g *Graph[D], m *message.Message, headers props.Table, 
 	r.visit(first)
 	for i := 0; i < len(r.visits.items); i++ {
 		x, matched := r.visits.items[i], false
-		for key := range m.RoutingKeys() {
-			matched = r.follow(x, m, key, headers, from) || matched
+		if x.IsHash() { // the keys of CC and BCC play no part
+			matched = r.followHash(x.hashed, m, headers, from)
+		} else {
+			for key := range m.RoutingKeys() {
+				matched = r.follow(x, m, key, headers, from) || matched
+			}
 		}
 		if !matched && x.Alternate != "" {
 			r.visit(g.exchanges[x.Alternate])
@@ -78,7 +82,7 @@ func (r *Router[D]) follow(x *Exchange[D], m *message.Message, key string, heade
 
 func (r *Router[D]) take(bindings []*Binding[D], from From) (taken bool) {
 	for _, b := range bindings {
-		if b.Skips != 0 && (b.Skips == from.Connection || b.Skips == from.ClientID) {
+		if b.skips(from) {
 			continue
 		}
 		if taken = true; b.to.exchange != nil {

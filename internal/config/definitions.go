@@ -88,7 +88,7 @@ func (t *topology) addVhost(v Vhost, at configfile.Path) error {
 
 func (t *topology) addExchange(e Exchange, at configfile.Path) error {
 	vhost, vhostErr := t.config.vhost(e.Vhost, at)
-	kind, kindErr := oneOf(at, "type", e.Type, "direct", "fanout", "topic", "headers", "x-delayed-message")
+	kind, kindErr := oneOf(at, "type", e.Type, "direct", "fanout", "topic", "headers", "x-consistent-hash", "x-delayed-message")
 	args, argsErr := e.Arguments.table(at.Key("arguments"))
 	t.defs.Exchanges = append(t.defs.Exchanges, core.ExchangeDefinition{Vhost: vhost, ExchangeSpec: core.ExchangeSpec{
 		Name: e.Name, Type: kind, Durable: !e.Transient, AutoDelete: e.AutoDelete, Internal: e.Internal, Args: args,

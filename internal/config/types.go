@@ -171,7 +171,7 @@ type Vhost struct {
 type Exchange struct {
 	Name  string `toml:"name"`
 	Vhost string `toml:"vhost"`
-	// Type is direct, the default, or fanout, topic, headers or x-delayed-message.
+	// Type is direct, the default, or fanout, topic, headers, x-consistent-hash or x-delayed-message.
 	Type       string    `toml:"type"`
 	Transient  bool      `toml:"durable,not"`
 	AutoDelete bool      `toml:"auto-delete"`

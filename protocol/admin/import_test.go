@@ -53,7 +53,7 @@ func TestWhatCouldLoseAMessageOrWidenAccessStopsAnImportBeforeAnyChange(t *testi
 	for named, part := range map[string]string{
 		"stream":              `"queues": [{"vhost": "/", "name": "s", "arguments": {"x-queue-type": "stream"}}]`,
 		"inequivalent":        `"queues": [{"vhost": "/", "name": "old", "arguments": {"x-dead-letter-exchange": "dlx"}}]`,
-		"x-consistent-hash":   `"exchanges": [{"vhost": "/", "name": "h", "type": "x-consistent-hash"}], "queues": [{"vhost": "/", "name": "q", "arguments": {"x-dead-letter-exchange": "h"}}]`,
+		"x-local-random":      `"exchanges": [{"vhost": "/", "name": "h", "type": "x-local-random"}], "queues": [{"vhost": "/", "name": "q", "arguments": {"x-dead-letter-exchange": "h"}}]`,
 		"no queue 'absent'":   `"bindings": [{"vhost": "/", "source": "amq.topic", "destination": "absent"}]`,
 		"pattern":             `"policies": [{"vhost": "/", "name": "p", "pattern": "a\\Kb", "definition": {"dead-letter-exchange": "x"}}]`,
 		"federation-upstream": `"policies": [{"vhost": "/", "name": "p", "pattern": "a", "definition": {"federation-upstream": "hq"}}]`,

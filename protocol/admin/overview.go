@@ -13,7 +13,7 @@ import (
 
 var exchangeTypes = []api.ExchangeType{
 	{Name: "direct", Enabled: true}, {Name: "fanout", Enabled: true}, {Name: "headers", Enabled: true},
-	{Name: "topic", Enabled: true}, {Name: "x-delayed-message", Enabled: true},
+	{Name: "topic", Enabled: true}, {Name: "x-consistent-hash", Enabled: true}, {Name: "x-delayed-message", Enabled: true},
 }
 
 func nodeName() string {

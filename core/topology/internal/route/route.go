@@ -20,9 +20,10 @@ const (
 	Fanout
 	Topic
 	Headers
+	Hash // it has no Index: see topology's hashTable
 )
 
-var kindNames = []string{"direct", "fanout", "topic", "headers"}
+var kindNames = []string{"direct", "fanout", "topic", "headers", "x-consistent-hash"}
 
 // ParseKind reads an exchange type's name.
 func ParseKind(name string) (Kind, bool) {

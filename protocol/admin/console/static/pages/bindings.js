@@ -20,7 +20,7 @@ export const addBinding = ({ vhost, source, destination }) => ask({
     row(
       field("To", select("type", ["queue", "exchange"])),
       field("Named", input("destination", { required: true, value: destination, autofocus: Boolean(source) }))),
-    field("Routing key", input("key"), "On a topic exchange, * stands for one word and # for any number."),
+    field("Routing key", input("key"), "On a topic exchange, * stands for one word and # for any number. On a consistent-hash exchange it is a weight, such as 1."),
     field("Arguments", textarea("arguments", "", { placeholder: `{"x-selector": "region = 'eu'"}` }), "JSON."),
   ],
   async change(v) {

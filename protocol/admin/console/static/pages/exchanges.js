@@ -32,7 +32,8 @@ async function addExchange() {
     body: [
       row(field("Name", input("name", { required: true })), field("Type", select("type", types.map((t) => t.name), "topic"))),
       vhostField(),
-      field("Arguments", textarea("arguments", "", { placeholder: '{"alternate-exchange": "unrouted"}' }), "JSON."),
+      field("Arguments", textarea("arguments", "", { placeholder: '{"alternate-exchange": "unrouted"}' }),
+        "JSON. A consistent-hash exchange hashes the routing key, or what hash-header or hash-property names."),
       checkbox("durable", "Durable: survives a restart", true),
     ],
     async change(v) {
