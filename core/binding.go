@@ -6,6 +6,8 @@ import (
 	"github.com/cairnmq/cairn/core/auth"
 	"github.com/cairnmq/cairn/core/fault"
 	"github.com/cairnmq/cairn/core/message"
+	"github.com/cairnmq/cairn/core/props"
+	"github.com/cairnmq/cairn/core/selector"
 	"github.com/cairnmq/cairn/core/topology"
 	"github.com/cairnmq/cairn/persist"
 )
@@ -103,9 +105,22 @@ func (c *Client) checkNewBinding(b *binding) error {
 			return err
 		}
 	}
+	if err := c.checkSelectorFormat(b.Spec().Args); err != nil {
+		return err
+	}
 	limit := c.broker.limits.MaxQueues * bindingsPerQueue
 	if _, bindings := c.vhost.graph.Size(); bindings >= limit {
 		return fault.New(fault.Limit, "vhost '%s' has reached the limit of %d bindings (ten times max-queues)", c.vhost.name, limit)
+	}
+	return nil
+}
+
+// checkSelectorFormat refuses a binding's selector that an older node could not compile.
+// Bind refuses those that this one cannot.
+func (c *Client) checkSelectorFormat(args props.Table) error {
+	text, _ := selector.FromArguments(args)
+	if sel, _ := selector.CompileOptional(text, c.broker.limits.forSelectors()); sel != nil && sel.HasAMQPFilter() {
+		return c.broker.RequireFormat(persist.Format2, "an AMQP filter on a subscription")
 	}
 	return nil
 }

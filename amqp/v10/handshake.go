@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/cairnmq/cairn/amqp/v10/content"
+	"github.com/cairnmq/cairn/amqp/v10/filter"
 	"github.com/cairnmq/cairn/amqp/v10/wire"
 	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/protocol"
@@ -105,7 +106,7 @@ func (c *connection) openFrame() []byte {
 	return wire.AppendFrame(nil, 0, &wire.Open{
 		ContainerID: c.driver.Broker().ID(), MaxFrameSize: wire.Some[uint32](inboundFrameMax),
 		ChannelMax: wire.Some(uint16(c.limits.MaxChannels - 1)), IdleTimeout: uint32(c.options.IdleTimeout.Milliseconds() / 2),
-		OfferedCapabilities: []string{capSoleConnection, capAnonymousRelay, capDelayedDelivery, capSharedSubs, capLinkPair},
+		OfferedCapabilities: append([]string{capSoleConnection, capAnonymousRelay, capDelayedDelivery, capSharedSubs, capLinkPair}, filter.Capabilities...),
 		Properties:          properties.Map(),
 	})
 }

@@ -1,6 +1,7 @@
 package v10
 
 import (
+	"github.com/cairnmq/cairn/amqp/v10/filter"
 	"github.com/cairnmq/cairn/amqp/v10/wire"
 	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/core/fault"
@@ -44,7 +45,7 @@ func (s *session) newOutbound(a, answer *wire.Attach) (_ link, err error) {
 	if priority, ok := a.Properties.Get("rabbitmq:priority").Int(); ok {
 		l.spec.Priority = int(priority)
 	}
-	answer.OfferedCapabilities = []string{capSharedSubs}
+	answer.OfferedCapabilities = append([]string{capSharedSubs}, filter.Capabilities...)
 	if a.Source == nil {
 		answer.Source, err = l.lookUp(a)
 	} else {

@@ -374,7 +374,7 @@ func TestQpidJMSLinkIsRefusedByANullTerminusAndADetach(t *testing.T) {
 	c.refused(selecting(consumer("q", "queue"), "a = = 1"), wire.InvalidField)
 	c.refused(sending("amq.gen-gone", "temporary-queue"), wire.NotFound)
 	unknown := consumer("q", "queue")
-	unknown.Source.Filter = wire.Map(wire.Symbol("f"), wire.Described(0x173, wire.List()))
+	unknown.Source.Filter = wire.Map(wire.Symbol("f"), wire.Described(0x170, wire.List()))
 	if c.attach(unknown).Source != nil {
 		t.Fatal("a filter that cannot be applied was taken")
 	}

@@ -2,10 +2,10 @@ package v10
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/cairnmq/cairn/amqp/v10/address"
 	"github.com/cairnmq/cairn/amqp/v10/content"
+	"github.com/cairnmq/cairn/amqp/v10/filter"
 	"github.com/cairnmq/cairn/amqp/v10/wire"
 	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/protocol/jms"
@@ -19,10 +19,6 @@ var outcomes = []string{wire.Accepted.String(), wire.Rejected.String(), wire.Rel
 // open subscribes to a source, and gives it as the broker has it.
 func (l *outbound) open(source wire.Source) (*wire.Source, error) {
 	c, kind := l.session.c, address.KindOf(source.Capabilities)
-	f, err := readFilters(source.Filter)
-	if err != nil {
-		return nil, err
-	}
 	if outcome, _, ok := outcomeOf(&source.DefaultOutcome); ok {
 		l.defaultOutcome, l.spec.LeavingFails = outcome, outcome == core.Failed
 	} else {
@@ -42,6 +38,10 @@ func (l *outbound) open(source wire.Source) (*wire.Source, error) {
 		l.out.dialect = content.JMS
 	case a.RabbitMQ:
 		l.out.dialect = content.RabbitMQ
+	}
+	f, err := filter.Read(source.Filter, l.out.dialect)
+	if err != nil {
+		return nil, err
 	}
 	switch first := &a.To[0]; {
 	case slices.ContainsFunc(a.To, func(d jms.Destination) bool { return d.Exchange != first.Exchange }), first.Exchange == "" && len(a.To) > 1:
@@ -68,61 +68,17 @@ func (l *outbound) createSource(terminus *wire.Terminus) (err error) {
 }
 
 // openQueue takes no-local off the source: JMS passes it on for a queue, where it means nothing.
-func (l *outbound) openQueue(d *jms.Destination, source *wire.Source, f filters) error {
+func (l *outbound) openQueue(d *jms.Destination, source *wire.Source, f filter.Set) error {
 	if err := jms.Ensure(l.session.c.client, d); err != nil {
 		return err
 	}
-	l.spec.Queue, l.spec.Selector, l.spec.Browse = d.Key, f.selector, source.DistributionMode == wire.DistributeCopy
+	l.spec.Queue, l.spec.Selector, l.spec.Browse = d.Key, f.Selector, source.DistributionMode == wire.DistributeCopy
 	l.spec.BrowseUnsettled = l.out.dialect == content.JMS // what a consumer has only prefetched is still in a JMS queue
 	if !l.spec.Browse {
 		source.DistributionMode = wire.DistributeMove
 	}
-	if f.noLocal {
-		f.noLocal = false
-		source.Filter = f.encode()
+	if f.NoLocal {
+		source.Filter = filter.WithoutNoLocal(source.Filter)
 	}
 	return l.subscribe()
-}
-
-// filters are those of a source.
-type filters struct {
-	selector string
-	noLocal  bool
-}
-
-// readFilters knows a filter by its descriptor. Its key is the client's to choose.
-func readFilters(set wire.Value) (f filters, err error) {
-	var selectors []string
-	for key, filter := range set.Entries() {
-		switch kind, value := filter.Descriptor(); {
-		case filter.IsNull():
-		case kind == wire.DescNoLocalFilter:
-			f.noLocal = true
-		case kind != wire.DescSelectorFilter:
-			return f, refuse(wire.NotImplemented, "the filter %.80q cannot be applied: the broker has %s and %s",
-				key.Text(), wire.DescSelectorFilter, wire.DescNoLocalFilter)
-		case value.Type() != wire.TypeString:
-			return f, refuse(wire.InvalidField, "the selector %.80q is a %s, and must be a string", key.Text(), value.Type())
-		case strings.TrimSpace(value.Text()) != "":
-			selectors = append(selectors, value.Text())
-		}
-	}
-	if f.selector = strings.Join(selectors, ") AND ("); len(selectors) > 1 {
-		f.selector = "(" + f.selector + ")"
-	}
-	return f, nil
-}
-
-func (f filters) encode() wire.Value {
-	var set wire.Builder
-	if f.selector != "" {
-		set.Add(wire.Symbol("jms-selector"), wire.Described(wire.DescSelectorFilter, wire.String(f.selector)))
-	}
-	if f.noLocal {
-		set.Add(wire.Symbol("no-local"), wire.Described(wire.DescNoLocalFilter, wire.List()))
-	}
-	if set.Empty() {
-		return nil
-	}
-	return set.Map()
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/cairnmq/cairn/amqp/v10/address"
 	"github.com/cairnmq/cairn/amqp/v10/content"
+	"github.com/cairnmq/cairn/amqp/v10/filter"
 	"github.com/cairnmq/cairn/amqp/v10/wire"
 	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/core/fault"
@@ -19,9 +20,9 @@ const (
 )
 
 // openTopics subscribes to topics of one exchange.
-func (l *outbound) openTopics(topics []jms.Destination, source *wire.Source, f filters) (err error) {
+func (l *outbound) openTopics(topics []jms.Destination, source *wire.Source, f filter.Set) (err error) {
 	spec := core.SubscriptionSpec{
-		Exchange: topics[0].Exchange, Key: topics[0].BindingKey(), Selector: f.selector, NoLocal: f.noLocal, OnChange: core.StartAfresh,
+		Exchange: topics[0].Exchange, Key: topics[0].BindingKey(), Selector: f.Selector, NoLocal: f.NoLocal, OnChange: core.StartAfresh,
 	}
 	for _, topic := range topics[1:] {
 		spec.MoreKeys = append(spec.MoreKeys, topic.BindingKey())
@@ -34,7 +35,7 @@ func (l *outbound) openTopics(topics []jms.Destination, source *wire.Source, f f
 		name = subscriptionName(name)
 	}
 	switch {
-	case shared && f.noLocal:
+	case shared && f.NoLocal:
 		return refuse(wire.InvalidField, "a shared subscription has no one connection, and so cannot be no-local")
 	case source.Durable != wire.DurableNone:
 		l.durable, l.spec.Exclusive = core.NamedSubscription(owner, name), !shared
@@ -79,7 +80,7 @@ func (l *outbound) lookUp(a *wire.Attach) (*wire.Source, error) {
 		err = refuse(wire.NotFound, "the link has no source, and this client has no durable subscription named %.300q", name)
 	}
 	source.Address, _ = address.ForJMS(jms.Destination{Exchange: spec.Exchange, Key: spec.Key})
-	source.Filter = filters{spec.Selector, spec.NoLocal}.encode()
+	source.Filter = filter.Set{Selector: spec.Selector, NoLocal: spec.NoLocal}.Encode()
 	l.lookedUp, l.spec.Queue, l.out.dialect = true, l.durable, content.JMS
 	return source, err
 }

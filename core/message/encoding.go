@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/cairnmq/cairn/core/props"
+	"github.com/cairnmq/cairn/core/selector"
 	"github.com/cairnmq/cairn/persist"
 )
 
@@ -52,6 +53,19 @@ type StructureCodec interface {
 	Codec
 	// Structure gives a map body as a table and a stream body as an array, or else false.
 	Structure(properties, body []byte) (props.Value, bool)
+}
+
+// FieldCodec is the Codec of AMQP 1.0, which alone knows how its receivers see a message.
+type FieldCodec interface {
+	Codec
+	NewFields() Fields
+}
+
+// Fields shows messages of any encoding to AMQP filters, one at a time.
+type Fields interface {
+	// Show replaces the message, which may lack its body. Nil lets go of it.
+	Show(*Message, View)
+	Lookup(selector.Field) selector.Value
 }
 
 // Structure gives the body of a map or stream message whose encoding has types for it.

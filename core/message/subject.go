@@ -15,6 +15,9 @@ type Subject struct {
 	seen    bool
 	view    View
 	text    []byte
+	fields  Fields // made when an AMQP filter first asks
+	// shown says that fields has been given this message.
+	shown bool
 }
 
 // Load makes s show a message that has failed so many deliveries, and that a
@@ -22,10 +25,15 @@ type Subject struct {
 func (s *Subject) Load(m *Message, failures uint32, seen bool) {
 	s.message, s.count, s.seen, s.text = m, failures+1, seen, s.text[:0]
 	m.readView(&s.view)
+	s.shown = false
 }
 
 // Clear lets go of the message.
-func (s *Subject) Clear() { s.message, s.view = nil, View{} }
+func (s *Subject) Clear() {
+	if s.message, s.view, s.shown = nil, (View{}), false; s.fields != nil {
+		s.fields.Show(nil, View{})
+	}
+}
 
 // Matches tries one selector on a message. A nil one matches.
 func (s *Subject) Matches(sel *selector.Selector, m *Message, failures uint32, seen bool) bool {
@@ -46,8 +54,11 @@ var (
 	nonPersistentText = []byte("NON_PERSISTENT")
 )
 
-// Lookup resolves a JMS name, or else a property.
+// Lookup resolves a field of an AMQP filter or a JMS name, or else a property.
 func (s *Subject) Lookup(name string) selector.Value {
+	if field, ok := selector.FieldNamed(name); ok {
+		return s.amqpField(field)
+	}
 	if strings.HasPrefix(name, "JMS") {
 		if v, ok := s.jmsField(name); ok {
 			return v
@@ -63,6 +74,21 @@ func (s *Subject) Lookup(name string) selector.Value {
 		return selector.Value{}
 	}
 	return selector.Of(v, s.message.Untyped() && !s.message.isStrict(name))
+}
+
+func (s *Subject) amqpField(field selector.Field) selector.Value {
+	if s.fields == nil {
+		c, ok := codecs[AMQP10].(FieldCodec)
+		if !ok { // a test's broker may lack that protocol
+			return selector.Value{}
+		}
+		s.fields = c.NewFields()
+	}
+	if !s.shown {
+		s.fields.Show(s.message, s.view)
+		s.shown = true
+	}
+	return s.fields.Lookup(field)
 }
 
 func (s *Subject) jmsField(name string) (selector.Value, bool) {

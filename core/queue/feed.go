@@ -171,7 +171,7 @@ func (q *Queue) leaveFeed(f *feed) {
 	if f.consumers--; f.consumers > 0 || f.selector == nil {
 		return
 	}
-	if t := &q.feeds; f.searched >= longSearch {
+	if t := &q.feeds; f.searched >= longSearch && !f.selector.ReadsClock() {
 		if t.dormant = append(t.dormant, f); len(t.dormant) <= maxDormantFeeds {
 			return
 		}

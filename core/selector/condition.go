@@ -136,6 +136,8 @@ func compareNumbers(op tokenKind, a, b Value) truth {
 		return truthOf(holds(op, int64(a.bits), int64(b.bits)))
 	case a.kind == kindNull || b.kind == kindNull:
 		return unknown
+	case a.isExact() && b.isExact():
+		return truthOf(holds(op, int64(a.big().Cmp(b.big())), 0))
 	default:
 		return truthOf(a.isNumber() && b.isNumber() && holds(op, a.float(), b.float()))
 	}

@@ -147,6 +147,10 @@ func keyOf(c condition, usable func(string) bool) partialKey {
 		if pieces := c.pattern[0].pieces; len(pieces) > 0 && len(pieces[0].literal) > 0 {
 			return single(keyPart{c.name, len(pieces[0].literal)}, String(pieces[0].literal))
 		}
+	case *textLike:
+		if id, isName := c.subject.(*identifier); isName {
+			return keyOf(&like{id.name, c.pattern}, usable)
+		}
 	case allOf:
 		return keyOfAll(c, usable)
 	case anyOf:

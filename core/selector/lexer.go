@@ -41,6 +41,13 @@ const (
 	tokenNull
 	tokenTrue
 	tokenFalse
+
+	// These belong to AMQP filters.
+	tokenFilterOpen
+	tokenFilterClose
+	tokenBinary
+	tokenUTC
+	tokenExists
 )
 
 var symbols = map[string]tokenKind{
@@ -97,8 +104,9 @@ func (t token) String() string {
 	return fmt.Sprintf("%.24q", t.text)
 }
 
-// tokenize always ends its result with tokenEnd.
-func tokenize(text string) ([]token, error) {
+// tokenize always ends its result with tokenEnd. InFilter says that text starts inside an
+// AMQP filter.
+func tokenize(text string, inFilter bool) ([]token, error) {
 	for offset, r := range text {
 		if r == utf8.RuneError && !strings.HasPrefix(text[offset:], string(utf8.RuneError)) {
 			return nil, errorAt(text, offset, "the text is not UTF-8")
@@ -111,17 +119,26 @@ func tokenize(text string) ([]token, error) {
 		if rest == "" {
 			return append(tokens, token{kind: tokenEnd, offset: offset}), nil
 		}
-		kind, size, err := scan(rest)
+		scanner := scan
+		if inFilter {
+			scanner = scanFilter
+		}
+		kind, size, err := scanner(rest)
 		if err != nil {
 			return nil, errorAt(text, offset, "%v", err)
 		}
 		tokens = append(tokens, token{kind: kind, offset: offset, text: rest[:size]})
-		rest = rest[size:]
+		rest, inFilter = rest[size:], kind == tokenFilterOpen || inFilter && kind != tokenFilterClose
 	}
 }
 
 // scan measures the token that text starts with.
 func scan(text string) (tokenKind, int, error) {
+	for _, opener := range filterOpeners {
+		if strings.HasPrefix(text, opener) {
+			return tokenFilterOpen, len(opener), nil
+		}
+	}
 	first, _ := utf8.DecodeRuneInString(text)
 	switch {
 	case first == '\'':
@@ -132,6 +149,20 @@ func scan(text string) (tokenKind, int, error) {
 		kind, size := scanWord(text)
 		return kind, size, nil
 	}
+	if kind, size, err := scanOperator(text); size > 0 || err != nil {
+		return kind, size, err
+	}
+	if number := approximateSyntax.FindString(text); number != "" {
+		return tokenApproximate, len(number), nil
+	}
+	if number := exactSyntax.FindString(text); number != "" {
+		return tokenExact, len(number), nil
+	}
+	return 0, 0, fmt.Errorf("unexpected character %q: if it is part of a name, put the name in double quotes", first)
+}
+
+// scanOperator gives the size 0 if text does not start with one of symbols.
+func scanOperator(text string) (tokenKind, int, error) {
 	pair := text[:min(2, len(text))]
 	if ours, ok := spellings[pair]; ok {
 		return 0, 0, fmt.Errorf("%s is not an operator: write %s", pair, ours)
@@ -141,13 +172,7 @@ func scan(text string) (tokenKind, int, error) {
 			return kind, len(symbol), nil
 		}
 	}
-	if number := approximateSyntax.FindString(text); number != "" {
-		return tokenApproximate, len(number), nil
-	}
-	if number := exactSyntax.FindString(text); number != "" {
-		return tokenExact, len(number), nil
-	}
-	return 0, 0, fmt.Errorf("unexpected character %q: if it is part of a name, put the name in double quotes", first)
+	return 0, 0, nil
 }
 
 // scanQuoted reads to the closing quote. A doubled quote stands for itself.

@@ -61,6 +61,8 @@ func (p *parser) primary() operand {
 		p.expect(tokenClose, `an operator or ")"`)
 		inner.offset = t.offset
 		return inner
+	case tokenFilterOpen:
+		return p.filter(t)
 	case tokenNull:
 		p.fail(t.offset, "NULL is not a value: write IS NULL or IS NOT NULL")
 	default:

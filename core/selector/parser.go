@@ -13,7 +13,7 @@ import "slices"
 //	sum       = product { ("+" | "-") product }
 //	product   = signed { ("*" | "/" | "%") signed }
 //	signed    = ("+" | "-") signed | primary
-//	primary   = name | string | number | TRUE | FALSE | "(" or ")"
+//	primary   = name | string | number | TRUE | FALSE | "(" or ")" | an AMQP filter
 //
 // The first error is kept and the parser then sees only the end of the input,
 // so every rule unwinds without checking. What they return is thrown away.
@@ -22,6 +22,7 @@ type parser struct {
 	tokens          []token // unread; the last is tokenEnd
 	depth, maxDepth int
 	err             error
+	traits
 }
 
 // class is what the text alone tells about an operand's type.
@@ -59,21 +60,21 @@ func (p *parser) selector() (condition, error) {
 }
 
 func (p *parser) or() operand {
-	return p.junction(tokenOr, p.and, func(terms []condition) condition { return anyOf(terms) })
+	return p.junction(tokenOr, p.and, p.condition, func(terms []condition) condition { return anyOf(terms) })
 }
 
 func (p *parser) and() operand {
-	return p.junction(tokenAnd, p.not, func(terms []condition) condition { return allOf(terms) })
+	return p.junction(tokenAnd, p.not, p.condition, func(terms []condition) condition { return allOf(terms) })
 }
 
-func (p *parser) junction(op tokenKind, term func() operand, join func([]condition) condition) operand {
+func (p *parser) junction(op tokenKind, term func() operand, asCondition func(operand) condition, join func([]condition) condition) operand {
 	first := term()
 	if !p.at(op) {
 		return first
 	}
-	terms := []condition{p.condition(first)}
+	terms := []condition{asCondition(first)}
 	for p.accept(op) {
-		terms = append(terms, p.condition(term()))
+		terms = append(terms, asCondition(term()))
 	}
 	return conditionOperand(join(terms), first.offset)
 }

@@ -17,6 +17,7 @@ const (
 	kindString
 	kindUntyped // a string that may be read as a number or a boolean
 	kindOpaque  // present, but comparable with nothing
+	kindLarge   // an unsigned integer beyond an int64, which only AMQP filters meet
 )
 
 // Value is what a name or an expression stands for. The zero Value is NULL.
@@ -36,6 +37,21 @@ func Bool(b bool) Value {
 
 // Int makes an exact number.
 func Int(n int64) Value { return Value{kind: kindInt, bits: uint64(n)} }
+
+// Uint makes an exact number, for an AMQP filter.
+func Uint(n uint64) Value {
+	if n > math.MaxInt64 {
+		return Value{kind: kindLarge, bits: n}
+	}
+	return Int(int64(n))
+}
+
+// Null makes the value of a property that is there and is null. Only EXISTS, in an AMQP
+// filter, tells it from the zero Value.
+func Null() Value { return Value{bits: 1} }
+
+// Opaque makes a value that is not NULL, and is comparable with nothing.
+func Opaque() Value { return Value{kind: kindOpaque} }
 
 // Float makes an approximate number.
 func Float(f float64) Value { return Value{kind: kindFloat, bits: math.Float64bits(f)} }
@@ -74,21 +90,27 @@ func Of(v props.Value, untyped bool) Value {
 	return Value{kind: kindOpaque}
 }
 
-func (v Value) isNumber() bool { return v.kind == kindInt || v.kind == kindFloat }
+func (v Value) isNumber() bool { return v.isExact() || v.kind == kindFloat }
+
+func (v Value) isExact() bool { return v.kind == kindInt || v.kind == kindLarge }
 
 func (v Value) isText() bool { return v.kind == kindString || v.kind == kindUntyped }
 
 func (v Value) float() float64 {
-	if v.kind == kindInt {
+	switch v.kind {
+	case kindInt:
 		return float64(int64(v.bits))
+	case kindLarge:
+		return float64(v.bits)
+	default:
+		return math.Float64frombits(v.bits)
 	}
-	return math.Float64frombits(v.bits)
 }
 
 // asNumber gives a number, NULL for NULL, or else an opaque value.
 func (v Value) asNumber() Value {
 	switch v.kind {
-	case kindNull, kindInt, kindFloat:
+	case kindNull, kindInt, kindFloat, kindLarge:
 		return v
 	case kindUntyped:
 		return parseNumber(v.text)

@@ -27,14 +27,20 @@ type conversion struct {
 	named                              map[string]bool // the headers so far: a map has each key once
 }
 
-func (e *Encoder) appendConverted(dst []byte, d *core.Delivery, to Dialect) (head, body []byte) {
-	c := conversion{message: d.Message, view: d.Message.View(), to: to, named: map[string]bool{}}
+// newConversion converts the properties, and leaves the body and the headers.
+func newConversion(m *core.Message, view message.View, to Dialect) conversion {
+	c := conversion{message: m, view: view, to: to, named: map[string]bool{}}
 	c.convertProperties()
 	if to == RabbitMQ {
 		c.completeForRabbitMQ()
 	} else {
 		c.completeForJMS()
 	}
+	return c
+}
+
+func (e *Encoder) appendConverted(dst []byte, d *core.Delivery, to Dialect) (head, body []byte) {
+	c := newConversion(d.Message, d.Message.View(), to)
 	bodyStart, body := c.convertBody()
 	for name, value := range c.view.Headers.All() {
 		c.convertHeader(name, value)
@@ -139,7 +145,7 @@ func (c *conversion) completeForJMS() {
 		p.ReplyTo = c.address(jms.ParseReplyTo(p.ReplyTo), annotationReplyTo)
 	}
 	if c.view.Has(props.HasAppID) {
-		c.convertHeader([]byte("JMSXAppID"), props.Text(c.view.AppID))
+		c.convertHeader([]byte(headerAppID), props.Text(c.view.AppID))
 	}
 }
 
@@ -171,25 +177,35 @@ func (c *conversion) convertBody() (start, payload []byte) {
 		return wire.AppendSection(nil, wire.DescSequence, valueOf(body.Structure, wire.String[[]byte])), nil
 	case body.Kind == jms.TextBody && (declared || c.to == JMS || c.to == Plain && c.message.TextImplied):
 		return wire.AppendTextPrefix(nil, len(body.Bytes)), body.Bytes
-	case body.Kind == jms.ObjectBody && !strings.EqualFold(string(c.properties.ContentType), serializedObjectType):
-		c.properties.ContentType = []byte(serializedObjectType)
+	case body.Kind == jms.ObjectBody:
+		c.markAsObject()
 	}
 	return wire.AppendDataPrefix(nil, len(body.Bytes)), body.Bytes
 }
 
+func (c *conversion) markAsObject() {
+	if !strings.EqualFold(string(c.properties.ContentType), serializedObjectType) {
+		c.properties.ContentType = []byte(serializedObjectType)
+	}
+}
+
 // convertHeader makes an annotation of a header whose name begins with "x-", as RabbitMQ
-// does, and an application property of any other. Those cannot nest, so a table or an
-// array is JSON.
+// does, and an application property of any other.
 func (c *conversion) convertHeader(name []byte, value props.Value) {
 	if c.named[string(name)] {
 		return
 	}
-	switch c.named[string(name)] = true; {
-	case isAnnotation(name, value):
+	if c.named[string(name)] = true; isAnnotation(name, value) {
 		annotate(&c.annotations, name, value)
-	case value.Type() == props.TypeTable || value.Type() == props.TypeArray:
-		c.applicationProperties.Add(wire.String(validText(name)), wire.String(value.AppendText(nil)))
-	default:
-		c.applicationProperties.Add(wire.String(validText(name)), valueOf(value, nil))
+	} else {
+		c.applicationProperties.Add(wire.String(validText(name)), applicationProperty(value))
 	}
+}
+
+// applicationProperty gives a table or an array as JSON, because such a property cannot nest.
+func applicationProperty(value props.Value) wire.Value {
+	if value.Type() == props.TypeTable || value.Type() == props.TypeArray {
+		return wire.String(value.AppendText(nil))
+	}
+	return valueOf(value, nil)
 }

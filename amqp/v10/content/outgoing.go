@@ -9,17 +9,18 @@ import (
 	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/core/message"
 	"github.com/cairnmq/cairn/core/props"
+	"github.com/cairnmq/cairn/core/selector"
 )
 
 // Dialect is the family of clients that a link belongs to, as its source shows. They
 // differ in what they expect of a message from another protocol.
-type Dialect uint8
+type Dialect = selector.Dialect
 
 // The dialects.
 const (
-	Plain    Dialect = iota
-	JMS              // its source has a capability such as "queue"
-	RabbitMQ         // its source is /queues/NAME
+	Plain    = selector.Plain
+	JMS      = selector.JMS      // its source has a capability such as "queue"
+	RabbitMQ = selector.RabbitMQ // its source is /queues/NAME
 )
 
 // keptScratch is the largest buffer that outlives its delivery.

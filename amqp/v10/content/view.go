@@ -16,12 +16,13 @@ import (
 const (
 	headerGroupID       = "JMSXGroupID"
 	headerGroupSeq      = "JMSXGroupSeq"
+	headerAppID         = "JMSXAppID"
 	headerMessageID     = "x-message-id"
 	headerCorrelationID = "x-correlation-id"
 	headerDeaths        = "x-death"
 )
 
-// codec is the message.StructureCodec of AMQP 1.0.
+// codec is the message.StructureCodec and message.FieldCodec of AMQP 1.0.
 type codec struct{}
 
 func init() { message.Register(message.AMQP10, codec{}, persist.Format2) }
