@@ -12,6 +12,7 @@ type DocumentKind byte
 
 // The kinds.
 const (
+	DocumentBranch DocumentKind = 'x' // a bridge's XA branch at another broker
 	DocumentBridge DocumentKind = 'b'
 	DocumentPolicy DocumentKind = 'p'
 	DocumentUser   DocumentKind = 'u'
@@ -27,11 +28,18 @@ func documentKey(kind DocumentKind, name string) []byte {
 // SaveDocument durably stores a definition that is made at run time, in an
 // encoding of its owner's. A nil value deletes it.
 func (b *Broker) SaveDocument(kind DocumentKind, name string, value []byte) error {
+	return b.SaveDocuments(kind, map[string][]byte{name: value})
+}
+
+// SaveDocuments is SaveDocument for several, by name, in one atomic write.
+func (b *Broker) SaveDocuments(kind DocumentKind, values map[string][]byte) error {
 	batch := &persist.Batch{}
-	if value == nil {
-		batch.DeleteMeta(documentKey(kind, name))
-	} else {
-		batch.SetMeta(documentKey(kind, name), value)
+	for name, value := range values {
+		if value == nil {
+			batch.DeleteMeta(documentKey(kind, name))
+		} else {
+			batch.SetMeta(documentKey(kind, name), value)
+		}
 	}
 	return b.store.Commit(batch)
 }

@@ -175,7 +175,7 @@ func (c *connection) addSource(k *consumer, info *wire.ConsumerInfo, p place, sp
 	spec.Prefetch, spec.GrantsCredit, spec.Priority = k.prefetch, true, int(int8(info.Priority))
 	spec.Browse, spec.BrowseUnsettled = info.Browser, true
 	spec.RetriesItself, spec.TxAckFreesSlot, spec.FallbackErrorQueue = true, true, deadLetterQueue
-	spec.Encoding, spec.Sink = message.OpenWire, s
+	spec.Encoding, spec.Sink, spec.Bridge = message.OpenWire, s, c.bridgeName()
 	if s.core, err = c.session.Subscribe(spec); err == nil {
 		k.sources = append(k.sources, s)
 	}

@@ -95,7 +95,7 @@ func (s *source) count(m *wire.Message, d *core.Delivery) {
 		return
 	}
 	m.RedeliveryCounter = max(m.RedeliveryCounter, 1)
-	if _, has := m.Properties.Get(brokerRetries); !has && (d.Count == 1 || s.core.HasDeliveryLimit()) {
+	if _, has := m.Properties.Get(brokerRetries); !has && !d.ToBridge && (d.Count == 1 || s.core.HasDeliveryLimit()) {
 		m.Properties = copyOf(m.Properties).Append(wire.Text(brokerRetries), wire.Int64(0))
 	}
 }

@@ -55,7 +55,7 @@ func queue(name string, settings cairn.Settings) cairn.Config {
 var ways = []string{"local", "amqp", "stomp"}
 
 func (n node) addr(way string) string {
-	if way == "stomp" {
+	if way == "stomp" || way == "tcp" { // a Cairn's STOMP port takes OpenWire too
 		return n.stomp
 	}
 	return n.amqp

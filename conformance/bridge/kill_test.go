@@ -64,6 +64,7 @@ func TestKills(t *testing.T) {
 	for _, c := range []struct{ qos, way, host string }{
 		{"exactly-once", "amqp", "source"}, {"exactly-once", "amqp", "target"},
 		{"exactly-once", "stomp", "source"}, {"exactly-once", "stomp", "target"},
+		{"exactly-once", "tcp", "source"},
 		{"duplicate-okay", "amqp", "source"}, {"at-most-once", "amqp", "source"}, {"at-most-once", "stomp", "target"},
 	} {
 		t.Run(fmt.Sprintf("%s over %s at the %s", c.qos, c.way, c.host), func(t *testing.T) {
@@ -94,6 +95,7 @@ type crossing struct {
 	network        *relay
 	qos            string
 	faults         int
+	onlyKills      bool // none of them is a cut
 	send           func(bodies ...string)
 }
 
@@ -106,6 +108,16 @@ func (x *crossing) fill() {
 }
 
 func (x *crossing) run(host node, source, target object) {
+	x.target.declare("out", nil)
+	x.disturb(host, source, target)
+	x.judge(x.collect())
+	if b := host.awaitState("b", "running"); b.QoS != x.qos {
+		host.Errorf("the bridge ran at %s", b.QoS)
+	}
+}
+
+// disturb makes the bridge, and returns after the last fault.
+func (x *crossing) disturb(host node, source, target object) {
 	random := rand.New(rand.NewPCG(*seed, 0))
 	// Faults come at random bytes of the traffic, of which there are more than this.
 	marks := make([]int, x.faults, x.faults+1)
@@ -115,11 +127,13 @@ func (x *crossing) run(host node, source, target object) {
 	slices.Sort(marks)
 	marks = append(marks, math.MaxInt)
 	x.network.reach(0, marks[0])
-	x.target.declare("out", nil)
 	host.put("b", source, target, object{"qos": x.qos, "batch-size": 25})
 	for i, kind := range random.Perm(x.faults) {
 		if !x.network.reach(marks[i], marks[i+1]) {
 			host.Fatalf("seed %d: no traffic before fault %d: %s", *seed, i, host.call("GET", "/api/bridges", nil))
+		}
+		if x.onlyKills {
+			kind %= 2
 		}
 		switch kind % 3 {
 		case 0:
@@ -129,10 +143,6 @@ func (x *crossing) run(host node, source, target object) {
 		default:
 			x.network.cut(kind%2 == 0)
 		}
-	}
-	x.judge(x.collect())
-	if b := host.awaitState("b", "running"); b.QoS != x.qos {
-		host.Errorf("the bridge ran at %s", b.QoS)
 	}
 }
 

@@ -232,12 +232,11 @@ func peerTopic(n, peer node, way string, keys object) {
 }
 
 func TestActiveMQ(t *testing.T) {
-	b, err := peers.StartActiveMQ(t.Context(), peers.Options{Dir: t.TempDir(), Port: *peerPort})
-	active := adopt(t, b, err)
+	active := startActiveMQ(t)
 	t.Run("topics are kept", func(t *testing.T) { peerTopic(start(t, queue("in", nil)), active.node, "stomp", nil) })
 	t.Run("a Map, Object or Stream message stops it", func(t *testing.T) {
 		n := start(t, cairn.Config{})
-		java := exec.CommandContext(t.Context(), "java", "-cp", "/usr/share/activemq/lib/*", "testdata/SendKinds.java", "tcp://"+b.OpenWireAddr)
+		java := exec.CommandContext(t.Context(), "java", "-cp", "/usr/share/activemq/lib/*", "testdata/SendKinds.java", "tcp://"+active.broker.OpenWireAddr)
 		if output, err := java.CombinedOutput(); err != nil {
 			t.Fatalf("%v: %s", err, output)
 		}

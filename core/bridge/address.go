@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/cairnmq/cairn/core"
 )
@@ -23,6 +24,7 @@ const (
 	Local Protocol = iota // this broker
 	AMQP
 	STOMP
+	OpenWire
 )
 
 // Address is a vhost in a broker. It prints without its password.
@@ -46,6 +48,7 @@ var schemes = map[string]struct {
 }{
 	"amqp": {AMQP, false, "5672"}, "amqps": {AMQP, true, "5671"},
 	"stomp": {STOMP, false, "61613"}, "stomps": {STOMP, true, "61614"},
+	"tcp": {OpenWire, false, "61616"}, "ssl": {OpenWire, true, "61617"},
 }
 
 // ParseAddress reads a URL. Its errors quote no part of it, since a mistake may
@@ -57,7 +60,7 @@ func ParseAddress(text string) (Address, error) {
 	}
 	scheme, known := schemes[u.Scheme]
 	if !known {
-		return Address{}, errors.New("the URL must begin with amqp://, amqps://, stomp:// or stomps://")
+		return Address{}, errors.New("the URL must begin with amqp://, amqps://, stomp://, stomps://, or for OpenWire tcp:// or ssl://")
 	}
 	a := Address{
 		Protocol: scheme.protocol, Host: net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), scheme.port)),
@@ -71,7 +74,7 @@ func ParseAddress(text string) (Address, error) {
 // readOptions takes the names that RabbitMQ's URLs have.
 func (a *Address) readOptions(query string) error {
 	options := map[string]*string{"cacertfile": &a.caFile, "certfile": &a.certFile, "keyfile": &a.keyFile, "server_name_indication": &a.serverName}
-	errOptions := errors.New("the URL's only options are cacertfile, certfile, keyfile and server_name_indication, with amqps:// or stomps://")
+	errOptions := errors.New("the URL's only options are cacertfile, certfile, keyfile and server_name_indication, with amqps://, stomps:// or ssl://")
 	values, err := url.ParseQuery(query)
 	if err != nil {
 		return errOptions
@@ -122,6 +125,19 @@ func (a Address) Dial(ctx context.Context) (net.Conn, error) {
 		return nil, fmt.Errorf("TLS with %s: %w", a.Host, err)
 	}
 	return secured, nil
+}
+
+// Socket gives up on a broker that has promised heart-beats and is silent.
+type Socket struct {
+	net.Conn
+	ReadTimeout time.Duration // 0 is none
+}
+
+func (s *Socket) Read(b []byte) (int, error) {
+	if s.ReadTimeout > 0 {
+		_ = s.SetReadDeadline(time.Now().Add(s.ReadTimeout))
+	}
+	return s.Conn.Read(b)
 }
 
 // tlsConfig reads the files for each connection, so that they can be renewed.

@@ -57,7 +57,7 @@ func (c *converter) convert(m *Message, now int64) (core.Message, error) {
 		return core.Message{}, failf("source: a message cannot be read whole, and stays there: %v", m.Unreadable)
 	}
 	var v props.View
-	if !m.Encoding.IsBlock() { // between two ends in this broker
+	if !m.Encoding.IsBlock() { // see Subscription.AsStored
 		v = m.View().View
 	} else if err := v.Parse(m.Props); err != nil {
 		return core.Message{}, failf("a message has invalid properties: %v", err)
@@ -77,8 +77,9 @@ func (c *converter) convert(m *Message, now int64) (core.Message, error) {
 		if m.Identity == "" {
 			return core.Message{}, errNoIdentity
 		}
-		m.storedAs = storedID(m.Identity, death)
-		c.appendHeader(message.BridgeMessageID, m.storedAs)
+		if m.storedAs = storedID(m.Identity, death); c.target.CairnID != "" {
+			c.appendHeader(message.BridgeMessageID, m.storedAs)
+		}
 	}
 	v.Flags, v.Headers = v.Flags|props.HasHeaders, c.headers
 

@@ -13,6 +13,6 @@
 // That order never loses. At at-most-once, feed acks before it sends, which
 // never repeats. At exactly-once the target stores each message's id with the
 // message and drops repeats, until a later batch tells it that the source's ack
-// is durable and the id may be forgotten. The bridge itself stores nothing about
-// messages, so it can be killed anywhere.
+// is durable and the id may be forgotten. For a target that has XA instead, the
+// bridge stores the ids itself: see xa.go. It can be killed anywhere.
 package bridge

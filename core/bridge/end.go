@@ -48,10 +48,10 @@ type Subscription struct {
 	TextAndBytesOnly bool
 	// rebound says that the topic or selector is not the one that Name was first used with.
 	rebound bool
-	// localTarget says that the target is this broker, which takes every encoding.
-	localTarget bool
-	Window      int // how many messages may be unacked
-	Inbox       *Inbox
+	// AsStored says that the target takes every encoding. Any other needs Message.AsBlock.
+	AsStored bool
+	Window   int // how many messages may be unacked
+	Inbox    *Inbox
 }
 
 // QueueName names a durable subscription's queue where the bridge cannot find
@@ -72,9 +72,11 @@ func (s *Subscription) NameOfBinding() string {
 // Route is what a bridge asks of its target.
 type Route struct {
 	End
-	Bridge  string // the name for the verb bridge.open
-	KeepKey bool   // each message has a routing key of its own
-	QoS     QoS    // the level that was asked for
+	Bridge string // the name for the verb bridge.open
+	// ClientID is the same for all of a bridge's connections to a target, whatever its source.
+	ClientID string
+	KeepKey  bool // each message has a routing key of its own
+	QoS      QoS  // the level that was asked for
 }
 
 // OpenHeaders gives the headers of the verb bridge.open.

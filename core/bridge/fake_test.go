@@ -55,7 +55,7 @@ func inWorld(t *testing.T, test func(w *world)) {
 }
 
 func (w *world) start() {
-	w.runner = startRunner(plan{spec: w.spec, from: w, to: w}, slog.New(slog.DiscardHandler), &w.status, func(context.Context) {})
+	w.runner = startRunner(plan{spec: w.spec, from: w, to: w, store: noDocuments{}}, slog.New(slog.DiscardHandler), &w.status, func(context.Context) {})
 	synctest.Wait()
 }
 
@@ -205,6 +205,15 @@ func (t *fakeTarget) Await() error { return waitUntil(t.ctx, <-t.commits) }
 func (*fakeTarget) Check(*core.Message) error { return nil }
 
 func (*fakeTarget) Close() {}
+
+// noDocuments is the store of a bridge that uses no XA.
+type noDocuments struct{}
+
+func (noDocuments) Documents(core.DocumentKind) (map[string][]byte, error) { return nil, nil }
+
+func (noDocuments) SaveDocuments(core.DocumentKind, map[string][]byte) error {
+	return errors.ErrUnsupported
+}
 
 func connectsAt(seconds ...int) (events []string) {
 	for _, s := range seconds {

@@ -89,7 +89,7 @@ func (l local) Source(ctx ConnContext, sub *Subscription) (Source, error) {
 		return nil, err
 	}
 	s := &localSource{localEnd: end, inbox: sub.Inbox}
-	s.spec = core.ConsumerSpec{Name: sub.Bridge, Bridge: sub.Bridge, Prefetch: sub.Window, AsStored: sub.localTarget, Sink: s}
+	s.spec = core.ConsumerSpec{Name: sub.Bridge, Bridge: sub.Bridge, Prefetch: sub.Window, AsStored: sub.AsStored, Sink: s}
 	if sub.Destination.IsQueue() {
 		s.spec.Queue, s.spec.Selector, err = sub.Destination.Key, sub.Selector, end.findQueue(sub.Destination)
 	} else {

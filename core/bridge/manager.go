@@ -47,7 +47,7 @@ type record struct {
 	// "started". It is cleared once that key is changed to agree with it.
 	Started *bool `json:"started,omitempty"`
 	// FirstBinding is a digest of the topic and selector with which its durable
-	// subscription in a STOMP broker was made. See Subscription.NameOfBinding.
+	// subscription in a STOMP or OpenWire broker was made. See Subscription.NameOfBinding.
 	FirstBinding string `json:"first_binding,omitempty"`
 }
 
@@ -90,7 +90,10 @@ func Open(opts Options, configured []Spec) (*Manager, error) {
 			return nil, fmt.Errorf("the stored bridge %q: %w", name, err)
 		}
 	}
-	return m, m.Configure(configured)
+	if err := m.Configure(configured); err != nil {
+		return m, err
+	}
+	return m, m.warnOfBranches()
 }
 
 // entry finds a bridge, or adds a blank one.
@@ -187,6 +190,8 @@ func (m *Manager) Put(name string, definition []byte) (created bool, err error) 
 // use the first subscription's name for a changed one. Old is nil for a new bridge.
 func (m *Manager) checkFormat(spec Spec, old *entry) error {
 	switch {
+	case spec.Source.Address.Protocol == OpenWire || spec.Target.Address.Protocol == OpenWire:
+		return m.Broker.RequireFormat(persist.Format2, "a bridge with a tcp:// or ssl:// end")
 	case spec.KeepKey:
 		return m.Broker.RequireFormat(persist.Format2, "target.keep-key")
 	case spec.TextAndBytesOnly:
@@ -252,6 +257,9 @@ func (m *Manager) update(e *entry, spec Spec, r record) error {
 	if old.Started, old.Order, old.Notes = spec.Started, spec.Order, spec.Notes; old != spec || !e.started() {
 		e.halt()
 	}
+	if old.Target.Address.resourceManager() != spec.Target.Address.resourceManager() {
+		m.leaveTarget(old)
+	}
 	m.warnOfSubscription(old, spec)
 	return nil
 }
@@ -261,6 +269,7 @@ func (m *Manager) remove(e *entry) error {
 		return err
 	}
 	e.halt()
+	m.leaveTarget(e.spec)
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	delete(m.entries, e.spec.Name)
@@ -343,7 +352,7 @@ func (m *Manager) plan(spec Spec, r record) plan {
 		return m.Connectors[e.Address.Protocol]
 	}
 	return plan{
-		spec: spec, brokerID: m.Broker.ID(), from: connector(spec.Source), to: connector(spec.Target),
+		spec: spec, brokerID: m.Broker.ID(), from: connector(spec.Source), to: connector(spec.Target), store: m.Broker,
 		rebound: r.FirstBinding != "" && r.FirstBinding != spec.remoteBinding(),
 	}
 }

@@ -37,6 +37,7 @@ type pipeline struct {
 	interval  <-chan time.Time // runs while a batch is filling
 	forgetDue <-chan time.Time
 	out       []core.Message
+	ids       []string // of those in out
 }
 
 func (r *runner) newPipeline(target *targetEnd, qos QoS) *pipeline {
@@ -149,7 +150,7 @@ func (p *pipeline) gather() (messages []Message, ok bool) {
 func (p *pipeline) makeBatch(messages []Message) (b *batch, stopErr error) {
 	now, fromCairn := time.Now().UnixMilli(), p.source.Traits().CairnID != ""
 	clear(p.out)
-	p.out = p.out[:0]
+	p.out, p.ids = p.out[:0], p.ids[:0]
 	for i := range messages {
 		out, err := p.converter.convert(&messages[i], now)
 		if err == nil {
@@ -161,7 +162,7 @@ func (p *pipeline) makeBatch(messages []Message) (b *batch, stopErr error) {
 			err = errIDInUse
 		}
 		if err == nil {
-			p.out = append(p.out, out)
+			p.out, p.ids = append(p.out, out), append(p.ids, messages[i].storedAs)
 		} else if !errors.Is(err, errLooped) || p.spec.Source.Destination.IsQueue() {
 			p.source.inbox.putBack(messages[i:])
 			messages, stopErr = messages[:i], err
@@ -176,7 +177,7 @@ func (p *pipeline) send(b *batch) {
 		b.forget, p.forgetDue = p.ackedIDs.take(), nil
 	}
 	b.timeout = p.startTimeout(p.target.ctx)
-	if err := p.target.Send(p.out, b.forget); err != nil {
+	if err := p.target.send(p.out, p.ids, b.forget); err != nil {
 		b.unsent = true
 		p.target.ctx.Cancel(err)
 	}
@@ -216,7 +217,7 @@ func (p *pipeline) confirm() (failed []*batch) {
 }
 
 func (p *pipeline) await() bool {
-	err := p.target.Await()
+	err := p.target.await()
 	if err != nil {
 		p.target.ctx.Cancel(err)
 	}
@@ -286,12 +287,12 @@ func (p *pipeline) takeBack(failed []*batch) {
 // later batch will carry.
 func (p *pipeline) forgetTheRest() {
 	defer p.startTimeout(p.target.ctx).Stop()
-	for p.converter.qos == ExactlyOnce && p.target.ctx.Err() == nil {
+	for p.converter.qos == ExactlyOnce && p.target.canForget() {
 		ids := p.ackedIDs.take()
 		if len(ids) == 0 {
 			return
 		}
-		if p.target.Send(nil, ids) != nil || !p.await() {
+		if p.target.send(nil, nil, ids) != nil || !p.await() {
 			p.ackedIDs.putBack(ids)
 			return
 		}

@@ -8,6 +8,8 @@ import (
 	"log/slog"
 	"strings"
 	"time"
+
+	"github.com/cairnmq/cairn/core"
 )
 
 const (
@@ -26,6 +28,7 @@ type plan struct {
 	spec     Spec
 	brokerID string
 	from, to Connector
+	store    documentStore
 	rebound  bool // see Subscription.NameOfBinding
 }
 
@@ -35,12 +38,17 @@ func (p *plan) subscription() *Subscription {
 	sub := &Subscription{
 		End: s.Source, Bridge: s.Name + "." + Digest(p.brokerID, s.Name),
 		Selector: s.Selector, UniqueIDs: s.UniqueIDs, TextAndBytesOnly: s.TextAndBytesOnly, Window: s.window(), rebound: p.rebound,
-		localTarget: s.Target.Address.Protocol == Local,
+		AsStored: s.Target.Address.Protocol == Local || s.Target.Address.Protocol == OpenWire,
 	}
 	if s.Durable && !s.Source.Destination.IsQueue() {
 		sub.Name = "bridge." + s.Name + "." + Digest(p.brokerID, s.Source.Destination.Exchange)
 	}
 	return sub
+}
+
+func (p *plan) route() *Route {
+	s := &p.spec
+	return &Route{End: s.Target, Bridge: p.nameAtTarget(), ClientID: p.subscription().Bridge + ".target", KeepKey: s.KeepKey, QoS: s.QoS}
 }
 
 // nameAtTarget is the name under which the target keeps the ids. It includes this
@@ -87,8 +95,27 @@ type sourceEnd struct {
 
 type targetEnd struct {
 	Target
-	ctx ConnContext
+	ctx         ConnContext
+	coordinator *coordinator // nil unless batches are committed by XA
 }
+
+// send is Target.Send, with each message's id.
+func (t *targetEnd) send(batch []core.Message, ids, forget []string) error {
+	if t.coordinator != nil {
+		return t.coordinator.commit(batch, ids, forget)
+	}
+	return t.Send(batch, forget)
+}
+
+func (t *targetEnd) await() error {
+	if t.coordinator != nil {
+		return nil // send has waited
+	}
+	return t.Await()
+}
+
+// canForget is true of a ledger even when the target is away.
+func (t *targetEnd) canForget() bool { return t.coordinator != nil || t.ctx.Err() == nil }
 
 // runner is a bridge from its start to its stop.
 type runner struct {
@@ -213,7 +240,7 @@ func (r *runner) attempt() error {
 	target := &targetEnd{ctx: NewConnContext(r.life)}
 	defer target.ctx.Cancel(errClosed)
 	err := r.connect(target.ctx, func() (err error) {
-		target.Target, err = r.to.Target(target.ctx, &Route{End: r.spec.Target, Bridge: r.nameAtTarget(), KeepKey: r.spec.KeepKey, QoS: r.spec.QoS})
+		target.Target, err = r.to.Target(target.ctx, r.route())
 		return err
 	})
 	if err != nil {
@@ -222,6 +249,9 @@ func (r *runner) attempt() error {
 	defer target.Close()
 	qos, degraded, err := negotiate(&r.spec, r.source.Traits(), target.Traits())
 	if err != nil {
+		return err
+	}
+	if err := r.settleBranches(target, qos); err != nil {
 		return err
 	}
 	if !r.source.started {

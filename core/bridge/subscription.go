@@ -5,13 +5,13 @@ import (
 	"time"
 )
 
-// unsubscribeTimeout bounds the wait of whoever deletes a bridge.
-const unsubscribeTimeout = 5 * time.Second
+// cleanUpTimeout bounds the wait of whoever changes or deletes a bridge.
+const cleanUpTimeout = 5 * time.Second
 
 // remoteBinding identifies the topic and selector of a durable subscription in a
-// STOMP broker, and is "" if the bridge has none.
+// STOMP or OpenWire broker, and is "" if the bridge has none.
 func (s *Spec) remoteBinding() string {
-	if s.Source.Address.Protocol != STOMP || !s.Durable || s.Source.Destination.IsQueue() {
+	if p := s.Source.Address.Protocol; p != STOMP && p != OpenWire || !s.Durable || s.Source.Destination.IsQueue() {
 		return ""
 	}
 	return Digest(s.Source.Destination.Key, s.Selector)
@@ -52,7 +52,7 @@ func (m *Manager) unsubscribe(e *entry) {
 	if backlog := m.backlog(sub); backlog != nil && *backlog > 0 {
 		m.Log.Warn("a deleted bridge's messages are deleted with it", "bridge", e.spec.Name, "messages", *backlog)
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), unsubscribeTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), cleanUpTimeout)
 	defer cancel()
 	if err := p.from.Unsubscribe(NewConnContext(ctx), sub); err != nil {
 		m.Log.Warn("a deleted bridge's subscription may still collect messages: delete it at the source",

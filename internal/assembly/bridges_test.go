@@ -29,8 +29,12 @@ func TestBridgesUseTLSAndCheckTheCertificate(t *testing.T) {
 		source = { destination = "/queue/in" }
 		target = { url = "amqps://guest:guest@`+far.AMQPSAddr()+files+`", destination = "/queue/far" }
 		[[bridge]]
+		name = "onward"
+		source = { url = "ssl://guest:guest@`+far.STOMPSAddr()+files+`", destination = "/queue/far" }
+		target = { url = "ssl://`+far.STOMPSAddr()+files+`", destination = "/queue/farther" }
+		[[bridge]]
 		name = "back"
-		source = { url = "stomps://guest:guest@`+far.STOMPSAddr()+files+`", destination = "/queue/far" }
+		source = { url = "stomps://guest:guest@`+far.STOMPSAddr()+files+`", destination = "/queue/farther" }
 		target = { destination = "/queue/out" }
 		[[bridge]]
 		name = "wary"

@@ -12,6 +12,7 @@ import (
 	"github.com/cairnmq/cairn/core/bridge"
 	"github.com/cairnmq/cairn/core/catalog"
 	"github.com/cairnmq/cairn/internal/config"
+	openwirebridge "github.com/cairnmq/cairn/openwire/bridge"
 	"github.com/cairnmq/cairn/persist"
 	"github.com/cairnmq/cairn/protocol"
 	"github.com/cairnmq/cairn/protocol/admin"
@@ -141,6 +142,8 @@ func (e *engine) serveRelayed(lifetime context.Context, node net.Conn) {
 func openBridges(broker *core.Broker, log *slog.Logger, configured []bridge.Spec) (*bridge.Manager, error) {
 	return bridge.Open(bridge.Options{
 		Broker: broker, Log: log, Parse: config.ParseBridge,
-		Connectors: map[bridge.Protocol]bridge.Connector{bridge.AMQP: v091bridge.Connector{}, bridge.STOMP: stompbridge.Connector{}},
+		Connectors: map[bridge.Protocol]bridge.Connector{
+			bridge.AMQP: v091bridge.Connector{}, bridge.STOMP: stompbridge.Connector{}, bridge.OpenWire: openwirebridge.Connector{Limits: broker.Limits()},
+		},
 	}, configured)
 }

@@ -36,7 +36,7 @@ type Connector struct{}
 // connection is what the two ends share. Cancelling ctx closes it.
 type connection struct {
 	ctx     corebridge.ConnContext
-	socket  *socket
+	socket  *corebridge.Socket
 	reader  *wire.Reader
 	version wire.Version
 	product string
@@ -54,19 +54,6 @@ type connection struct {
 	progress chan struct{}
 }
 
-// socket gives up on a broker that has promised heart-beats and is silent.
-type socket struct {
-	net.Conn
-	readTimeout time.Duration
-}
-
-func (s *socket) Read(b []byte) (int, error) {
-	if s.readTimeout > 0 {
-		_ = s.SetReadDeadline(time.Now().Add(s.readTimeout))
-	}
-	return s.Conn.Read(b)
-}
-
 // connect logs in. ActiveMQ admits one connection of a clientID at a time, so a
 // new one cannot overtake the messages that are unacked on a half-open one.
 func connect(ctx corebridge.ConnContext, a corebridge.Address, clientID string) (*connection, error) {
@@ -74,7 +61,7 @@ func connect(ctx corebridge.ConnContext, a corebridge.Address, clientID string) 
 	if err != nil {
 		return nil, err
 	}
-	c := &connection{ctx: ctx, socket: &socket{Conn: nc}, early: map[uint64]bool{}, progress: make(chan struct{}, 1)}
+	c := &connection{ctx: ctx, socket: &corebridge.Socket{Conn: nc}, early: map[uint64]bool{}, progress: make(chan struct{}, 1)}
 	c.reader = wire.NewReader(c.socket)
 	c.reader.Limits = wire.Limits{MaxHeaderBytes: 64 << 20, MaxBody: core.BodyCeiling}
 	headers := []string{"accept-version", "1.0,1.1,1.2", "host", a.Vhost, "heart-beat", fmt.Sprintf("%d,%[1]d", heartBeat.Milliseconds())}
@@ -110,7 +97,7 @@ func (c *connection) logIn(connect *wire.Frame, vhost string) error {
 		return fmt.Errorf("it has no vhost %q", vhost)
 	}
 	sends, wants, _ := strings.Cut(f.Text("heart-beat"), ",")
-	c.socket.readTimeout = 3 * agreedBeat(sends)
+	c.socket.ReadTimeout = 3 * agreedBeat(sends)
 	if every := agreedBeat(wants); every > 0 {
 		go c.beat(every / 2)
 	}
