@@ -19,15 +19,17 @@ var springJars = []string{
 	"spring3-aop", "spring3-transaction", "spring3-messaging", "spring3-jms", "spring3-jdbc",
 }
 
-// TestSpring runs the programs of docs/spring.md as they are printed.
+// TestSpring runs the programs of docs/spring.md as they are printed, apart from a
+// trace of their XA verbs.
 func TestSpring(t *testing.T) {
 	needOpenWire(t)
 	t.Parallel()
 	page := sections(t, "docs/spring.md")
 	plain, jta := page[0], page[1]
 	sources := t.TempDir()
-	for name, recipe := range map[string]section{"Orders.java": plain, "Payments.java": jta} {
-		succeed(t, os.WriteFile(filepath.Join(sources, name), []byte(recipe.block(t, "java")), 0o600))
+	succeed(t, os.CopyFS(sources, os.DirFS("testdata/spring")))
+	for name, source := range map[string]string{"Orders.java": plain.block(t, "java"), "Payments.java": withXATrace.Replace(jta.block(t, "java"))} {
+		succeed(t, os.WriteFile(filepath.Join(sources, name), []byte(source), 0o600))
 	}
 	program := compileJava(t, sources, springJars...)
 
@@ -84,7 +86,6 @@ func (s *paymentService) runThroughKills(count int) {
 		s.awaitWork()
 		time.Sleep(time.Duration(chooser.Int64N(int64(50 * time.Millisecond))))
 		kills[i%len(kills)]()
-		s.awaitRecovery()
 	}
 	s.await("the last payment", func() bool { return s.number("SELECT count(DISTINCT payment) FROM payments") == s.payments })
 	s.awaitRecovery()
@@ -109,8 +110,7 @@ func (s *paymentService) awaitWork() {
 	})
 }
 
-// awaitRecovery waits until whatever is prepared now has been resolved. Bitronix
-// takes a commit that fails during its recovery for done, so no kill may fall there.
+// awaitRecovery waits until whatever is prepared now has been resolved.
 func (s *paymentService) awaitRecovery() {
 	inDoubt := s.prepared()
 	s.await("recovery", func() bool {
@@ -186,4 +186,5 @@ func (s *paymentService) audit() {
 			s.t.Errorf("%s has %d messages, the first with the headers %v", queue, len(left), left[0].Headers)
 		}
 	}
+	auditXATrace(s.t, s.dir)
 }
