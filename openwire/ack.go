@@ -1,8 +1,6 @@
 package openwire
 
 import (
-	"bytes"
-
 	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/core/fault"
 	"github.com/cairnmq/cairn/openwire/wire"
@@ -12,10 +10,6 @@ var outcomes = [...]core.Outcome{
 	wire.AckDelivered: core.Received, wire.AckPoison: core.GivenUp, wire.AckConsumed: core.Accepted, wire.AckRedelivered: core.Retried,
 	wire.AckIndividual: core.Accepted, wire.AckUnmatched: core.Released, wire.AckExpired: core.Expired,
 }
-
-// suppressedDuplicate begins the cause of a poison ack for a message that a failover:
-// client has had before.
-const suppressedDuplicate = "Suppressing duplicate delivery"
 
 var errStaleAck = fault.New(fault.RolledBack, "it acknowledges a message that the consumer no longer holds, and that is delivered again")
 
@@ -27,10 +21,18 @@ func (c *connection) ack(a *wire.MessageAck) error {
 		return fault.New(fault.Invalid, "an ack has the unknown kind %d", a.Kind)
 	}
 	k, outcome := c.consumers.get(a.Consumer.Session, a.Consumer.Value), outcomes[a.Kind]
-	if k != nil && k.browses {
+	consumes := outcome == core.Accepted
+	switch {
+	case k == nil:
+	case k.browses:
 		outcome = core.Accepted // which frees its prefetch, and takes nothing from the queue
+	case isSuppression(a):
+		k.suppress(a)
+		return nil
+	case consumes && k.suppressed != nil:
+		k.resolveSuppressed(a)
 	}
-	if a.Transaction.Kind == 0 || a.Kind != wire.AckConsumed && a.Kind != wire.AckIndividual || k != nil && k.browses {
+	if a.Transaction.Kind == 0 || !consumes || k != nil && k.browses {
 		if k != nil {
 			k.settleNow(a, outcome)
 		}
@@ -56,9 +58,6 @@ func (k *consumer) settleNow(a *wire.MessageAck, outcome core.Outcome) {
 		for _, end := range [...]wire.MessageID{a.First, a.Last} {
 			_ = k.settle(&wire.MessageAck{Last: end, Count: 1, Cause: a.Cause}, outcome, nil)
 		}
-	}
-	if a.Kind == wire.AckPoison && k.hasPulled && bytes.HasPrefix(a.Cause.Message, []byte(suppressedDuplicate)) {
-		k.pull(k.pullTimeout) // the client still waits, and does not ask again
 	}
 }
 

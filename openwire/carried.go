@@ -26,9 +26,12 @@ var (
 // noteCarried looks at an AckDelivered, of which only such a report has no first message.
 func (k *consumer) noteCarried(a *wire.MessageAck) {
 	tag, ours := k.connection.out.tagOf(a.Last.BrokerSequence)
-	if !ours || !k.connection.replay.reconnected || !a.First.IsNull() || a.Count != 1 || !k.holds(tag) {
-		return
+	if ours && k.connection.replay.reconnected && a.First.IsNull() && a.Count == 1 && k.holds(tag) {
+		k.carry(tag)
 	}
+}
+
+func (k *consumer) carry(tag uint64) {
 	if k.carried == nil {
 		k.carried = map[uint64]bool{}
 	}

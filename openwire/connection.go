@@ -37,12 +37,13 @@ type connection struct {
 	replay     replay
 	outOfStep  bool // see errOutOfStep
 
-	producers    members[*producer]
-	consumers    members[*consumer]
-	transactions map[transactionKey]*transaction
-	deferredTxs  map[transactionKey]bool
-	starting     *consumer // to start once its ConsumerInfo has been answered
-	advisories   *wire.ConsumerID
+	producers     members[*producer]
+	consumers     members[*consumer]
+	transactions  map[transactionKey]*transaction
+	hasTransacted bool // it has had a transaction
+	deferredTxs   map[transactionKey]bool
+	starting      *consumer // to start once its ConsumerInfo has been answered
+	advisories    *wire.ConsumerID
 }
 
 // HandleInput implements protocol.Adapter.

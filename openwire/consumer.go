@@ -34,6 +34,7 @@ type consumer struct {
 
 	carried        map[uint64]bool // see carried.go; it may have tags that are settled
 	pruneCarriedAt int
+	suppressed     *suppressed   // see suppressed.go; nil if there are none
 	lastRange      [1]core.Range // spares an allocation for each ack
 }
 
@@ -260,6 +261,8 @@ func (k *consumer) drain() {
 // prepareToLeave takes the client's word for what its application has seen.
 func (k *consumer) prepareToLeave(lastDelivered int64) {
 	k.endPull()
+	k.giveUpUnlessTransacted()
+	k.takeSuppressed() // any others go back to their queue
 	tag, ours := k.connection.out.tagOf(lastDelivered)
 	for _, s := range k.sources {
 		if ours || lastDelivered == wire.NoneDelivered {

@@ -1,6 +1,7 @@
 package openwire
 
 import (
+	"iter"
 	"maps"
 	"slices"
 )
@@ -14,6 +15,18 @@ type members[T comparable] struct {
 
 // get gives the zero value for one that is unknown.
 func (m *members[T]) get(session, value int64) T { return m.bySession[session][value] }
+
+func (m *members[T]) all() iter.Seq[T] {
+	return func(yield func(T) bool) {
+		for _, session := range m.bySession {
+			for _, member := range session {
+				if !yield(member) {
+					return
+				}
+			}
+		}
+	}
+}
 
 // add is for one that is unknown.
 func (m *members[T]) add(session, value int64, member T) {

@@ -88,7 +88,7 @@ func (c *connection) addTransaction(key transactionKey) (*transaction, error) {
 		c.transactions = map[transactionKey]*transaction{}
 	}
 	t := &transaction{}
-	c.transactions[key] = t
+	c.transactions[key], c.hasTransacted = t, true
 	return t, nil
 }
 

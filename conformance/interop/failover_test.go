@@ -35,6 +35,7 @@ func TestFailover(t *testing.T) {
 	program := compileJava(t, "failover")
 	t.Run("through kills of a cluster's leader", func(t *testing.T) { failOverInCluster(t, program) })
 	t.Run("through restarts, kills and cuts of one broker", func(t *testing.T) { failOverAlone(t, program) })
+	t.Run("while a transaction receives", func(t *testing.T) { failOverInReceive(t, program) })
 	t.Run("at each step of an XA branch", func(t *testing.T) { failOverInBranches(t, program) })
 }
 
@@ -69,6 +70,25 @@ func failOverAlone(t *testing.T, program javaProgram) {
 		func() { path.loseAnswers(func() {}); path.cut() },
 	}, sized(1, 10)))
 	traffic.audit(b)
+}
+
+// The client suppresses the redelivery of a message that it was just handing over.
+func failOverInReceive(t *testing.T, program javaProgram) {
+	b := startOwnBroker(t)
+	path := startProxy(t, strings.TrimPrefix(openWireURL(b), "tcp://"))
+	consumer := program.start(t, t.TempDir(), "CutReceive", failoverURL("tcp://"+path.addr))
+	for said := consumer.next(); said != "done"; said = consumer.next() {
+		path.cut()
+	}
+	for queue, want := range map[string]string{"out": "first 1 2 3 last first 1 2 3 last", "in": "", "ActiveMQ.DLQ": ""} {
+		var got []string
+		for _, d := range takeAll(t, b, queue) {
+			got = append(got, d.Body)
+		}
+		if strings.Join(got, " ") != want {
+			t.Errorf("%s has %q, want %q", queue, got, want)
+		}
+	}
 }
 
 // The client replays a branch's sends and its prepare, but not its acks.

@@ -20,7 +20,6 @@ type traffic struct {
 	t       *testing.T
 	program *jvm
 	ended   chan struct{}
-	faults  int
 
 	mu    sync.Mutex
 	flows map[string]*flow
@@ -131,7 +130,6 @@ func (r *traffic) awaitProgress(want int) {
 func (r *traffic) disturb(messages int, faults []func()) {
 	r.t.Helper()
 	chooser := newKillChooser()
-	r.faults = len(faults)
 	for i, fault := range faults {
 		r.awaitProgress(messages * (i + 1) / (len(faults) + 1))
 		time.Sleep(time.Duration(chooser.Int64N(int64(50 * time.Millisecond))))
@@ -163,22 +161,14 @@ func (r *traffic) audit(b *peers.Broker) {
 		}
 		forbid := func(c tally, what string, wrong func(string) bool) { c.forbid(t, name+": "+what, wrong) }
 		forbid(due, "lost from the copies", func(n string) bool { return stored[n] == 0 })
-		// The client also takes for a repeat a message that it was handing to a transaction at the very
-		// moment of a fault. That transaction cannot commit, and the message is kept in ActiveMQ.DLQ.
-		setAside := tally{}
-		for n := range dead[name] {
-			if len(f.took) > 0 && f.got[n]+f.took[n] == 0 && len(setAside) < r.faults {
-				setAside.add(n)
-				t.Logf("%s: the client moved %s to ActiveMQ.DLQ before a commit had taken it", name, n)
-			}
-		}
-		forbid(due, "never consumed", func(n string) bool { return f.got[n]+f.took[n]+setAside[n] == 0 })
+		forbid(due, "never consumed", func(n string) bool { return f.got[n]+f.took[n] == 0 })
 		forbid(stored, "stored twice", func(n string) bool { return stored[n] > 1 })
 		forbid(stored, "stored although rolled back", func(n string) bool { return due[n] == 0 })
 		forbid(f.took, "taken by two commits", func(n string) bool { return f.took[n] > 1 })
 		if len(f.took) > 0 {
+			forbid(dead[name], "moved to ActiveMQ.DLQ by a transacted consumer", func(string) bool { return true })
 			forwarded := tallyBodies(takeAll(t, b, name+".forwarded"))
-			forbid(due, "not forwarded once", func(n string) bool { return forwarded[n]+setAside[n] != 1 })
+			forbid(due, "not forwarded once", func(n string) bool { return forwarded[n] != 1 })
 			forbid(forwarded, "forwarded although never sent", func(n string) bool { return due[n] == 0 })
 		}
 		if left := takeAll(t, b, name); len(left) > 0 {
