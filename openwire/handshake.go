@@ -22,7 +22,10 @@ const (
 	longestSilence = 24 * time.Hour
 )
 
-var keepAlive = wire.Append(nil, &wire.KeepAliveInfo{})
+var (
+	keepAlive = wire.Append(nil, &wire.KeepAliveInfo{})
+	probe     = wire.Append(nil, &wire.KeepAliveInfo{Header: wire.Header{ResponseRequired: true}})
+)
 
 // Handshake implements protocol.Adapter. It agrees on the wire format, and then waits for
 // the ConnectionInfo, which a Java client sends at the first use of its connection.
@@ -32,7 +35,7 @@ func (c *connection) Handshake() error {
 		return err
 	}
 	for {
-		command, err := c.awaitCommand()
+		command, err := c.awaitCommand(func() error { return c.driver.ReadMoreOrProbe(probe) })
 		if err != nil {
 			return err
 		}
@@ -40,6 +43,7 @@ func (c *connection) Handshake() error {
 		case *wire.ConnectionInfo:
 			return inCommand(c.open(command), command)
 		case *wire.KeepAliveInfo:
+			c.driver.PostponeLogin()
 			err = c.driver.WriteNow(keepAlive)
 		case *wire.ConnectionControl: // failover: begins with one
 		case *wire.ShutdownInfo:
@@ -57,7 +61,7 @@ func (c *connection) Handshake() error {
 
 var errNetwork = fault.New(fault.NotImplemented, "this broker joins no network of brokers: use a bridge")
 
-func (c *connection) awaitCommand() (wire.Command, error) {
+func (c *connection) awaitCommand(readMore func() error) (wire.Command, error) {
 	for {
 		input := c.conn.Buffered()
 		size := wire.FrameSize(input)
@@ -68,7 +72,7 @@ func (c *connection) awaitCommand() (wire.Command, error) {
 			c.conn.Discard(int(size))
 			return c.decoder.Decode(input[:size])
 		}
-		if err := c.driver.ReadMore(); err != nil {
+		if err := readMore(); err != nil {
 			return nil, err
 		}
 	}
@@ -76,7 +80,7 @@ func (c *connection) awaitCommand() (wire.Command, error) {
 
 // agreeFormat takes the client's version and its longest silence as they are, within bounds.
 func (c *connection) agreeFormat() error {
-	command, err := c.awaitCommand()
+	command, err := c.awaitCommand(c.driver.ReadMore)
 	if err != nil {
 		return err
 	}

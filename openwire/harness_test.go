@@ -38,14 +38,15 @@ func (d *disk) GetDiskUsage(string) (vfs.DiskUsage, error) {
 }
 
 type testBroker struct {
-	t      testing.TB
-	limits core.Limits
-	disk   *disk
-	core   *core.Broker
-	server *protocol.Server
-	port   *protocol.Port
-	addr   string
-	lastID int
+	t       testing.TB
+	limits  core.Limits
+	options protocol.Options
+	disk    *disk
+	core    *core.Broker
+	server  *protocol.Server
+	port    *protocol.Port
+	addr    string
+	lastID  int
 }
 
 func must(t testing.TB, err error) {
@@ -56,7 +57,11 @@ func must(t testing.TB, err error) {
 }
 
 func startBroker(t testing.TB, limits core.Limits) *testBroker {
-	b := &testBroker{t: t, limits: limits, disk: &disk{MemFS: vfs.NewCrashableMem()}}
+	return startBrokerWith(t, limits, protocol.Options{})
+}
+
+func startBrokerWith(t testing.TB, limits core.Limits, options protocol.Options) *testBroker {
+	b := &testBroker{t: t, limits: limits, options: options, disk: &disk{MemFS: vfs.NewCrashableMem()}}
 	b.start()
 	t.Cleanup(b.stop)
 	return b
@@ -71,7 +76,8 @@ func (b *testBroker) start() {
 	must(b.t, err)
 	ln, err := net.Listen("tcp", "127.0.0.1:0")
 	must(b.t, err)
-	b.addr, b.server = ln.Addr().String(), protocol.NewServer(protocol.Options{Log: log})
+	b.options.Log = log
+	b.addr, b.server = ln.Addr().String(), protocol.NewServer(b.options)
 	b.port = protocol.NewPort(b.core, stomp.Protocol(stomp.Options{}), Protocol(Options{Version: "test"}))
 	b.server.Accept(ln, nil, b.port)
 }

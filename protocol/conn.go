@@ -34,6 +34,7 @@ type Conn struct {
 	framer   framer // nil unless the transport carries messages
 	peer     Peer
 	lifetime context.Context // of the node that relays it, if one does
+	server   *Server         // that awaits its login, if one does
 	log      *slog.Logger
 
 	in  readState
@@ -80,6 +81,7 @@ func (c *Conn) requireLogin(within time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.lingers = false
+	stopTimer(&c.login)
 	c.login = time.AfterFunc(within, func() { c.stop(ErrLoginTimeout) })
 }
 

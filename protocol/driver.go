@@ -22,6 +22,7 @@ type Driver struct {
 	name    string // of the protocol
 	adapter Adapter
 
+	isLate bool         // set by PostponeLogin
 	user   *auth.User   // set by Login
 	client *core.Client // set by Open
 
@@ -47,7 +48,7 @@ func drive(ctx context.Context, b *core.Broker, c *Conn, p *Protocol) {
 		}
 	}()
 	d.adapter = p.NewAdapter(d)
-	if err := d.adapter.Handshake(); err != nil {
+	if err := d.handshake(); err != nil {
 		d.refuse(err)
 		return
 	}

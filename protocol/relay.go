@@ -148,6 +148,7 @@ func (s *Server) Adopt(c *Conn, h Handler) bool {
 	}
 	defer s.forget(c.nc)
 	if s.register(c.nc, c) {
+		c.server = s
 		c.requireLogin(s.opts.LoginTimeout)
 		h.Serve(s.ctx, c)
 	}

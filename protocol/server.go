@@ -61,6 +61,7 @@ type Server struct {
 	listeners []net.Listener
 	sockets   map[net.Conn]*Conn // nil during the TLS handshake
 	refusing  int
+	late      int // clients that have postponed their logins
 	refused   uint64
 	warned    time.Time // when a refusal was last logged
 }
@@ -160,6 +161,7 @@ func (s *Server) serve(socket, nc net.Conn, peer Peer, h Handler) {
 	defer func() { c.logPanic(recover()) }()
 	if s.register(socket, c) {
 		if !s.opts.PassesOn {
+			c.server = s
 			c.requireLogin(s.opts.LoginTimeout)
 		}
 		h.Serve(s.ctx, c)

@@ -7,6 +7,16 @@ import org.apache.activemq.*;
 
 /** Negotiation, client ids, and the lives of connections and sessions. */
 class Connections extends Scenario {
+    /** The client logs in only at the first use. */
+    @Case
+    void anUnusedConnectionOutlastsTheLoginTimeout() throws Exception {
+        var unused = open("");
+        var failures = new LinkedBlockingQueue<JMSException>();
+        unused.setExceptionListener(failures::add);
+        same(failures.poll(11, TimeUnit.SECONDS), null);
+        unused.start();
+    }
+
     @Case(each = {"10", "11", "12"}, options = {"", "wireFormat.tightEncodingEnabled=false&wireFormat.cacheEnabled=false"})
     void speaksVersion(String version) throws Exception {
         var old = connect("wireFormat.version=" + version + "&jms.clientID=" + id + version);

@@ -122,16 +122,6 @@ class Differences extends Branches {
         expectDelivery(Broker.IS_CAIRN ? 2 : 4, consumer, "next");
     }
 
-    /** The client logs in only then. */
-    @Case
-    void aConnectionMustBeUsedWithinTheLoginTimeout() throws Exception {
-        var unused = open("");
-        var failures = new LinkedBlockingQueue<JMSException>();
-        unused.setExceptionListener(failures::add);
-        if (Broker.IS_CAIRN) failures.take();
-        else same(failures.poll(11, TimeUnit.SECONDS), null);
-    }
-
     @Case
     void aTemporaryQueueThatIsGoneIsAnInvalidDestination() throws Exception {
         var gone = session.createTemporaryQueue();
