@@ -32,10 +32,7 @@ func (c *Client) editBinding(spec BindingSpec, mayJoin bool, edit func(*persist.
 	if len(spec.Key) > message.MaxName {
 		return fault.New(fault.InvalidName, "a binding key or topic has at most %d bytes, and this one has %d", message.MaxName, len(spec.Key))
 	}
-	writeRefused := c.checkQueue(auth.Write, spec.Destination)
-	if spec.ToExchange {
-		writeRefused = c.checkExchange(auth.Write, spec.Destination)
-	}
+	writeRefused := c.checkDestination(spec)
 	if writeRefused != nil && !mayJoin {
 		return writeRefused
 	}
@@ -62,6 +59,18 @@ func (c *Client) editBinding(spec BindingSpec, mayJoin bool, edit func(*persist.
 		}
 		return writeRefused
 	})
+}
+
+func (c *Client) checkDestination(spec BindingSpec) error {
+	if spec.ToExchange {
+		return c.checkExchange(auth.Write, spec.Destination)
+	}
+	return c.checkQueue(auth.Write, spec.Destination)
+}
+
+// CheckBinding refuses a client that lacks the permissions to bind spec's two ends.
+func (c *Client) CheckBinding(spec BindingSpec) error {
+	return cmp.Or(c.checkDestination(spec), c.checkExchange(auth.Read, spec.Source))
 }
 
 // Bind adds a binding, unless it exists.

@@ -48,6 +48,9 @@ func TestGoAMQPAccess(t *testing.T) {
 			c.manage("GET", "/queues/own.read", nil, "404")
 			c.same(user.accept(user.receiver("/queues/own.read", 1)).Value, "mine")
 
+			if !*useRabbitMQ {
+				login().manage("GET", "/bindings?src=amq.fanout&dstq=own.read&key=", nil, "403")
+			}
 			_, err := login().session.NewReceiver(c.ctx, "/queues/own.unread", nil)
 			c.refused(err, amqp.ErrCondUnauthorizedAccess)
 			_, err = login().session.NewSender(c.ctx, "/exchanges/amq.fanout", nil)

@@ -65,18 +65,26 @@ func parseBinding(query string) (spec core.BindingSpec, arguments string, err er
 	return spec, values.Get("args"), err
 }
 
-// bindingsLike gives the bindings that differ from spec in nothing but their arguments.
-func (n Node) bindingsLike(spec core.BindingSpec) (found []core.BindingSpec) {
+// bindingsLike gives the bindings that differ from spec in nothing but their arguments,
+// to a client that could have made them.
+func (n Node) bindingsLike(spec core.BindingSpec) (found []core.BindingSpec, err error) {
+	if err := n.Client.CheckBinding(spec); err != nil {
+		return nil, err
+	}
 	for _, b := range n.Broker.Bindings(n.Client.Vhost()) {
 		if b.Source == spec.Source && b.Destination == spec.Destination && b.ToExchange == spec.ToExchange && b.Key == spec.Key {
 			found = append(found, b.BindingSpec)
 		}
 	}
-	return found
+	return found, nil
 }
 
 func (n Node) getBindings(r request) (response, error) {
 	spec, _, err := parseBinding(r.query)
+	if err != nil {
+		return done, err
+	}
+	bindings, err := n.bindingsLike(spec)
 	if err != nil {
 		return done, err
 	}
@@ -85,7 +93,7 @@ func (n Node) getBindings(r request) (response, error) {
 		parameter, field = "dste", "destination_exchange"
 	}
 	var list wire.Builder
-	for _, b := range n.bindingsLike(spec) {
+	for _, b := range bindings {
 		location := fmt.Sprintf("/bindings/src=%s;%s=%s;key=%s;args=%s",
 			address.Escape(b.Source), parameter, address.Escape(b.Destination), address.Escape(b.Key), digest(b.Args))
 		list.Add(wire.Map(wire.String("source"), wire.String(b.Source), wire.String(field), wire.String(b.Destination),
@@ -114,10 +122,11 @@ func (n Node) deleteBinding(r request) (response, error) {
 	if arguments == "" {
 		return done, n.Client.Unbind(spec)
 	}
-	for _, b := range n.bindingsLike(spec) {
+	bindings, err := n.bindingsLike(spec)
+	for _, b := range bindings {
 		if digest(b.Args) == arguments {
 			return done, n.Client.Unbind(b)
 		}
 	}
-	return done, nil
+	return done, err
 }
