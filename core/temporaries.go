@@ -44,6 +44,7 @@ type temporaries struct {
 	owners   map[Temporary]*Client
 	watched  map[Temporary]struct{} // those that their clients have named
 	watchers map[*Client]TemporaryWatcher
+	gone     goneTemporaries
 }
 
 func (all *temporaries) add(t Temporary, owner *Client, watched bool) {
@@ -63,6 +64,9 @@ func (all *temporaries) remove(t Temporary) {
 	if owner := all.owners[t]; owner != nil {
 		delete(all.owners, t)
 		delete(owner.temporaries, t)
+		if !looksMadeUp(t.ID) {
+			all.gone.add(t, owner.user)
+		}
 	}
 	if _, watched := all.watched[t]; watched {
 		delete(all.watched, t)
@@ -133,6 +137,8 @@ func (c *Client) CreateTemporary(t Temporary) (Temporary, error) {
 			return nil
 		case t.Topic && v.graph.Exchange(name) != nil, !t.Topic && v.queues[name] != nil:
 			return errNotOwner(t)
+		case v.temporaries.gone.wasAnothers(t, c.user):
+			return fault.New(fault.AccessRefused, "the temporary destination %q was another user's", t.ID)
 		case len(c.temporaries) >= limit:
 			return fault.New(fault.Limit,
 				"this connection has the limit of %d temporary destinations: reuse one, and tell replies apart by correlation-id", limit)
