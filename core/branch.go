@@ -4,32 +4,21 @@ import (
 	"slices"
 
 	"github.com/cairnmq/cairn/core/fault"
-	"github.com/cairnmq/cairn/core/txn"
 )
 
 // An XA branch is made of parts, and each is a Tx of one session. Once a part has
 // ended it belongs to the registry, and then to whichever client finishes the branch.
 // That client reaches the part's deliveries only under their session's outbox.mu.
 
-// StartBranch opens a transaction that is part of an XA branch: a new one, or with
-// join, one that any session has started. It takes Tx.EndBranch in place of Commit.
-func (s *Session) StartBranch(xid string, join bool) (*Tx, error) {
-	c := s.client
-	start := c.vhost.xa.Start
-	if join {
-		start = c.vhost.xa.Join
-	}
-	return s.beginPart(xid, func() (*txn.Branch[*Tx], error) { return start(xid, c.user, c.number) })
-}
-
-func (s *Session) beginPart(xid string, enter func() (*txn.Branch[*Tx], error)) (*Tx, error) {
+func (s *Session) beginPart(xid string) (*Tx, error) {
 	t, err := s.Begin()
 	if err != nil {
 		return nil, err
 	}
 	// An empty branch counts against the connection's limit too.
 	if err = t.grow(int64(len(xid))); err == nil {
-		t.branch, err = enter()
+		c := s.client
+		t.branch, err = c.vhost.xa.Enter(xid, c.user, c.number, c.connectionID)
 	}
 	if err != nil {
 		t.End()

@@ -3,7 +3,6 @@ package core
 import (
 	"errors"
 
-	"github.com/cairnmq/cairn/core/txn"
 	"github.com/cairnmq/cairn/persist"
 )
 
@@ -17,7 +16,8 @@ const severalWorkers = "*"
 
 var errPartLost = errors.New("a connection that had worked in it was lost, and its work with it")
 
-// EnterBranch is StartBranch for a protocol that does not say whether it joins. A client
+// EnterBranch opens a transaction that is part of an XA branch: a new one, or one that any
+// session has started. It takes Tx.EndBranch in place of Commit. A client
 // that repeats must have called TakeOver. For it, again says that it alone had worked in the
 // branch before it reconnected: any acks of that time are lost.
 func (s *Session) EnterBranch(xid string, repeats bool) (t *Tx, again bool, err error) {
@@ -33,7 +33,7 @@ func (s *Session) EnterBranch(xid string, repeats bool) (t *Tx, again bool, err 
 	if err != nil {
 		return nil, false, err
 	}
-	t, err = s.beginPart(xid, func() (*txn.Branch[*Tx], error) { return c.vhost.xa.StartOrJoin(xid, c.user, c.number, c.connectionID) })
+	t, err = s.beginPart(xid)
 	if err != nil || !repeats && len(worker) == 0 {
 		return t, false, err
 	}

@@ -12,9 +12,9 @@ import (
 var testXID = txn.XID{FormatID: 7, Global: []byte{0xff, 0}, Branch: []byte{0xfe}}.Name()
 
 // workIn adds a part to the branch testXID that acks all that s holds and sends messages.
-func (r *rig) workIn(s *Session, join bool, messages ...*Publishing) *Tx {
+func (r *rig) workIn(s *Session, messages ...*Publishing) *Tx {
 	r.t.Helper()
-	part, err := s.StartBranch(testXID, join)
+	part, _, err := s.EnterBranch(testXID, false)
 	r.must(err)
 	r.must(s.Settle(All(), Accepted, "", part))
 	r.publishIn(part, messages...)
@@ -28,9 +28,9 @@ func (r *rig) twoParts() (*Session, *Client) {
 	r.declare("out", nil)
 	r.fill("in", 1)
 	s, _ := r.take(ConsumerSpec{Queue: "in"})
-	r.must(r.workIn(s, false, persistent("out", "a", nil)).EndBranch(false))
+	r.must(r.workIn(s, persistent("out", "a", nil)).EndBranch(false))
 	other := r.another()
-	r.must(r.workIn(other.NewSession(), true, persistent("out", "b", nil)).EndBranch(false))
+	r.must(r.workIn(other.NewSession(), persistent("out", "b", nil)).EndBranch(false))
 	return s, other
 }
 
@@ -83,10 +83,10 @@ func TestABranchThatHasLostAPartSendsNothing(t *testing.T) {
 		"a connection ends":         {func(_ *rig, _ *Session, other *Client) { other.Close() }, fault.UnknownXID, "no open"},
 		"its delivery is withdrawn": {func(_ *rig, s *Session, _ *Client) { s.Close() }, fault.RolledBack, "withdrawn"},
 		"a part fails": {func(r *rig, _ *Session, other *Client) {
-			r.must(r.workIn(other.NewSession(), true).EndBranch(true))
+			r.must(r.workIn(other.NewSession()).EndBranch(true))
 		}, fault.RolledBack, "has failed"},
 		"a session closes in its part": {func(r *rig, _ *Session, other *Client) {
-			r.workIn(other.NewSession(), true).session.Close()
+			r.workIn(other.NewSession()).session.Close()
 		}, fault.RolledBack, "has failed"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -105,18 +105,15 @@ func TestABranchThatHasLostAPartSendsNothing(t *testing.T) {
 func TestBranchCallsOutOfTurnAreRefused(t *testing.T) {
 	r := newRig(t, Options{})
 	s := r.client.NewSession()
-	_, err := s.StartBranch(testXID, true)
-	r.refused(err, fault.UnknownXID, "no open")
-	part := r.workIn(s, false)
-	_, err = s.StartBranch(testXID, false)
-	r.refused(err, fault.DuplicateXID, "already")
-	_, err = part.Commit()
+	r.refused(r.client.CommitBranch(testXID), fault.UnknownXID, "no open")
+	part := r.workIn(s)
+	_, err := part.Commit()
 	r.refused(err, fault.WrongState, "by its xid")
 	r.refused(r.client.CommitBranch(testXID), fault.WrongState, "still works")
 
 	stranger := r.another()
 	stranger.user = "stranger"
-	_, err = stranger.NewSession().StartBranch(testXID, true)
+	_, _, err = stranger.NewSession().EnterBranch(testXID, false)
 	r.refused(err, fault.AccessRefused, "another user")
 	r.refused(stranger.Resolve(testXID, false), fault.AccessRefused, "another user")
 
@@ -124,7 +121,7 @@ func TestBranchCallsOutOfTurnAreRefused(t *testing.T) {
 	if empty, err := r.client.PrepareBranch(testXID); err != nil || !empty || len(r.client.Prepared()) > 0 {
 		t.Fatal(empty, err)
 	}
-	part = r.workIn(s, false)
+	part = r.workIn(s)
 	r.must(r.another().Resolve(testXID, false))
 	r.refused(part.EndBranch(false), fault.RolledBack, "rolled back")
 }

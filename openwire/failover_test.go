@@ -183,11 +183,11 @@ func TestABranchThatWasLostWithAConnectionCannotBeJoinedAndCommitted(t *testing.
 	}
 	work(lost, xid("joined"))
 	work(lost, xid("replayed"))
-	heir := b.reconnect(lost)
+	reconnected := b.reconnect(lost)
 	work(other, xid("joined"))
-	work(heir, xid("replayed"))
+	work(reconnected, xid("replayed"))
 	other.fails(step(xid("joined"), wire.CommitOnePhase), "XAException", "xaErrorCode:100")
-	heir.ok(step(xid("replayed"), wire.CommitOnePhase))
+	reconnected.ok(step(xid("replayed"), wire.CommitOnePhase))
 	b.holds("q", "replayed ready 0")
 }
 

@@ -23,20 +23,20 @@ const maxLost = 10_000
 // lostBranches are those. A protocol may not say whether a session starts a branch or
 // joins it, and one that joins a lost branch must not commit what is left of it.
 type lostBranches struct {
-	// heirs has, for each xid, the only one that may start it again, or "".
-	heirs  map[string]string
+	// owners has, for each xid, the identity of the only client that may start it again, or "".
+	owners map[string]string
 	oldest []string
 }
 
-func (l *lostBranches) add(xid, heir string) {
-	if l.heirs == nil {
-		l.heirs = map[string]string{}
+func (l *lostBranches) add(xid, owner string) {
+	if l.owners == nil {
+		l.owners = map[string]string{}
 	}
-	if _, known := l.heirs[xid]; !known {
+	if _, known := l.owners[xid]; !known {
 		l.oldest = append(l.oldest, xid)
 	}
-	if l.heirs[xid] = heir; len(l.oldest) > maxLost {
-		delete(l.heirs, l.oldest[0])
+	if l.owners[xid] = owner; len(l.oldest) > maxLost {
+		delete(l.owners, l.oldest[0])
 		l.oldest = l.oldest[1:]
 	}
 }
@@ -48,31 +48,25 @@ func (r *Registry[Part, Prepared]) IsOpen(xid string) bool {
 	return r.open[xid] != nil
 }
 
-// StartOrJoin is whichever of the two applies. If the branch has been lost with a
-// connection it can only roll back, unless the client is that one's heir: see AbortAll.
-func (r *Registry[Part, Prepared]) StartOrJoin(xid, user string, client uint64, identity string) (*Branch[Part], error) {
+// Enter starts a branch, or joins it if it is open. If the branch has been lost with a
+// connection it can only roll back, unless the client is that one, reconnected: see AbortAll.
+func (r *Registry[Part, Prepared]) Enter(xid, user string, client uint64, identity string) (*Branch[Part], error) {
 	r.lock()
 	defer r.mu.Unlock()
 	if r.open[xid] != nil {
 		return r.join(xid, user, client)
 	}
 	b, err := r.start(xid, user, client)
-	if heir, lost := r.lost.heirs[xid]; lost && err == nil {
-		b.failed = heir == "" || heir != identity
+	if owner, lost := r.lost.owners[xid]; lost && err == nil {
+		b.failed = owner == "" || owner != identity
 	}
 	return b, err
 }
 
-// Start opens a branch, with one active part.
-func (r *Registry[Part, Prepared]) Start(xid, user string, client uint64) (*Branch[Part], error) {
-	r.lock()
-	defer r.mu.Unlock()
-	return r.start(xid, user, client)
-}
-
+// start opens a branch, with one active part.
 func (r *Registry[Part, Prepared]) start(xid, user string, client uint64) (*Branch[Part], error) {
-	if r.open[xid] != nil || r.prepared[xid] != nil {
-		return nil, fault.New(fault.DuplicateXID, "a transaction has the xid %q already: join it, or use a new one", xid)
+	if r.prepared[xid] != nil {
+		return nil, fault.New(fault.DuplicateXID, "a transaction is already prepared as %q: use a new xid", xid)
 	}
 	b := &Branch[Part]{xid: xid, user: user}
 	r.open[xid] = b
@@ -80,13 +74,7 @@ func (r *Registry[Part, Prepared]) start(xid, user string, client uint64) (*Bran
 	return b, nil
 }
 
-// Join adds an active part to an open branch.
-func (r *Registry[Part, Prepared]) Join(xid, user string, client uint64) (*Branch[Part], error) {
-	r.lock()
-	defer r.mu.Unlock()
-	return r.join(xid, user, client)
-}
-
+// join adds an active part to an open branch.
 func (r *Registry[Part, Prepared]) join(xid, user string, client uint64) (*Branch[Part], error) {
 	b, err := r.find(xid, user)
 	if err == nil {
@@ -131,7 +119,7 @@ func (r *Registry[Part, Prepared]) End(b *Branch[Part], part Part, failed bool) 
 }
 
 // Take closes a branch that is to be prepared or committed, and gives its parts in
-// the order of their ends. If it gives parts and an error, they are to be rolled back.
+// the order of towner ends. If it gives parts and an error, they are to be rolled back.
 func (r *Registry[Part, Prepared]) Take(xid, user string) ([]Part, error) {
 	r.lock()
 	defer r.mu.Unlock()
@@ -148,7 +136,7 @@ func (r *Registry[Part, Prepared]) Take(xid, user string) ([]Part, error) {
 }
 
 // Abort closes a branch, if it is open, and gives the parts to roll back. Those that
-// are active learn of it at their End.
+// are active learn of it at towner End.
 func (r *Registry[Part, Prepared]) Abort(xid, user string) ([]Part, error) {
 	r.lock()
 	defer r.mu.Unlock()
@@ -169,11 +157,11 @@ func (r *Registry[Part, Prepared]) AbortAll(client uint64, identity string) (par
 	r.lock()
 	defer r.mu.Unlock()
 	for b := range r.byClient[client] {
-		heir := identity
+		owner := identity
 		if len(b.clients) > 1 || b.failed {
-			heir = ""
+			owner = ""
 		}
-		r.lost.add(b.xid, heir)
+		r.lost.add(b.xid, owner)
 		parts = append(parts, r.close(b)...)
 	}
 	return parts

@@ -2,9 +2,9 @@
 // state each is in, and who may act on it next. What a transaction holds is its
 // owner's business. It is not offered as Go API.
 //
-//	Start ─► open ─ Take ─► being prepared ─ Add, MarkDurable ─► prepared ─ Remove ─► gone
+//	Enter ─► open ─ Take ─► being prepared ─ Add, MarkDurable ─► prepared ─ Remove ─► gone
 //	          │ ▲                └─ committed in one phase, or rolled back ─────────► gone
-//	          └─┘ End, Join
+//	          └─┘ End, Enter
 //
 // An open branch is only in memory, and ends with any connection that has worked in it.
 package txn

@@ -24,10 +24,10 @@ class Redelivery extends Scenario {
             case "session" -> in.close();
             default -> reconnect();
         }
-        var heir = subscribe(session, words[0]);
-        expectDelivery(2, heir, "a", "b");
-        expectDelivery(1, heir, "c", "d");
-        expectOnly(heir);
+        var successor = subscribe(session, words[0]);
+        expectDelivery(2, successor, "a", "b");
+        expectDelivery(1, successor, "c", "d");
+        expectOnly(successor);
     }
 
     @Case(each = {"consumer", "session", "connection"})
@@ -75,9 +75,9 @@ class Redelivery extends Scenario {
         expect(consumer, "a").acknowledge();
         expect(consumer, "b");
         in.close();
-        var heir = session.createConsumer(queue);
-        expectDelivery(2, heir, "b");
-        expectDelivery(1, heir, "c");
+        var successor = session.createConsumer(queue);
+        expectDelivery(2, successor, "b");
+        expectDelivery(1, successor, "c");
     }
 
     @Case(each = {"client", "transacted"})

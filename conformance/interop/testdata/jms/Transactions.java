@@ -86,9 +86,9 @@ class Transactions extends Scenario {
         consumer.close();
         if (how.endsWith("commit")) in.commit();
         else in.rollback();
-        var heir = subscribe(session, kind);
-        if (how.endsWith("rollback")) expectDelivery(2, heir, "a");
-        expectOnly(heir, "b");
+        var successor = subscribe(session, kind);
+        if (how.endsWith("rollback")) expectDelivery(2, successor, "a");
+        expectOnly(successor, "b");
     }
 
     @Case
