@@ -64,6 +64,7 @@ type Broker struct {
 	diskFreeLimit int64
 	totals        totals
 	connections   connectionTable
+	quotas        quotas
 
 	// epoch is random, so that no restart or restore gives an id out again.
 	epoch      uint64

@@ -38,6 +38,9 @@ type Client struct {
 
 	endpoint    *Endpoint // nil unless it has been announced
 	connectedAt int64
+	// admitted says that it counts against quotas, with so many channels.
+	admitted        bool
+	countedChannels int
 
 	unit     *unit // the work since the last submit
 	unsynced bool
@@ -259,6 +262,7 @@ func (c *Client) Close() {
 	}
 	c.closed = true
 	c.Disconnect()
+	c.ReleaseQuota()
 	_ = c.Wait() // if the store has failed, the replies must not be sent
 	c.outbox.close()
 	c.broker.connections.remove(c)

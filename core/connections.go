@@ -17,7 +17,8 @@ type Endpoint struct {
 	TLS         bool
 	Properties  props.Table // the client's description of itself
 
-	HeartbeatSeconds, FrameMax, ChannelMax int
+	HeartbeatSeconds, FrameMax int
+	ChannelMax                 int // 0 if the protocol has no channels
 
 	// Transport is the connection itself. Any goroutine may use it.
 	Transport Transport
@@ -88,9 +89,12 @@ func (r *connectionTable) remove(c *Client) {
 	delete(r.clients, c)
 }
 
-// Announce lists the client as a connection until it closes. Call it once,
-// before the client does anything.
-func (c *Client) Announce(e Endpoint) {
+// Announce lists the client as a connection until it closes, unless a quota
+// refuses that. Call it once, before the client does anything.
+func (c *Client) Announce(e Endpoint) error {
+	if err := c.broker.quotas.admit(c, e.ChannelMax > 0); err != nil {
+		return err
+	}
 	c.endpoint, c.connectedAt = &e, c.broker.clock.Now()
 	r := &c.broker.connections
 	r.mu.Lock()
@@ -99,6 +103,7 @@ func (c *Client) Announce(e Endpoint) {
 		r.clients = map[*Client]struct{}{}
 	}
 	r.clients[c] = struct{}{}
+	return nil
 }
 
 func (c *Client) name() string {

@@ -191,7 +191,7 @@ func (c *Client) createQueue(batch *persist.Batch, spec QueueSpec) (*queueHost, 
 	if v.quorumByDefault && spec.Durable && !spec.Exclusive && !spec.AutoDelete && !settings.NamesType(v.configured[spec.Name]) {
 		def.Args = settings.QuorumUnlessTyped(def.Args)
 	}
-	if _, err := choosePolicy(v.policies, v.policySubject(&def)); err != nil {
+	if err := cmp.Or(v.checkPatterns(v.policySubject(&def)), c.checkQueueQuota(spec.Name)); err != nil {
 		return nil, err
 	}
 	var owner *Client

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/cairnmq/cairn/core/props"
+	"github.com/cairnmq/cairn/core/quota"
 	"github.com/cairnmq/cairn/core/settings"
 	"github.com/cairnmq/cairn/core/topology"
 )
@@ -20,6 +21,7 @@ type Definitions struct {
 	Policies  []Policy
 	// DefaultQueueTypes has "classic" or "quorum", by vhost.
 	DefaultQueueTypes map[string]string
+	Quotas            map[string]quota.Quota // by vhost; package catalog puts them into effect
 }
 
 // ExchangeDefinition is a configured exchange.

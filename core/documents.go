@@ -14,6 +14,7 @@ type DocumentKind byte
 const (
 	DocumentBranch DocumentKind = 'x' // a bridge's XA branch at another broker
 	DocumentBridge DocumentKind = 'b'
+	DocumentGlobal DocumentKind = 'g' // a global parameter
 	DocumentPolicy DocumentKind = 'p'
 	DocumentUser   DocumentKind = 'u'
 	DocumentVhost  DocumentKind = 'v'

@@ -21,6 +21,7 @@ type QueueInfo struct {
 	Args                           props.Table
 	Configured                     props.Table // by the configuration's entry for it
 	Policy                         *Policy     // the one that applies, or nil
+	OperatorPolicy                 *Policy     // so too
 	Settings                       *settings.Queue
 }
 
@@ -69,7 +70,7 @@ func (q *queueHost) info() QueueInfo {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	info.Durable, info.IsErrorQueue, info.Args = q.def.Durable, q.def.isErrorQueue, q.def.Args
-	info.Configured, info.Policy = v.configured[q.name], q.policy
+	info.Configured, info.Policy, info.OperatorPolicy = v.configured[q.name], q.policy, q.operatorPolicy
 	return info
 }
 
@@ -78,7 +79,7 @@ func (b *Broker) Exchanges(vhostName string) (list []ExchangeInfo) {
 	b.eachExchange(vhostName, func(v *vhost, x *exchange) {
 		_, temporary := ParseTemporary(x.Name, true) // no other exchange can have such a name
 		info := ExchangeInfo{ExchangeDefinition{vhostName, x.ExchangeSpec}, nil, x.IsBuiltIn(), temporary}
-		if i := slices.IndexFunc(v.policies, func(p policy) bool { return p.Name == x.Policy }); x.Policy != "" && i >= 0 {
+		if i := slices.IndexFunc(v.policies, func(p policy) bool { return p.Name == x.Policy && !p.Operator }); x.Policy != "" && i >= 0 {
 			info.Policy = &v.policies[i].Policy
 		}
 		list = append(list, info)

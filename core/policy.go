@@ -25,6 +25,9 @@ type Policy struct {
 	// Author is the user who made it, unless that was an administrator. The
 	// policy then reaches only what that user could have declared so.
 	Author string `json:",omitempty"`
+	// Operator makes it an operator policy. A queue has one of those beside its policy,
+	// which can tighten the operator's limits and cannot loosen them.
+	Operator bool `json:",omitempty"`
 }
 
 // Validate says what is wrong with a policy, apart from its vhost.
@@ -55,12 +58,19 @@ type policySubject struct {
 	name   string
 	target policyTarget
 	layers settings.Layers // of a queue, without a policy
+	// operator asks for its operator policy, in place of its policy.
+	operator bool
+}
+
+func (s policySubject) forOperator() policySubject {
+	s.operator = true
+	return s
 }
 
 // policySubject takes the type from the declaration alone, since a policy may
 // set one.
 func (v *vhost) policySubject(def *queueDefinition) policySubject {
-	s := policySubject{def.Name, policyClassic, v.layers(def, nil)}
+	s := policySubject{name: def.Name, target: policyClassic, layers: v.layers(def, nil)}
 	if settings.DeclaresQuorum(def.Args) {
 		s.target = policyQuorum
 	}
@@ -94,8 +104,12 @@ func compilePolicy(p Policy) (policy, error) {
 	if !ok {
 		return policy{}, fmt.Errorf("apply-to is %q, and must be queues, classic_queues, quorum_queues, exchanges or all", p.ApplyTo)
 	}
-	if targets&policyQueues == policyQueues {
-		switch settings.TunedFor(p.Definition) {
+	suited, validate := settings.TunedFor, settings.ValidatePolicy
+	if p.Operator {
+		suited, validate = settings.OnRabbitMQ, settings.ValidateOperatorPolicy
+	}
+	if targets&policyQueues == policyQueues || p.Operator {
+		switch suited(p.Definition) {
 		case settings.ClassicQueues:
 			targets &^= policyQuorum
 		case settings.QuorumQueues:
@@ -106,7 +120,7 @@ func compilePolicy(p Policy) (policy, error) {
 	if err != nil {
 		return policy{}, fmt.Errorf("pattern: %w", err)
 	}
-	return policy{Policy: p, pattern: compiled, targets: targets}, settings.ValidatePolicy(p.Definition)
+	return policy{Policy: p, pattern: compiled, targets: targets}, validate(p.Definition)
 }
 
 func (p *policy) match(name string) (m match) {
@@ -120,7 +134,7 @@ func (p *policy) match(name string) (m match) {
 // isFor says whether the policy would apply to s if its pattern matched.
 func (p *policy) isFor(s *policySubject) bool {
 	switch {
-	case p.targets&s.target == 0:
+	case p.targets&s.target == 0, p.Operator != s.operator:
 		return false
 	case p.author == nil:
 		return true
@@ -174,6 +188,14 @@ func choosePolicy(policies []policy, s policySubject) (*Policy, error) {
 	return nil, nil
 }
 
+// checkPatterns refuses a new queue on whose name a pattern runs out of time. The
+// caller holds mu.
+func (v *vhost) checkPatterns(s policySubject) error {
+	_, err := choosePolicy(v.policies, s)
+	_, operatorErr := choosePolicy(v.policies, s.forOperator())
+	return cmp.Or(err, operatorErr)
+}
+
 // policyFor is choosePolicy where nothing can be refused. A pattern that runs
 // out of time is refused with its policy, or with the declaration of the name.
 // If one does so only later, the policy's dead-letter route and error queue
@@ -204,7 +226,10 @@ func (v *vhost) subjectsOf(p *policy) (subjects []policySubject) {
 		subjects = append(subjects, exchangeSubject(x))
 	}
 	v.mu.RUnlock()
-	return slices.DeleteFunc(subjects, func(s policySubject) bool { return !p.isFor(&s) })
+	return slices.DeleteFunc(subjects, func(s policySubject) bool {
+		s.operator = p.Operator
+		return !p.isFor(&s)
+	})
 }
 
 // preparePolicy compiles p, and finds its author's permissions.

@@ -22,8 +22,8 @@ type queueHost struct {
 	autoDelete bool
 
 	// vhost.mu guards these.
-	def    queueDefinition
-	policy *Policy // the one that applies, or nil
+	def                    queueDefinition
+	policy, operatorPolicy *Policy // the ones that apply, or nil
 
 	current      atomic.Pointer[settings.Queue]
 	roomInMemory atomic.Int64 // see queue.Queue.RoomInMemory

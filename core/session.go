@@ -20,6 +20,7 @@ type Session struct {
 	// keepsOrigins says that the bridge has asked for BridgeOrigins.
 	keepsOrigins bool
 	closed       bool
+	counted      bool // against its user's quota
 
 	prefetch   atomic.Int64 // shared by its consumers; 0 is none
 	inFlight   atomic.Int64
@@ -262,6 +263,7 @@ func (s *Session) close(inGoodOrder bool) {
 		return
 	}
 	s.closed = true
+	s.releaseQuota()
 	c := s.client
 	s.stopConsumers()
 	for _, tx := range slices.Clone(s.txs) {

@@ -33,6 +33,7 @@ type vhost struct {
 	mu            sync.RWMutex
 	deleted       bool
 	queues        map[string]*queueHost
+	replyQueues   int // those among them that are direct reply-to addresses
 	graph         *topology.Graph[*queueHost]
 	clientIDs     map[string]*Client // those that are held uniquely
 	connectionIDs map[string]*Client // see Client.TakeOver
@@ -123,6 +124,9 @@ func (v *vhost) addQueue(def queueDefinition, store *persist.Queue, owner *Clien
 	}
 	q.state = queue.New(&v.broker.queues, nil) // resolve gives it its settings
 	v.queues[q.name] = q
+	if q.reply {
+		v.replyQueues++
+	}
 	v.resolve(q)
 	if topic, ok := virtualTopic(q.name); ok {
 		v.graph.BindImplied(q, topic)
@@ -173,8 +177,11 @@ func (v *vhost) layers(def *queueDefinition, p *Policy) settings.Layers {
 
 // resolve works out a queue's settings afresh. The caller holds mu.
 func (v *vhost) resolve(q *queueHost) {
-	q.policy = v.policyFor(v.policySubject(&q.def))
-	s := settings.Resolve(q.name, v.layers(&q.def, q.policy))
+	subject := v.policySubject(&q.def)
+	q.policy, q.operatorPolicy = v.policyFor(subject), v.policyFor(subject.forOperator())
+	layers := v.layers(&q.def, q.policy)
+	layers.Operator = q.operatorPolicy.definition()
+	s := settings.Resolve(q.name, layers)
 	q.update(func() {
 		q.current.Store(&s)
 		q.state.SetSettings(&s)
@@ -223,6 +230,9 @@ func (v *vhost) removeQueue(batch *persist.Batch, q *queueHost, refuse func() er
 		return 0, err
 	}
 	delete(v.queues, q.name)
+	if q.reply {
+		v.replyQueues--
+	}
 	if q.owner != nil {
 		delete(q.owner.owned, q)
 		if t, ok := ParseTemporary(q.name, false); ok {

@@ -140,6 +140,7 @@ func (d *Driver) end(cause error) {
 		d.client.Leave()
 	}
 	d.client.Disconnect()
+	d.client.ReleaseQuota()
 	d.logEnd(cause)
 	if is[lostError](cause) {
 		return

@@ -86,11 +86,14 @@ func (d *Driver) Open(t Terms) (*core.Client, error) {
 		return nil, err
 	}
 	c := d.conn
-	d.client = client
-	client.ReplyNow(c.Frames(t.Welcome))
 	e := t.Endpoint
 	e.Peer, e.Local, e.TLS, e.Transport = c.peer.Addr, c.nc.LocalAddr().String(), c.peer.TLS, c
-	client.Announce(e)
+	if err := client.Announce(e); err != nil {
+		client.Close()
+		return nil, err
+	}
+	d.client = client
+	client.ReplyNow(c.Frames(t.Welcome))
 
 	heartbeat := c.Frames(t.Heartbeat)
 	c.loggedIn()

@@ -119,7 +119,11 @@ func (c *connection) handleUnopened(f wire.Frame) error {
 		return exceptionOf(raise(wire.NotAllowed,
 			"number of channels opened (%d) has reached the negotiated channel_max (%d), which max-channels bounds", len(c.channels), c.channelMax), id)
 	}
-	c.channels[f.Channel] = &channel{c: c, id: f.Channel, session: c.client.NewSession()}
+	session, err := c.client.OpenChannel()
+	if err != nil {
+		return exceptionOf(asNotAllowed(err), id)
+	}
+	c.channels[f.Channel] = &channel{c: c, id: f.Channel, session: session}
 	c.channels[f.Channel].describe()
 	c.reply(f.Channel, &wire.ChannelOpenOk{})
 	return nil

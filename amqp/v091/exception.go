@@ -53,6 +53,15 @@ func exceptionOf(err error, cause wire.MethodID) *exception {
 	return &exception{code: e.code, text: e.text, cause: cause}
 }
 
+// asNotAllowed is for a limit that refuses a connection or a channel. Its usual code
+// is one that only closes a channel.
+func asNotAllowed(err error) error {
+	if fault.KindOf(err) == fault.Limit {
+		return raise(wire.NotAllowed, "%v", err)
+	}
+	return err
+}
+
 func codeOf(err error) wire.Code {
 	switch {
 	case errors.Is(err, wire.ErrFrameType), errors.Is(err, wire.ErrFrameTooLarge),

@@ -127,7 +127,7 @@ func (c *connection) open(properties props.Table, heartbeat time.Duration) error
 		IdleTimeout:    heartbeat * 5 / 2, // clients beat late, so over two intervals
 	})
 	if err != nil {
-		return exceptionOf(err, m.ID())
+		return exceptionOf(asNotAllowed(err), m.ID())
 	}
 	return nil
 }

@@ -43,7 +43,11 @@ func (c *connection) begin(channel uint16, b *wire.Begin) error {
 	case int(channel) >= c.limits.MaxChannels:
 		return refuse(wire.FramingError, "channel %d is beyond channel-max, %d, which max-channels sets", channel, c.limits.MaxChannels-1)
 	}
-	s := &session{c: c, channel: channel, core: c.client.NewSession(), links: map[uint32]link{}, nextIncoming: b.NextOutgoingID}
+	inCore, err := c.client.OpenChannel()
+	if err != nil {
+		return err
+	}
+	s := &session{c: c, channel: channel, core: inCore, links: map[uint32]link{}, nextIncoming: b.NextOutgoingID}
 	s.core.Describe(core.Channel{Number: int(channel)})
 	s.out = &sessionOutput{output: &c.out, channel: channel, core: s.core}
 	s.out.setWindow(0, b.IncomingWindow)

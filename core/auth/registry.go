@@ -13,6 +13,8 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+
+	"github.com/cairnmq/cairn/core/quota"
 )
 
 const guestName, guestPassword = "guest", "guest"
@@ -33,6 +35,7 @@ type UserSpec struct {
 	Tags                         []string
 	Grants                       []Grant
 	TopicGrants                  []TopicGrant
+	Quota                        quota.Quota // which core enforces, and a Registry ignores
 
 	// AllVhosts allows everything in each vhost that no Grant names.
 	AllVhosts bool

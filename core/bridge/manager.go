@@ -37,6 +37,7 @@ type Status struct {
 	Backlog *int64
 	// Subscription is the start of that subscription's name, or "".
 	Subscription string
+	Shovel       *Shovel // nil unless it was made as one
 	Progress
 }
 
@@ -49,6 +50,8 @@ type record struct {
 	// FirstBinding is a digest of the topic and selector with which its durable
 	// subscription in a STOMP or OpenWire broker was made. See Subscription.NameOfBinding.
 	FirstBinding string `json:"first_binding,omitempty"`
+	// Shovel is what Definition was translated from, if it was.
+	Shovel *Shovel `json:"shovel,omitempty"`
 }
 
 type entry struct {
@@ -220,7 +223,7 @@ func (m *Manager) Delete(name string) error {
 // failed. A stop returns once the batches on their way have finished.
 func (m *Manager) SetStarted(name string, started bool) error {
 	return m.changeOne(name, func(e *entry) error {
-		r := record{Definition: e.record.Definition}
+		r := record{Definition: e.record.Definition, Shovel: e.record.Shovel}
 		if started != e.spec.Started {
 			r.Started = &started
 		}
@@ -379,7 +382,7 @@ func (m *Manager) Get(name string) (Status, error) {
 }
 
 func (m *Manager) describe(e *entry) Status {
-	s := Status{Spec: e.spec, Configured: e.configured(), Progress: e.status.get()}
+	s := Status{Spec: e.spec, Configured: e.configured(), Shovel: e.record.Shovel, Progress: e.status.get()}
 	s.Spec.Started = e.started()
 	p := m.plan(e.spec, e.record)
 	s.Subscription, s.Backlog = p.subscription().Name, m.backlog(p.subscription())

@@ -1,6 +1,6 @@
-// Package catalog joins the users, permissions and policies that are configured
-// with those that are made at run time, and keeps the second kind in the store.
-// It is not offered as Go API.
+// Package catalog joins the users, permissions, policies and quotas that are
+// configured with those that are made at run time, and keeps the second kind in the
+// store. It is not offered as Go API.
 //
 // The configuration wins. What it defines cannot be changed at run time, and it
 // hides a run-time user, permission or policy of the same name for as long as it
@@ -19,6 +19,7 @@ import (
 	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/core/auth"
 	"github.com/cairnmq/cairn/core/fault"
+	"github.com/cairnmq/cairn/core/quota"
 	"github.com/cairnmq/cairn/persist"
 )
 
@@ -32,11 +33,13 @@ type Catalog struct {
 	mu                   sync.Mutex
 	configuredVhosts     []string
 	configuredQueueTypes map[string]string        // by vhost
+	configuredQuotas     map[string]quota.Quota   // by vhost
 	configuredUsers      map[string]auth.UserSpec // while it is empty, guest exists
 	configuredPolicies   []core.Policy
 	users                map[string]userRecord
-	policies             map[string]core.Policy // by policyKey
+	policies             map[string]core.Policy // by PolicyID.key
 	vhosts               map[string]vhostRecord
+	globals              map[string]json.RawMessage
 }
 
 // Open opens a broker with the configured users and opts, and adds what its
@@ -46,6 +49,7 @@ func Open(opts core.Options, users []auth.UserSpec) (*core.Broker, *Catalog, err
 		log:                  cmp.Or(opts.Log, slog.New(slog.DiscardHandler)),
 		configuredVhosts:     opts.Definitions.Vhosts,
 		configuredQueueTypes: opts.Definitions.DefaultQueueTypes,
+		configuredQuotas:     opts.Definitions.Quotas,
 	}
 	if err := c.setConfigured(users, opts.Definitions.Policies); err != nil {
 		return nil, nil, err
@@ -69,17 +73,21 @@ func (c *Catalog) load(b *core.Broker, d *core.Definitions) (err error) {
 	if c.vhosts, err = documents[vhostRecord](b, core.DocumentVhost); err != nil {
 		return err
 	}
+	if c.globals, err = documents[json.RawMessage](b, core.DocumentGlobal); err != nil {
+		return err
+	}
 	if err := c.checkPolicies(c.configuredPolicies); err != nil {
 		return err
 	}
 	c.warnOfHidden()
+	b.SetQuotas(c.quotas())
 	d.DefaultQueueTypes = c.defaultQueueTypes()
 	d.Policies = c.policiesIn(func(vhost string) bool { return b.HasVhost(vhost) || slices.Contains(d.Vhosts, vhost) })
 	return b.Auth().Replace(c.userSpecs())
 }
 
 type document interface {
-	userRecord | vhostRecord | core.Policy
+	userRecord | vhostRecord | core.Policy | json.RawMessage
 }
 
 func documents[T document](b *core.Broker, kind core.DocumentKind) (map[string]T, error) {
@@ -154,7 +162,7 @@ func (c *Catalog) warnOfHidden() {
 		}
 	}
 	for _, p := range c.configuredPolicies {
-		if _, hidden := c.policies[policyKey(p.Vhost, p.Name)]; hidden {
+		if _, hidden := c.policies[idOf(&p).key()]; hidden {
 			c.log.Warn("a configured policy hides one that was made at run time", "vhost", p.Vhost, "policy", p.Name)
 		}
 	}
@@ -163,8 +171,9 @@ func (c *Catalog) warnOfHidden() {
 // Change is a series of edits. Each is checked and stored by itself, and one
 // that is refused leaves the others alone.
 type Change struct {
-	c                             *Catalog
-	usersChanged, policiesChanged bool
+	c *Catalog
+
+	usersChanged, vhostsChanged, policiesChanged bool
 }
 
 // Change runs edit, and then puts all that it stored into effect together, even
@@ -174,6 +183,9 @@ func (c *Catalog) Change(edit func(*Change) error) error {
 	defer c.mu.Unlock()
 	ch := &Change{c: c}
 	err := edit(ch)
+	if ch.usersChanged || ch.vhostsChanged {
+		c.broker.SetQuotas(c.quotas())
+	}
 	if ch.usersChanged {
 		err = cmp.Or(c.broker.Auth().Replace(c.userSpecs()), err)
 		c.broker.EnforcePermissions()
@@ -197,8 +209,8 @@ func (c *Catalog) Rehearse(try func(*core.Broker, *Catalog) error) error {
 	trial := &Catalog{
 		log: slog.New(slog.DiscardHandler), broker: b, requireFormat: c.requireFormat,
 		configuredVhosts: c.configuredVhosts, configuredQueueTypes: c.configuredQueueTypes,
-		configuredUsers: c.configuredUsers, configuredPolicies: c.configuredPolicies,
-		users: maps.Clone(c.users), policies: maps.Clone(c.policies), vhosts: maps.Clone(c.vhosts),
+		configuredUsers: c.configuredUsers, configuredPolicies: c.configuredPolicies, configuredQuotas: c.configuredQuotas,
+		users: maps.Clone(c.users), policies: maps.Clone(c.policies), vhosts: maps.Clone(c.vhosts), globals: maps.Clone(c.globals),
 	}
 	c.mu.Unlock()
 	return cmp.Or(try(b, trial), b.Close())

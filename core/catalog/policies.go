@@ -22,10 +22,30 @@ type Policy struct {
 	Configured bool
 }
 
-func policyKey(vhost, name string) string { return vhost + "\x00" + name }
+// PolicyID names a policy. An operator policy may share its name with a plain one.
+type PolicyID struct {
+	Vhost, Name string
+	Operator    bool
+}
 
-func (c *Catalog) isConfiguredPolicy(vhost, name string) bool {
-	return slices.ContainsFunc(c.configuredPolicies, func(p core.Policy) bool { return p.Vhost == vhost && p.Name == name })
+func idOf(p *core.Policy) PolicyID { return PolicyID{p.Vhost, p.Name, p.Operator} }
+
+// key is its name in the store. A policy's name has no control character.
+func (id PolicyID) key() string {
+	if id.Operator {
+		return id.Vhost + "\x00\x01" + id.Name
+	}
+	return id.Vhost + "\x00" + id.Name
+}
+
+func (c *Catalog) isConfiguredPolicy(id PolicyID) bool {
+	return slices.ContainsFunc(c.configuredPolicies, func(p core.Policy) bool { return idOf(&p) == id })
+}
+
+// storedPolicy does not take a name that imitates an operator policy's key for that policy.
+func (c *Catalog) storedPolicy(id PolicyID) (core.Policy, bool) {
+	p, exists := c.policies[id.key()]
+	return p, exists && idOf(&p) == id
 }
 
 // policiesIn gives the configured policies and then the others by name, which
@@ -33,19 +53,19 @@ func (c *Catalog) isConfiguredPolicy(vhost, name string) bool {
 func (c *Catalog) policiesIn(hasVhost func(string) bool) []core.Policy {
 	list := slices.Clone(c.configuredPolicies)
 	for _, key := range slices.Sorted(maps.Keys(c.policies)) {
-		if p := c.policies[key]; !c.isConfiguredPolicy(p.Vhost, p.Name) {
+		if p := c.policies[key]; !c.isConfiguredPolicy(idOf(&p)) {
 			list = append(list, p)
 		}
 	}
 	return slices.DeleteFunc(list, func(p core.Policy) bool { return !hasVhost(p.Vhost) })
 }
 
-// Policies lists the policies of all vhosts.
+// Policies lists the policies and operator policies of all vhosts.
 func (c *Catalog) Policies() (list []Policy) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, p := range c.policiesIn(c.broker.HasVhost) {
-		list = append(list, Policy{p, c.isConfiguredPolicy(p.Vhost, p.Name)})
+		list = append(list, Policy{p, c.isConfiguredPolicy(idOf(&p))})
 	}
 	return list
 }
@@ -86,7 +106,7 @@ func (c *Catalog) warnOfShutOutAuthors() {
 // another's policy, which may reach further than that user's permissions. It lets
 // one who may configure every name.
 func (ch *Change) CheckMayEditPolicy(user, vhost, name string) error {
-	p, exists := ch.c.policies[policyKey(vhost, name)]
+	p, exists := ch.c.storedPolicy(PolicyID{Vhost: vhost, Name: name})
 	if !exists || p.Author == user || ch.c.broker.Auth().AccessOf(user, vhost).OnEveryName(auth.Configure) {
 		return nil
 	}
@@ -98,6 +118,8 @@ func (ch *Change) CheckMayEditPolicy(user, vhost, name string) error {
 // could not start on.
 func (c *Catalog) checkPolicyFormat(p *core.Policy) error {
 	switch {
+	case p.Operator:
+		return c.requireFormat2("an operator policy")
 	case p.Author != "":
 		return c.requireFormat2("a policy whose author is no administrator")
 	case pattern.BeyondRE2(p.Pattern):
@@ -117,14 +139,14 @@ func (ch *Change) PutPolicy(p core.Policy) (created bool, err error) {
 	if err := checkName("policy", p.Name); err != nil {
 		return false, err
 	}
-	if c.isConfiguredPolicy(p.Vhost, p.Name) {
+	if c.isConfiguredPolicy(idOf(&p)) {
 		return false, errConfigured("policy %q", p.Name)
 	}
 	p.Definition = settings.NormalizePolicy(p.Definition)
 	if err := cmp.Or(c.broker.CheckPolicy(p), c.checkPolicyFormat(&p)); err != nil {
 		return false, err
 	}
-	key := policyKey(p.Vhost, p.Name)
+	key := idOf(&p).key()
 	_, exists := c.policies[key]
 	if !exists && c.countPolicies(p.Vhost) >= maxPolicies {
 		return false, refuse("vhost %q has %d policies, which is the limit: delete some", p.Vhost, maxPolicies)
@@ -142,15 +164,14 @@ func (c *Catalog) countPolicies(vhost string) (n int) {
 }
 
 // DeletePolicy deletes a policy.
-func (ch *Change) DeletePolicy(vhost, name string) error {
-	if ch.c.isConfiguredPolicy(vhost, name) {
-		return errConfigured("policy %q", name)
+func (ch *Change) DeletePolicy(id PolicyID) error {
+	if ch.c.isConfiguredPolicy(id) {
+		return errConfigured("policy %q", id.Name)
 	}
-	key := policyKey(vhost, name)
-	if _, exists := ch.c.policies[key]; !exists {
-		return fault.New(fault.NotFound, "there is no policy %q in vhost %q", name, vhost)
+	if _, exists := ch.c.storedPolicy(id); !exists {
+		return fault.New(fault.NotFound, "there is no policy %q in vhost %q", id.Name, id.Vhost)
 	}
-	return ch.savePolicy(key, nil)
+	return ch.savePolicy(id.key(), nil)
 }
 
 func (ch *Change) savePolicy(key string, p *core.Policy) error {

@@ -10,6 +10,7 @@ import (
 	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/core/auth"
 	"github.com/cairnmq/cairn/core/fault"
+	"github.com/cairnmq/cairn/core/quota"
 )
 
 var guest = auth.Guest()
@@ -20,6 +21,7 @@ type userRecord struct {
 	Account     *account          `json:",omitempty"`
 	Grants      []auth.Grant      `json:",omitempty"`
 	TopicGrants []auth.TopicGrant `json:",omitempty"`
+	Quota       quota.Quota       `json:",omitempty"`
 	Deleted     bool              `json:",omitempty"` // only guest, who would otherwise come back
 }
 
@@ -37,7 +39,7 @@ func (r userRecord) withoutGrant(vhost string) userRecord {
 func (ch *Change) saveUser(name string, r userRecord) error {
 	ch.usersChanged = true
 	value := &r
-	if r.Account == nil && len(r.Grants)+len(r.TopicGrants) == 0 && !r.Deleted {
+	if r.Account == nil && len(r.Grants)+len(r.TopicGrants)+len(r.Quota) == 0 && !r.Deleted {
 		value = nil
 	}
 	return save(ch.c.broker, core.DocumentUser, ch.c.users, name, value)
@@ -76,6 +78,7 @@ func (c *Catalog) user(name string) (User, bool) {
 				spec.TopicGrants = append(spec.TopicGrants, g)
 			}
 		}
+		spec.Quota = record.Quota.With(spec.Quota)
 		return User{spec, true}, true
 	}
 	spec := auth.UserSpec{Name: name}
@@ -90,7 +93,7 @@ func (c *Catalog) user(name string) (User, bool) {
 		spec.Password, spec.PasswordHash, spec.Tags = "", a.PasswordHash, a.Tags
 		spec.LoopbackOnly = spec.LoopbackOnly || a.LoopbackOnly
 	}
-	spec.Grants, spec.TopicGrants = record.Grants, record.TopicGrants
+	spec.Grants, spec.TopicGrants, spec.Quota = record.Grants, record.TopicGrants, record.Quota
 	return User{UserSpec: spec}, true
 }
 
@@ -159,7 +162,7 @@ func (ch *Change) PutUser(edit UserEdit) (created bool, err error) {
 			return false, err
 		}
 	}
-	return !exists, ch.saveUser(edit.Name, userRecord{Account: a, Grants: old.Grants, TopicGrants: old.TopicGrants})
+	return !exists, ch.saveUser(edit.Name, userRecord{Account: a, Grants: old.Grants, TopicGrants: old.TopicGrants, Quota: old.Quota})
 }
 
 func (edit UserEdit) applyTo(old User) *account {

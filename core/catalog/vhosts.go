@@ -8,6 +8,7 @@ import (
 	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/core/auth"
 	"github.com/cairnmq/cairn/core/fault"
+	"github.com/cairnmq/cairn/core/quota"
 )
 
 // The types of queue.
@@ -16,9 +17,54 @@ const (
 	Quorum  = "quorum"
 )
 
-// vhostRecord is what the store holds for a vhost whose default queue type is not
-// classic.
-type vhostRecord struct{ DefaultQueueType string }
+// vhostRecord is what the store holds for a vhost that has more than a name.
+type vhostRecord struct {
+	DefaultQueueType string `json:",omitempty"` // "" for classic
+	VhostMetadata
+	Quota quota.Quota `json:",omitempty"`
+}
+
+// VhostMetadata is what operators have noted about a vhost.
+type VhostMetadata struct {
+	Description string   `json:",omitempty"`
+	Tags        []string `json:",omitempty"`
+	Protected   bool     `json:",omitempty"` // from deletion
+}
+
+func (m VhostMetadata) isEmpty() bool { return m.Description == "" && len(m.Tags) == 0 && !m.Protected }
+
+// VhostMetadata gives a vhost's metadata. Its tags must not be changed.
+func (c *Catalog) VhostMetadata(vhost string) VhostMetadata {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.vhosts[vhost].VhostMetadata
+}
+
+// VhostEdit changes a vhost's metadata. What is nil stays as it is.
+type VhostEdit struct {
+	Description *string
+	Tags        []string
+	Protected   *bool
+}
+
+// EditVhost changes the metadata of a vhost that exists.
+func (ch *Change) EditVhost(name string, edit VhostEdit) error {
+	c := ch.c
+	if err := c.requireVhost(name); err != nil {
+		return err
+	}
+	record := c.vhosts[name]
+	record.Description, record.Protected = *cmp.Or(edit.Description, &record.Description), *cmp.Or(edit.Protected, &record.Protected)
+	if edit.Tags != nil {
+		record.Tags = slices.Clone(edit.Tags)
+	}
+	if !record.isEmpty() {
+		if err := c.requireFormat2("a vhost's description, tags or protection"); err != nil {
+			return err
+		}
+	}
+	return ch.saveVhost(name, record)
+}
 
 func (c *Catalog) defaultQueueTypes() map[string]string {
 	types := map[string]string{}
@@ -54,17 +100,26 @@ func (ch *Change) PutVhost(name, creator, queueType string) (created bool, err e
 		}
 	}
 	created, err = ch.CreateVhost(name, creator)
-	switch {
-	case err != nil, queueType == "", queueType == c.defaultQueueType(name):
+	if err != nil || queueType == "" || queueType == c.defaultQueueType(name) {
 		return created, err
-	case queueType == Classic:
-		return created, ch.saveVhost(name, nil)
 	}
-	return created, ch.saveVhost(name, &vhostRecord{queueType})
+	record := c.vhosts[name]
+	if record.DefaultQueueType = queueType; queueType == Classic {
+		record.DefaultQueueType = ""
+	}
+	return created, ch.saveVhost(name, record)
 }
 
-func (ch *Change) saveVhost(name string, record *vhostRecord) error {
-	err := save(ch.c.broker, core.DocumentVhost, ch.c.vhosts, name, record)
+func (ch *Change) saveVhost(name string, record vhostRecord) error {
+	value := &record
+	if record.DefaultQueueType == "" && record.isEmpty() && len(record.Quota) == 0 {
+		if _, stored := ch.c.vhosts[name]; !stored {
+			return nil
+		}
+		value = nil
+	}
+	ch.vhostsChanged = true
+	err := save(ch.c.broker, core.DocumentVhost, ch.c.vhosts, name, value)
 	ch.c.broker.SetDefaultQueueTypes(ch.c.defaultQueueTypes())
 	return err
 }
@@ -91,8 +146,14 @@ func (ch *Change) CreateVhost(name, creator string) (created bool, err error) {
 	return true, err
 }
 
-// DeleteVhost deletes a vhost with its messages, permissions and policies.
+// ErrProtected refuses to delete a vhost whose metadata forbids that.
+var ErrProtected = fault.New(fault.InUse, "the vhost is protected from deletion: lift that first")
+
+// DeleteVhost deletes a vhost with its messages, permissions, policies and quota.
 func (ch *Change) DeleteVhost(name string) error {
+	if ch.c.vhosts[name].Protected {
+		return ErrProtected
+	}
 	if slices.Contains(ch.c.configuredVhosts, name) {
 		return errConfigured("vhost %q", name)
 	}
@@ -117,10 +178,7 @@ func (ch *Change) forgetVhost(vhost string) error {
 			}
 		}
 	}
-	if _, stored := ch.c.vhosts[vhost]; stored {
-		return ch.saveVhost(vhost, nil)
-	}
-	return nil
+	return ch.saveVhost(vhost, vhostRecord{})
 }
 
 func (c *Catalog) requireVhost(name string) error {

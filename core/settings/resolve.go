@@ -15,6 +15,9 @@ type Layers struct {
 	Policy     props.Table // the definition of the policy that matches it
 	Defaults   props.Table // what the adapter that created it implies
 
+	// Operator is the definition of its operator policy, which bounds the others.
+	Operator props.Table
+
 	// IsErrorQueue says that the queue is some queue's error queue. No policy
 	// then gives it a setting that takes messages out.
 	IsErrorQueue bool
@@ -70,6 +73,7 @@ func Resolve(name string, l Layers) Queue {
 	if v, _ := byName[errorQueue].lookup(l.Policy); v.text != "" && v.text == name {
 		l.IsErrorQueue = true // the policy's pattern covers its own error queue
 	}
+	l.Policy = Merged(l.Policy, l.Operator.Without(deliveryLimit))
 	q := Queue{
 		MessageTTL: None, Expires: None, MaxLength: None, MaxLengthBytes: None, DefaultTTL: None, DefaultPriority: None,
 		RejectOnDiscard: true, RedeliveryMultiplier: 1, DedupWindow: defaultDedupWindow,
@@ -88,6 +92,7 @@ func Resolve(name string, l Layers) Queue {
 	}
 	l.imply(&q)
 	q.MaxDeliveries = l.deliveries(&q)
+	l.impose(&q)
 	return q
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/core/pattern"
 	"github.com/cairnmq/cairn/core/props"
+	"github.com/cairnmq/cairn/core/quota"
 	"github.com/cairnmq/cairn/core/selector"
 	"github.com/cairnmq/cairn/internal/configfile"
 )
@@ -57,7 +58,7 @@ type topology struct {
 
 func (c *Config) definitions() (core.Definitions, error) {
 	t := &topology{config: c, vhosts: names{}, exchanges: names{}, queues: names{}, policies: names{}}
-	t.defs.DefaultQueueTypes = map[string]string{}
+	t.defs.DefaultQueueTypes, t.defs.Quotas = map[string]string{}, map[string]quota.Quota{}
 	err := cmp.Or(
 		each("vhost", c.Vhosts, t.addVhost),
 		each("exchange", c.Exchanges, t.addExchange),
@@ -83,7 +84,21 @@ func (t *topology) addVhost(v Vhost, at configfile.Path) error {
 	if v.DefaultQueueType != "" {
 		t.defs.DefaultQueueTypes[v.Name] = queueType
 	}
+	if limits := quotaOf(map[quota.Limit]*int64{quota.MaxConnections: v.MaxConnections, quota.MaxQueues: v.MaxQueues}); len(limits) > 0 {
+		t.defs.Quotas[v.Name] = limits
+	}
 	return cmp.Or(t.vhosts.add("", v.Name, at), typeErr)
+}
+
+// quotaOf keeps the limits that are set.
+func quotaOf(limits map[quota.Limit]*int64) quota.Quota {
+	set := quota.Quota{}
+	for limit, most := range limits {
+		if most != nil {
+			set[limit] = *most
+		}
+	}
+	return set
 }
 
 func (t *topology) addExchange(e Exchange, at configfile.Path) error {

@@ -137,6 +137,11 @@ type User struct {
 	LoopbackOnly bool         `toml:"loopback-only"`
 
 	TopicPermissions []TopicPermission `toml:"topic-permissions"`
+
+	// MaxConnections and MaxChannels bound what the user has open, in all vhosts
+	// together. Nil leaves a limit to the HTTP API, and a negative one is none.
+	MaxConnections *int64 `toml:"max-connections"`
+	MaxChannels    *int64 `toml:"max-channels"`
 }
 
 // Permission lets a user into a vhost. Each right is a regular expression that
@@ -165,6 +170,10 @@ type Vhost struct {
 	// DefaultQueueType is classic or quorum: the type of a new durable queue that
 	// names none. Left empty, it is classic until the HTTP API sets it.
 	DefaultQueueType string `toml:"default-queue-type"`
+	// MaxConnections and MaxQueues bound what clients have in the vhost. Nil leaves
+	// a limit to the HTTP API, and a negative one is none.
+	MaxConnections *int64 `toml:"max-connections"`
+	MaxQueues      *int64 `toml:"max-queues"`
 }
 
 // Exchange is declared when the broker starts.

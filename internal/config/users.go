@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/cairnmq/cairn/core/auth"
+	"github.com/cairnmq/cairn/core/quota"
 	"github.com/cairnmq/cairn/internal/configfile"
 )
 
@@ -37,6 +38,7 @@ func (c *Config) userSpec(u User, at configfile.Path) (auth.UserSpec, error) {
 		Name: u.Name, Password: u.Password, PasswordHash: u.PasswordHash, Tags: u.Tags,
 		AllVhosts:    len(u.Permissions) == 0 && slices.Contains(u.Tags, administrator),
 		LoopbackOnly: u.LoopbackOnly || u.Name == guest.Name && u.Password == guest.Password,
+		Quota:        quotaOf(map[quota.Limit]*int64{quota.MaxConnections: u.MaxConnections, quota.MaxChannels: u.MaxChannels}),
 	}
 	for _, tag := range u.Tags {
 		if !slices.Contains(userTags, tag) {

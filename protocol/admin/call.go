@@ -26,6 +26,9 @@ type call struct {
 // path gives the value of a route's {name}, or "" if it has none.
 func (c *call) path(name string) string { return c.r.PathValue(name) }
 
+// selects says whether the route has no {name}, or has this value there.
+func (c *call) selects(name, value string) bool { return c.path(name) == "" || c.path(name) == value }
+
 // answer sends value as JSON.
 func (c *call) answer(value any) error {
 	writeJSON(c.w, http.StatusOK, value)

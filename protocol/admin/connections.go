@@ -31,9 +31,8 @@ func channelName(connection string, number int) string {
 // connections gives those that the user may see and the path selects.
 func (c *call) connections() []core.ConnectionInfo {
 	all := c.is(monitoring)
-	selects := func(name, value string) bool { return c.path(name) == "" || c.path(name) == value }
 	return keep(c.broker.Connections(), func(k core.ConnectionInfo) bool {
-		return (all || k.User == c.user.Name()) && selects("vhost", k.Vhost) && selects("connection", k.Name) && selects("user", k.User)
+		return (all || k.User == c.user.Name()) && c.selects("vhost", k.Vhost) && c.selects("connection", k.Name) && c.selects("user", k.User)
 	})
 }
 

@@ -9,7 +9,6 @@ import (
 	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/core/auth"
 	"github.com/cairnmq/cairn/core/catalog"
-	"github.com/cairnmq/cairn/core/props"
 	"github.com/cairnmq/cairn/core/settings"
 	"github.com/cairnmq/cairn/protocol/admin/api"
 )
@@ -18,7 +17,7 @@ const productName = "Cairn"
 
 func (c *call) exportDefinitions() error {
 	d := &api.Definitions{
-		ProductName: productName, ProductVersion: c.opts.Version,
+		ProductName: productName, ProductVersion: c.opts.Version, RabbitMQVersion: rabbitMQVersion, Parameters: c.parameters(),
 		Policies: []api.Policy{}, Exchanges: []api.ExchangeSpec{}, Queues: []api.QueueSpec{}, Bindings: []api.Binding{},
 	}
 	for _, vhost := range c.vhosts() {
@@ -26,9 +25,12 @@ func (c *call) exportDefinitions() error {
 	}
 	if c.path("vhost") == "" {
 		c.exportAccess(d)
+		d.GlobalParameters = c.globalParameters()
+	} else {
+		d.Metadata = new(c.exportedMetadata(c.path("vhost")))
 	}
 	for _, p := range c.opts.Catalog.Policies() {
-		if c.inScope(p.Vhost) {
+		if c.inScope(p.Vhost) && !p.Operator {
 			p.Definition = settings.Typed(p.Definition) // RabbitMQ takes no "15s"
 			d.Policies = append(d.Policies, policyJSON(&p.Policy))
 		}
@@ -36,11 +38,19 @@ func (c *call) exportDefinitions() error {
 	return c.answer(d)
 }
 
+func (s *service) exportedMetadata(vhost string) api.VhostSettings {
+	m := s.vhostMetadata(vhost)
+	exported := api.VhostSettings{Description: &m.Description, Tags: m.Tags, DefaultQueueType: m.DefaultQueueType}
+	if m.Protected {
+		exported.Protected = &m.Protected
+	}
+	return exported
+}
+
 func (c *call) exportAccess(d *api.Definitions) {
 	for _, vhost := range c.vhosts() {
-		queueType := c.opts.Catalog.DefaultQueueType(vhost)
-		metadata := tableJSON(props.Table{}.Append("default_queue_type", props.String(queueType)))
-		d.Vhosts = append(d.Vhosts, api.VhostSpec{Name: vhost, DefaultQueueType: queueType, Metadata: metadata})
+		metadata := c.exportedMetadata(vhost)
+		d.Vhosts = append(d.Vhosts, api.VhostSpec{Name: vhost, VhostSettings: metadata, Metadata: metadata})
 	}
 	for _, u := range c.opts.Catalog.Users() {
 		hash := u.Hash()
@@ -51,7 +61,7 @@ func (c *call) exportAccess(d *api.Definitions) {
 		if u.LoopbackOnly {
 			spec.LoopbackOnly = new(true)
 		}
-		d.Users = append(d.Users, spec)
+		d.Users = append(d.Users, api.ExportedUser{UserSpec: spec, Limits: limitsJSON(u.Quota)})
 	}
 	d.Permissions = c.permissions()
 	for i := range d.Permissions {

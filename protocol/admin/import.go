@@ -102,7 +102,8 @@ func (c *call) importInto(b *core.Broker, in *catalog.Catalog, file *definitions
 		// Topic permissions narrow what permissions give, so they are stored first.
 		return cmp.Or(
 			im.each("vhosts", im.vhost, always), im.each("metadata", im.metadata, always), im.each("users", im.addUser, never),
-			im.each("topic_permissions", im.topicPermission, im.hasUser), im.each("permissions", im.permission, im.keepsPermission))
+			im.each("topic_permissions", im.topicPermission, im.hasUser), im.each("permissions", im.permission, im.keepsPermission),
+			im.each("global_parameters", im.globalParameter, never))
 	})
 	if err != nil {
 		return im.report, err
@@ -113,11 +114,11 @@ func (c *call) importInto(b *core.Broker, in *catalog.Catalog, file *definitions
 	if err := cmp.Or(err, b.Err()); err != nil {
 		return im.report, err
 	}
-	// Policies come last. One may shorten a live queue at once, and its dead letters
-	// need their exchange and bindings.
+	// Policies and parameters come last. One may shorten a live queue at once, and its
+	// dead letters need their exchange and bindings.
 	err = in.Change(func(ch *catalog.Change) error {
 		im.change = ch
-		return im.each("policies", im.policy, always)
+		return cmp.Or(im.each("policies", im.policy, always), im.each("parameters", im.parameter, movesOrBounds))
 	})
 	return im.report, err
 }
@@ -136,12 +137,14 @@ func (im *importer) each(section string, add func(*entry) error, unsafe risk) er
 		}
 		var err error
 		switch {
+		case section == "global_parameters" && slices.Contains(clusterLabels, e.Name):
+			continue
 		case im.file.oneVhost && slices.Contains(accessSections, section):
-			im.skip(e, "an import into one vhost takes only policies and topology", false)
+			im.skip(e, "an import into one vhost takes only parameters, policies and topology", false)
 			continue
 		case e.malformed != nil:
 			err = e.malformed
-		case e.Vhost == "" && section != "vhosts" && section != "users":
+		case e.Vhost == "" && section != "vhosts" && section != "users" && section != "global_parameters":
 			err = errors.New("it names no vhost: add one, or import the file into one vhost")
 		default:
 			err = add(e)
@@ -165,53 +168,13 @@ func (im *importer) note(e *entry, format string, args ...any) {
 	im.report.Notes = append(im.report.Notes, e.remark(fmt.Sprintf(format, args...)))
 }
 
-// clusterLabels are the global parameters that only describe a RabbitMQ cluster.
-var clusterLabels = []string{"internal_cluster_id", "cluster_name", "cluster_tags", "imported_definition_hash_value"}
-
 func (im *importer) skipOtherSections() {
 	used := slices.Concat(accessSections, topologySections, []string{"metadata"})
 	for _, section := range slices.Sorted(maps.Keys(im.file.sections)) {
-		for _, e := range im.file.sections[section] {
-			switch {
-			case slices.Contains(used, section), section == "global_parameters" && slices.Contains(clusterLabels, e.Name):
-			case section == "global_parameters":
-				im.skip(e, "there are no global parameters", false)
-			case section == "parameters":
-				im.skipParameter(e)
-			default:
+		if !slices.Contains(used, section) {
+			for _, e := range im.file.sections[section] {
 				im.skip(e, "there is no such section", false)
 			}
 		}
 	}
-}
-
-func (im *importer) skipParameter(e *entry) {
-	var parameter struct {
-		Value api.Table `json:"value"`
-	}
-	_ = decode(e.raw, &parameter) // the value of some components is a list
-	switch e.Component {
-	case "shovel", "federation-upstream", "federation-upstream-set":
-		im.skip(e, "the messages that it carries would not arrive: make a bridge in its place", true)
-	case "operator_policy":
-		var definition api.Table
-		_ = decode(parameter.Value["definition"], &definition)
-		// Without these a queue may drop what RabbitMQ would have refused or kept.
-		im.skip(e, "there are no operator policies: put its settings in a policy", definition["overflow"] != nil || definition["delivery-limit"] != nil)
-	case "vhost-limits":
-		im.skip(e, "there are no limits for a single vhost", shutsOut(parameter.Value))
-	default:
-		im.skip(e, "there are no run-time parameters", false)
-	}
-}
-
-// shutsOut says whether a vhost's or user's limits allow nothing of some kind,
-// which is how RabbitMQ's operators lock one.
-func shutsOut(limits api.Table) bool {
-	for _, limit := range limits {
-		if string(limit) == "0" {
-			return true
-		}
-	}
-	return false
 }

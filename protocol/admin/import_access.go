@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"encoding/json"
 	"fmt"
 
 	"github.com/cairnmq/cairn/core/auth"
@@ -10,26 +9,20 @@ import (
 )
 
 func (im *importer) vhost(e *entry) error {
-	var spec struct {
-		api.VhostSpec
-		Limits json.RawMessage `json:"limits"`
-	}
+	var spec api.VhostSpec
 	if err := decode(e.raw, &spec); err != nil {
 		return err
 	}
 	if _, err := im.change.CreateVhost(e.Name, im.user.Name()); err != nil {
 		return err
 	}
-	if _, err := im.change.PutVhost(e.Name, im.user.Name(), defaultQueueType(&spec.VhostSpec)); err != nil {
+	if _, err := im.change.PutVhost(e.Name, im.user.Name(), defaultQueueType(&spec)); err != nil {
 		im.skip(e, "the vhost is imported without its default queue type: "+err.Error(), true)
 	}
-	var limits api.Table
-	if json.Unmarshal(spec.Limits, &limits) == nil && len(limits) > 0 {
-		im.skip(e, "the vhost is imported without its limits: there are none for a single vhost", shutsOut(limits))
+	if err := im.change.EditVhost(e.Name, vhostEdit(&spec)); err != nil {
+		im.skip(e, "the vhost is imported without its metadata: "+err.Error(), false)
 	}
-	if string(spec.Metadata["protected_from_deletion"]) == "true" {
-		im.skip(e, "the vhost is imported without protected_from_deletion: a [[vhost]] in the configuration cannot be deleted", false)
-	}
+	im.limits(e, im.change.EditVhostQuota)
 	return nil
 }
 
@@ -38,6 +31,9 @@ func (im *importer) metadata(e *entry) error {
 	var spec api.VhostSpec
 	if err := decode(e.raw, &spec); err != nil {
 		return err
+	}
+	if err := im.change.EditVhost(e.Vhost, vhostEdit(&spec)); err != nil {
+		im.skip(e, "the vhost does not get its description and tags: "+err.Error(), false)
 	}
 	queueType := defaultQueueType(&spec)
 	if queueType == "" || queueType == catalog.Classic {
@@ -48,14 +44,11 @@ func (im *importer) metadata(e *entry) error {
 }
 
 func (im *importer) addUser(e *entry) error {
-	var spec struct {
-		api.UserSpec
-		Limits api.Table `json:"limits"`
-	}
+	var spec api.UserSpec
 	if err := decode(e.raw, &spec); err != nil {
 		return err
 	}
-	edit, hash := userEdit(&spec.UserSpec), ""
+	edit, hash := userEdit(&spec), ""
 	if edit.PasswordHash != nil {
 		hash = *edit.PasswordHash
 	}
@@ -74,9 +67,7 @@ func (im *importer) addUser(e *entry) error {
 	case edit.PasswordHash != nil && hash == "" && edit.Password == "":
 		im.note(e, "it has no password, and logs in with a client certificate whose subject or common name is its name")
 	}
-	if len(spec.Limits) > 0 {
-		im.skip(e, "the user is imported without its limits: there are none for a single user", shutsOut(spec.Limits))
-	}
+	im.limits(e, im.change.EditUserQuota)
 	return nil
 }
 

@@ -18,8 +18,8 @@ const maxDefinitions = 64 << 20
 
 // The sections that an import uses.
 var (
-	accessSections   = []string{"vhosts", "users", "topic_permissions", "permissions"}
-	topologySections = []string{"policies", "exchanges", "queues", "bindings"}
+	accessSections   = []string{"vhosts", "users", "topic_permissions", "permissions", "global_parameters"}
+	topologySections = []string{"parameters", "policies", "exchanges", "queues", "bindings"}
 )
 
 // definitionsFile is a file that has been split into entries.
@@ -88,13 +88,13 @@ func formFile(form *multipart.Reader) ([]byte, error) {
 	}
 }
 
-// parseDefinitions puts all policies and topology in the vhost into, unless that is "".
+// parseDefinitions puts all parameters, policies and topology in the vhost into, unless that is "".
 func parseDefinitions(data []byte, into string) (*definitionsFile, error) {
 	var keys map[string]json.RawMessage
 	if err := decode(data, &keys); err != nil {
 		return nil, err
 	}
-	known := slices.Concat(accessSections, topologySections, []string{"parameters", "global_parameters"})
+	known := slices.Concat(accessSections, topologySections)
 	if !slices.ContainsFunc(known, func(name string) bool { return keys[name] != nil }) {
 		return nil, badRequest("these are not definitions: the object has none of the keys %v", known)
 	}

@@ -57,9 +57,10 @@ func TestWhatCouldLoseAMessageOrWidenAccessStopsAnImportBeforeAnyChange(t *testi
 		"no queue 'absent'":   `"bindings": [{"vhost": "/", "source": "amq.topic", "destination": "absent"}]`,
 		"pattern":             `"policies": [{"vhost": "/", "name": "p", "pattern": "a\\Kb", "definition": {"dead-letter-exchange": "x"}}]`,
 		"federation-upstream": `"policies": [{"vhost": "/", "name": "p", "pattern": "a", "definition": {"federation-upstream": "hq"}}]`,
-		"bridge":              `"parameters": [{"vhost": "/", "name": "s", "component": "shovel", "value": {}}]`,
-		"operator policies":   `"parameters": [{"vhost": "/", "name": "o", "component": "operator_policy", "value": {"definition": {"overflow": "reject-publish"}}}]`,
-		"limits":              `"users": [{"name": "locked", "password": "p", "limits": {"max-connections": 0}}]`,
+		"src-uri":             `"parameters": [{"vhost": "/", "name": "s", "component": "shovel", "value": {}}]`,
+		"bridge":              `"parameters": [{"vhost": "/", "name": "f", "component": "federation-upstream", "value": {}}]`,
+		"operator policy":     `"parameters": [{"vhost": "/", "name": "o", "component": "operator_policy", "value": {"pattern": "", "definition": {"odd": 1}}}]`,
+		"limits":              `"users": [{"name": "locked", "password": "p", "limits": {"max-sessions": 0}}]`,
 		"topics":              `"topic_permissions": [{"vhost": "/", "user": "u", "exchange": "amq.topic", "write": "(", "read": ""}]`,
 		"read permission":     `"permissions": [{"vhost": "/", "user": "u", "configure": "", "write": "", "read": "("}]`,
 	} {

@@ -16,6 +16,10 @@ var exchangeTypes = []api.ExchangeType{
 	{Name: "topic", Enabled: true}, {Name: "x-consistent-hash", Enabled: true}, {Name: "x-delayed-message", Enabled: true},
 }
 
+// rabbitMQVersion is the release whose API this one follows. Tools choose their
+// requests by it.
+const rabbitMQVersion = "4.2.5"
+
 func nodeName() string {
 	host, _ := os.Hostname()
 	return "cairn@" + cmp.Or(host, "localhost")
@@ -45,7 +49,7 @@ func (c *call) overview() error {
 	stats := c.broker.Stats()
 	out := api.Overview{
 		ProductName: "Cairn", ProductVersion: c.opts.Version, ManagementVersion: c.opts.Version,
-		ClusterName: c.node, Node: c.node, Uptime: time.Since(c.started).Milliseconds(), Alarm: stats.Alarm,
+		ClusterName: c.clusterName(), Node: c.node, Uptime: time.Since(c.started).Milliseconds(), Alarm: stats.Alarm,
 		Listeners: c.listeners(), ExchangeTypes: exchangeTypes,
 	}
 	totals, seen := &out.ObjectTotals, map[string]bool{}
@@ -101,5 +105,3 @@ func (c *call) getNode() error {
 	name := c.path("node")
 	return answerOne(c, c.nodes(), func(n api.Node) bool { return n.Name == name }, notFound("there is no node %q", name))
 }
-
-func (c *call) clusterName() error { return c.answer(api.Name{Name: c.node}) }

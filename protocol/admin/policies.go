@@ -2,6 +2,7 @@ package admin
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/core/catalog"
@@ -15,10 +16,15 @@ func policyJSON(p *core.Policy) api.Policy {
 	}
 }
 
+// policyID names the path's policy. The same handlers serve operator policies.
+func (c *call) policyID() catalog.PolicyID {
+	return catalog.PolicyID{Vhost: c.path("vhost"), Name: c.path("policy"), Operator: strings.HasPrefix(c.r.URL.Path, "/api/operator-policies")}
+}
+
 func (c *call) policies() []api.Policy {
 	list := []api.Policy{}
 	for _, p := range c.opts.Catalog.Policies() {
-		if c.inScope(p.Vhost) {
+		if c.inScope(p.Vhost) && p.Operator == c.policyID().Operator {
 			out := policyJSON(&p.Policy)
 			out.Configured = p.Configured
 			list = append(list, out)
@@ -74,6 +80,7 @@ func (c *call) putPolicy() error {
 	if err != nil {
 		return err
 	}
+	p.Operator = c.policyID().Operator
 	return c.edit(func(ch *catalog.Change) (bool, error) {
 		if err := cmp.Or(c.checkMayEditPolicy(ch), c.broker.CheckPolicyAuthor(p)); err != nil {
 			return false, err
@@ -97,6 +104,6 @@ func (c *call) deletePolicy() error {
 		if err := c.checkMayEditPolicy(ch); err != nil {
 			return false, err
 		}
-		return false, ch.DeletePolicy(c.path("vhost"), c.path("policy"))
+		return false, ch.DeletePolicy(c.policyID())
 	})
 }

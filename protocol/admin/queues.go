@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/cairnmq/cairn/core"
+	"github.com/cairnmq/cairn/core/settings"
 	"github.com/cairnmq/cairn/protocol/admin/api"
 )
 
@@ -47,20 +48,22 @@ func queueSpec(q *core.QueueInfo) api.QueueSpec {
 	return api.QueueSpec{Name: q.Name, Vhost: q.Vhost, Durable: q.Durable, AutoDelete: q.AutoDelete, Arguments: tableJSON(q.Args)}
 }
 
+var noPolicy = &core.Policy{}
+
 func (s *service) queueJSON(q *core.QueueInfo, holdsFailures bool) api.Queue {
 	out := api.Queue{
 		QueueSpec: queueSpec(q), Depth: depthOf(&q.QueueStats), Exclusive: q.Exclusive,
 		Type: "classic", State: "running", Node: s.node, Consumers: q.Consumers,
 		OldestAge: ageOf(q.OldestAt).Milliseconds(), ReadyBytes: q.ReadyBytes, Memory: q.Memory,
 		ErrorQueue: q.Settings.ErrorQueue, IsErrorQueue: holdsFailures,
-		PolicyDefinition: api.Table{}, MessageStats: messageStats(q.Flow, q.Dropped),
+		MessageStats: messageStats(q.Flow, q.Dropped),
 	}
 	if q.Settings.Quorum {
 		out.Type = "quorum"
 	}
-	if q.Policy != nil {
-		out.Policy, out.PolicyDefinition = q.Policy.Name, settingsJSON(q.Policy.Definition)
-	}
+	policy, operator := cmp.Or(q.Policy, noPolicy), cmp.Or(q.OperatorPolicy, noPolicy)
+	out.Policy, out.OperatorPolicy = policy.Name, operator.Name
+	out.PolicyDefinition = settingsJSON(settings.Merged(policy.Definition, operator.Definition))
 	if q.Owner != "" {
 		out.Owner = new(connectionDetails(q.Owner))
 	}

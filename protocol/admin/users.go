@@ -25,7 +25,7 @@ func (c *call) users() (list []api.User) {
 	for _, u := range c.opts.Catalog.Users() {
 		list = append(list, api.User{
 			Name: u.Name, Tags: append(api.Tags{}, u.Tags...), HasPassword: u.Password != "" || u.PasswordHash != "",
-			LoopbackOnly: u.LoopbackOnly, Configured: u.Configured,
+			LoopbackOnly: u.LoopbackOnly, Configured: u.Configured, Limits: limitsJSON(u.Quota),
 		})
 	}
 	return list

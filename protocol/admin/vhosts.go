@@ -2,14 +2,23 @@ package admin
 
 import (
 	"cmp"
-	"encoding/json"
+	"errors"
+	"net/http"
 
 	"github.com/cairnmq/cairn/core/catalog"
 	"github.com/cairnmq/cairn/protocol/admin/api"
 )
 
+func (s *service) vhostMetadata(name string) api.VhostMetadata {
+	m := s.opts.Catalog.VhostMetadata(name)
+	return api.VhostMetadata{
+		Description: m.Description, Tags: append(api.Tags{}, m.Tags...), DefaultQueueType: s.opts.Catalog.DefaultQueueType(name), Protected: m.Protected,
+	}
+}
+
 func (s *service) vhostJSON(name string) api.Vhost {
-	out := api.Vhost{Name: name, DefaultQueueType: s.opts.Catalog.DefaultQueueType(name)}
+	metadata := s.vhostMetadata(name)
+	out := api.Vhost{Name: name, VhostMetadata: metadata, Metadata: metadata, ClusterState: map[string]string{s.node: "running"}}
 	for _, q := range s.broker.Queues(name, "") {
 		addDepth(&out.Depth, &q.QueueStats)
 	}
@@ -29,12 +38,18 @@ func (c *call) getVhost() error { return c.answer(c.columnsOf(c.vhostJSON(c.path
 // defaultQueueType gives "" if the vhost names none. RabbitMQ's exports have it
 // among the metadata, and some of its releases write "undefined" for none.
 func defaultQueueType(v *api.VhostSpec) string {
-	var nested string
-	_ = json.Unmarshal(v.Metadata["default_queue_type"], &nested) // it may be absent
-	if name := cmp.Or(v.DefaultQueueType, nested); name != "undefined" {
+	if name := cmp.Or(v.DefaultQueueType, v.Metadata.DefaultQueueType); name != "undefined" {
 		return name
 	}
 	return ""
+}
+
+func vhostEdit(v *api.VhostSpec) catalog.VhostEdit {
+	edit := catalog.VhostEdit{Description: cmp.Or(v.Description, v.Metadata.Description), Tags: v.Tags, Protected: cmp.Or(v.Protected, v.Metadata.Protected)}
+	if edit.Tags == nil {
+		edit.Tags = v.Metadata.Tags
+	}
+	return edit
 }
 
 func (c *call) putVhost() error {
@@ -42,11 +57,35 @@ func (c *call) putVhost() error {
 	if err := c.read(&body); err != nil {
 		return err
 	}
+	if body.Tracing {
+		return badRequest("tracing is true, and there is no firehose tracer: set it to false")
+	}
 	return c.edit(func(ch *catalog.Change) (bool, error) {
-		return ch.PutVhost(c.path("name"), c.user.Name(), defaultQueueType(&body))
+		created, err := ch.PutVhost(c.path("name"), c.user.Name(), defaultQueueType(&body))
+		if err != nil {
+			return false, err
+		}
+		return created, ch.EditVhost(c.path("name"), vhostEdit(&body))
 	})
 }
 
+// protectVhost turns a vhost's protection from deletion on or off.
+func protectVhost(on bool) handler {
+	return func(c *call) error {
+		return c.edit(func(ch *catalog.Change) (bool, error) {
+			return false, ch.EditVhost(c.path("vhost"), catalog.VhostEdit{Protected: &on})
+		})
+	}
+}
+
 func (c *call) deleteVhost() error {
-	return c.edit(func(ch *catalog.Change) (bool, error) { return false, ch.DeleteVhost(c.path("vhost")) })
+	return c.edit(func(ch *catalog.Change) (bool, error) {
+		switch err := ch.DeleteVhost(c.path("vhost")); {
+		case errors.Is(err, catalog.ErrProtected):
+			return false, refuse(http.StatusPreconditionFailed, "precondition_failed", "%v", err)
+		case err != nil:
+			return false, err
+		}
+		return false, c.deleteShovelsOf(c.path("vhost"))
+	})
 }

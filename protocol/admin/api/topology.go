@@ -1,10 +1,23 @@
 package api
 
+import "encoding/json"
+
 // Vhost is an item of GET /api/vhosts.
 type Vhost struct {
-	Name             string `json:"name"`
-	DefaultQueueType string `json:"default_queue_type"`
+	Name string `json:"name"`
+	VhostMetadata
+	Metadata     VhostMetadata     `json:"metadata"` // RabbitMQ has these twice
+	Tracing      bool              `json:"tracing"`
+	ClusterState map[string]string `json:"cluster_state"` // by node
 	Depth
+}
+
+// VhostMetadata is what an operator has set on a vhost.
+type VhostMetadata struct {
+	Description      string `json:"description"`
+	Tags             Tags   `json:"tags"`
+	DefaultQueueType string `json:"default_queue_type"`
+	Protected        bool   `json:"protected_from_deletion"`
 }
 
 // QueueSpec declares a queue. In the body of a PUT, the path gives Name and Vhost.
@@ -31,6 +44,7 @@ type Queue struct {
 	Owner            *ConnectionDetails `json:"owner_pid_details,omitempty"`
 	ErrorQueue       string             `json:"error_queue,omitempty"` // where its failed messages go
 	Policy           string             `json:"policy,omitempty"`
+	OperatorPolicy   string             `json:"operator_policy,omitempty"`
 	PolicyDefinition Table              `json:"effective_policy_definition"`
 	IsErrorQueue     bool               `json:"is_error_queue"` // failed messages or dead letters end here
 	MessageStats     MessageStats       `json:"message_stats"`
@@ -88,10 +102,14 @@ type Policy struct {
 type Definitions struct {
 	ProductName      string            `json:"product_name,omitempty"`
 	ProductVersion   string            `json:"product_version,omitempty"`
+	RabbitMQVersion  string            `json:"rabbitmq_version,omitempty"`
+	Metadata         *VhostSettings    `json:"metadata,omitempty"` // in the export of one vhost
 	Vhosts           []VhostSpec       `json:"vhosts,omitzero"`
-	Users            []UserSpec        `json:"users,omitzero"`
+	Users            []ExportedUser    `json:"users,omitzero"`
 	Permissions      []Permission      `json:"permissions,omitzero"`
 	TopicPermissions []TopicPermission `json:"topic_permissions,omitzero"`
+	GlobalParameters []GlobalParameter `json:"global_parameters,omitzero"`
+	Parameters       []Parameter       `json:"parameters"`
 	Policies         []Policy          `json:"policies"`
 	Exchanges        []ExchangeSpec    `json:"exchanges"`
 	Queues           []QueueSpec       `json:"queues"`
@@ -100,9 +118,31 @@ type Definitions struct {
 
 // VhostSpec is a vhost among Definitions, and the body of a PUT.
 type VhostSpec struct {
-	Name             string `json:"name"`
-	DefaultQueueType string `json:"default_queue_type,omitempty"`
-	Metadata         Table  `json:"metadata,omitempty"` // where RabbitMQ's exports have default_queue_type
+	Name string `json:"name"`
+	VhostSettings
+	Metadata VhostSettings `json:"metadata,omitzero"` // where RabbitMQ's exports have them
+	Tracing  bool          `json:"tracing,omitempty"`
+}
+
+// VhostSettings changes a vhost's metadata. What it leaves out stays as it is.
+type VhostSettings struct {
+	Description      *string `json:"description,omitempty"`
+	Tags             Tags    `json:"tags,omitzero"`
+	DefaultQueueType string  `json:"default_queue_type,omitempty"`
+	Protected        *bool   `json:"protected_from_deletion,omitempty"`
+}
+
+// UnmarshalJSON also takes the metadata [], which is how RabbitMQ may write none.
+func (v *VhostSpec) UnmarshalJSON(data []byte) error {
+	type plain VhostSpec
+	outer := struct {
+		*plain
+		Metadata json.RawMessage `json:"metadata"`
+	}{plain: (*plain)(v)}
+	if err := json.Unmarshal(data, &outer); err != nil || outer.Metadata == nil || isEmptyList(outer.Metadata) {
+		return err
+	}
+	return json.Unmarshal(outer.Metadata, &v.Metadata)
 }
 
 // Imported answers POST /api/definitions.

@@ -38,9 +38,10 @@ type User struct {
 	HasPassword  bool   `json:"has_password"`
 	LoopbackOnly bool   `json:"loopback_only"`
 	Configured   bool   `json:"configured"` // only the configuration can change it
+	Limits       Limits `json:"limits"`
 }
 
-// UserSpec is the body of PUT /api/users/NAME, and a user among Definitions.
+// UserSpec is the body of PUT /api/users/NAME.
 // What it leaves out stays as it is. An empty PasswordHash removes the password.
 type UserSpec struct {
 	Name             string  `json:"name,omitempty"`
@@ -52,6 +53,12 @@ type UserSpec struct {
 	// CairnPasswordHash takes the place of PasswordHash where that would be one
 	// that RabbitMQ refuses to import.
 	CairnPasswordHash string `json:"cairn_password_hash,omitempty"`
+}
+
+// ExportedUser is a user among Definitions.
+type ExportedUser struct {
+	UserSpec
+	Limits Limits `json:"limits"`
 }
 
 // Permission is an item of GET /api/permissions, and the body of a PUT.
