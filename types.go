@@ -214,7 +214,7 @@ type Policy struct {
 	Name    string `toml:"name"`
 	Vhost   string `toml:"vhost"`
 	Pattern string `toml:"pattern"`
-	// ApplyTo is all, the default, or queues, classic_queues, quorum_queues or exchanges.
+	// ApplyTo is all, the default, or queues, classic_queues, quorum_queues, streams or exchanges.
 	ApplyTo    string   `toml:"apply-to"`
 	Priority   int      `toml:"priority"`
 	Definition Settings `toml:"definition"`

@@ -53,7 +53,7 @@ func TestABadSettingIsRefusedWithItsNameAndTheReasonAndCreatesNothing(t *testing
 		"x-error-queue": "amq.errors", "x-stop-on": strings.Repeat("e,", 300), "x-dead-letter-exchange": strings.Repeat("x", 256),
 		"x-message-ttl": -1, "x-expires": 0, "x-max-length": "many", "x-max-length-bytes": -5, "x-overflow": "spill",
 		"x-dead-letter-routing-key": "with no exchange", "x-max-priority": 256, "x-single-active-consumer": "perhaps",
-		"x-delivery-limit": "few", "x-queue-type": "stream", "x-jms-priorities": "perhaps", "x-max-deliveries": -1,
+		"x-delivery-limit": "few", "x-queue-type": "river", "x-jms-priorities": "perhaps", "x-max-deliveries": -1,
 		"x-redelivery-delay": "soon", "x-redelivery-multiplier": 0, "x-redelivery-max-delay": -1, "x-redelivery-jitter": 7,
 		"x-transacted": "perhaps", "x-reject-on-discard": "perhaps", "x-dedup-window": -1, "x-default-priority": -1,
 		"x-default-ttl": "long", "x-default-persistent": "perhaps", "x-consumer-timeout": -1,

@@ -43,7 +43,7 @@ func (u *unit) enqueue(q *queueHost, m *Message, now int64, how *placement) {
 		m = m.WithDefaults(defaultsOf(s, now))
 	}
 	a := arrival{msg: m, at: now, put: -1, lane: queue.LaneFor(s, m), reserved: how.reserved, again: how.again}
-	durable := m.Persistent && q.stored
+	durable := m.Persistent && q.stored || s.Stream
 	// Only the store has an index of deadlines, shelves and ids.
 	simple := m.Expires == 0 && how.shelf == persist.NoShelf && how.id == "" && how.key == nil && how.failures == 0
 	if cost := m.Size() + queue.MessageCost; !durable && simple && u.memoryOnly+cost <= q.roomInMemory.Load() {
@@ -59,7 +59,9 @@ func (u *unit) enqueue(q *queueHost, m *Message, now int64, how *placement) {
 		if how.again || len(m.Body) >= minReusedBody {
 			put.Body = m.BodyRef()
 		}
-		if how.shelf == persist.Delayed && m.Expires != 0 {
+		if s.Stream { // only its retention removes a message
+			put.Expires = 0
+		} else if how.shelf == persist.Delayed && m.Expires != 0 {
 			put.Due = min(put.Due, m.Expires+1)
 		}
 		a.put = int32(u.batch.Put(&put, int(m.Size())))
@@ -103,6 +105,8 @@ func (q *queueHost) arrive(arrivals []arrival, puts []persist.Put) {
 			continue
 		case puts[a.put].Shelf != persist.NoShelf:
 			q.shelves.add(&puts[a.put], q.now)
+		case q.stream != nil:
+			q.stream.Append(a.msg, &puts[a.put])
 		default:
 			q.state.Arrive(a.msg, a.lane, a.at, &puts[a.put])
 		}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/cairnmq/cairn/core/auth"
 	"github.com/cairnmq/cairn/core/queue"
+	"github.com/cairnmq/cairn/core/stream"
 	"github.com/cairnmq/cairn/persist"
 )
 
@@ -57,6 +58,7 @@ type Broker struct {
 	limits        Limits
 	clock         Clock
 	queues        queue.Shared
+	streams       stream.Shared
 	bodies        bodyCache
 	remarks       remarks
 	shedAt        atomic.Int64 // the earliest time for the next shedSoon
@@ -184,7 +186,7 @@ func openStore(opts Options) (*Broker, []persist.Recovered, error) {
 		b.clock = systemClock{}
 	}
 	b.alarm.now.Store(&alarmState{changed: make(chan struct{})})
-	b.queues.Budget = cmp.Or(opts.MemoryBudget, DefaultMemoryBudget)
+	b.queues.Budget, b.streams.Memory = cmp.Or(opts.MemoryBudget, DefaultMemoryBudget), &b.queues
 	b.epoch = binary.BigEndian.Uint64(randomBytes(8))
 
 	b.replicated = opts.Leadership != nil

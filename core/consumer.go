@@ -10,6 +10,7 @@ import (
 	"github.com/cairnmq/cairn/core/message"
 	"github.com/cairnmq/cairn/core/queue"
 	"github.com/cairnmq/cairn/core/selector"
+	"github.com/cairnmq/cairn/core/stream"
 )
 
 // AckMode is how a consumer settles its deliveries.
@@ -44,6 +45,7 @@ type ConsumerSpec struct {
 	RetriesItself bool
 	Priority      int
 	Selector      string
+	Stream        StreamOptions
 	// LeavingFails makes what it leaves unsettled fail as if it were lost, in good order too.
 	LeavingFails bool
 	// ReleasesUntouched says that its client releases, or leaves in good order, only what no
@@ -89,8 +91,11 @@ type Consumer struct {
 	outbox  *outbox
 	queue   *queueHost
 	state   *queue.Consumer // the queue's lock guards it
-	fetches bool            // it stands for a session's gets from the queue
-	ended   atomic.Bool
+	// A stream's consumer has these too, under the same lock.
+	reader   *stream.Reader
+	position *stream.Position
+	fetches  bool // it stands for a session's gets from the queue
+	ended    atomic.Bool
 
 	detached bool // the reader's
 
@@ -130,9 +135,16 @@ func (s *Session) Subscribe(spec ConsumerSpec) (*Consumer, error) {
 	if err != nil {
 		return nil, err
 	}
+	reader, err := k.readerSpec(&queueSpec)
+	if err != nil {
+		return nil, err
+	}
 	q := k.queue
 	q.update(func() {
 		if err = q.checkNewConsumer(&spec); err == nil {
+			err = k.addReader(reader, &queueSpec)
+		}
+		if err == nil {
 			k.state = q.state.AddConsumer(queueSpec)
 			q.usage.lastConsumerLeft = q.usage.lastConsumerLeft && spec.Browse
 		}
@@ -162,7 +174,7 @@ func (s *Session) newConsumer(spec ConsumerSpec) (*Consumer, queue.ConsumerSpec,
 		return nil, queue.ConsumerSpec{}, err
 	}
 	k := &Consumer{spec: spec, session: s, outbox: &c.outbox, queue: q, unseenFrom: lastTag}
-	sel, err := selector.CompileOptional(spec.Selector, c.broker.limits.forSelectors())
+	sel, err := selector.CompileOptional(spec.Stream.narrow(spec.Selector), c.broker.limits.forSelectors())
 	if err == nil && !spec.Browse && spec.Ack == AckAuto && q.settings().Transacted && !q.reply {
 		err = fault.New(fault.WrongState, "%s has x-transacted, and refuses auto-ack: consume with acks, in a transaction", q)
 	}
@@ -333,7 +345,9 @@ func (k *Consumer) detach() {
 
 	last := false
 	q.updateLive(func() {
-		q.state.RemoveConsumer(k.state)
+		if q.state.RemoveConsumer(k.state); k.reader != nil {
+			q.stream.RemoveReader(k.reader)
+		}
 		consumers, _ := q.state.Attached()
 		last = consumers == 0 && !k.spec.Browse
 		q.usage.at, q.usage.lastConsumerLeft = q.now, q.usage.lastConsumerLeft || last

@@ -306,7 +306,7 @@ func (c *Client) DeleteQueue(name string, ifUnused, ifEmpty bool) (ready int64, 
 			if q.usage.prepared > 0 {
 				return fault.New(fault.InUse, "%s is in use by %d prepared transactions: commit them or roll them back first", q, q.usage.prepared)
 			}
-			s := q.state.Stats()
+			s := q.stateStats()
 			if ifEmpty && s.Ready.Count+s.Waiting+q.shelves.count() > 0 {
 				return fault.New(fault.InUse, "%s not empty", q)
 			}

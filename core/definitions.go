@@ -2,6 +2,7 @@ package core
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 
 	"github.com/cairnmq/cairn/core/props"
@@ -127,6 +128,9 @@ func (c *Client) defineQueue(def QueueDefinition) error {
 	q, err := c.declareQueue(QueueSpec{Name: def.Name, Durable: def.Durable, AutoDelete: def.AutoDelete}, false)
 	if err != nil {
 		return err
+	}
+	if isStream := q.stream != nil; settings.NamesType(def.Settings) && settings.DeclaresStream(def.Settings) != isStream {
+		return errors.New("it exists with another queue-type, and a stream and a queue cannot become each other: delete it first, or use another name")
 	}
 	return cmp.Or(topology.SameFlag("durable", q, def.Durable, q.def.Durable), topology.SameFlag("auto_delete", q, def.AutoDelete, q.def.AutoDelete))
 }

@@ -41,7 +41,7 @@ func TestABadPolicyChangesNothing(t *testing.T) {
 	r.declare("q", nil)
 	r.govern("x-max-length", 2)
 	good := Policy{Name: "good", Pattern: ".*", Definition: tableOf("x-max-length", 1)}
-	for _, bad := range []Policy{{Pattern: "("}, {Vhost: "absent"}, {ApplyTo: "streams"}, {Definition: tableOf("x-max-length", -1)}} {
+	for _, bad := range []Policy{{Pattern: "("}, {Vhost: "absent"}, {ApplyTo: "rivers"}, {Definition: tableOf("x-max-length", -1)}} {
 		bad.Name = "bad"
 		if r.broker.SetPolicies([]Policy{good, bad}) == nil {
 			t.Errorf("%+v was accepted", bad)

@@ -50,6 +50,9 @@ func (s *Session) fetcher(queueName string, autoAck bool, sink Sink) (*Consumer,
 	if err != nil {
 		return nil, err
 	}
+	if err := q.refuseStream("basic.get", "consume from it, or browse it"); err != nil {
+		return nil, err
+	}
 	key := fetcherKey{q, autoAck, sink}
 	if k := s.fetchers[key]; k != nil && (!autoAck || !q.settings().Transacted) {
 		return k, nil

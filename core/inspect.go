@@ -97,10 +97,13 @@ func (c *Client) Browse(name, selectorText, after string, limit int) (page []Bro
 		if steps == browseSteps || p.full() {
 			return p.page, p.String(), c.broker.store.Err()
 		}
-		if p.shelf == persist.NoShelf {
-			q.browseLanes(&p, sel)
-		} else {
+		switch {
+		case p.shelf != persist.NoShelf:
 			q.browseShelf(&p, sel)
+		case q.stream != nil:
+			q.browseStream(&p, sel)
+		default:
+			q.browseLanes(&p, sel)
 		}
 	}
 	return p.page, "", c.broker.store.Err()

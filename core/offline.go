@@ -77,7 +77,7 @@ func (b *Broker) dropBrokenPrepared() {
 			whole, _ := b.store.Meta(sends, func([]byte) error { return nil })
 			for _, held := range p.settlements {
 				found, _ := queue.ReadMessages(held.queue.storage(), []*queue.Entry{held.entry})
-				whole = whole && !slices.Contains(found, nil)
+				whole = whole && (held.position != nil || !slices.Contains(found, nil)) // a stream's may have been trimmed
 			}
 			if !whole {
 				what := fmt.Sprintf("prepared transaction %q", xid)

@@ -19,7 +19,7 @@ import (
 // Of several that match, only the one of the highest Priority applies.
 type Policy struct {
 	Vhost, Name, Pattern string
-	ApplyTo              string // "queues", "classic_queues", "quorum_queues", "exchanges", or "all" if empty
+	ApplyTo              string // "queues", "classic_queues", "quorum_queues", "streams", "exchanges", or "all" if empty
 	Priority             int
 	Definition           props.Table
 	// Author is the user who made it, unless that was an administrator. The
@@ -49,8 +49,9 @@ type policyTarget uint8
 const (
 	policyClassic policyTarget = 1 << iota
 	policyQuorum
+	policyStreams
 	policyExchanges
-	policyQueues = policyClassic | policyQuorum
+	policyQueues = policyClassic | policyQuorum | policyStreams
 )
 
 // policySubject is a queue or an exchange, as much of it as decides its policy.
@@ -73,6 +74,8 @@ func (v *vhost) policySubject(def *queueDefinition) policySubject {
 	s := policySubject{name: def.Name, target: policyClassic, layers: v.layers(def, nil)}
 	if settings.DeclaresQuorum(def.Args) {
 		s.target = policyQuorum
+	} else if settings.DeclaresStream(def.Args) {
+		s.target = policyStreams
 	}
 	return s
 }
@@ -99,10 +102,10 @@ type match struct {
 func compilePolicy(p Policy) (policy, error) {
 	targets, ok := map[string]policyTarget{
 		"": policyQueues | policyExchanges, "all": policyQueues | policyExchanges,
-		"queues": policyQueues, "classic_queues": policyClassic, "quorum_queues": policyQuorum, "exchanges": policyExchanges,
+		"queues": policyQueues, "classic_queues": policyClassic, "quorum_queues": policyQuorum, "streams": policyStreams, "exchanges": policyExchanges,
 	}[p.ApplyTo]
 	if !ok {
-		return policy{}, fmt.Errorf("apply-to is %q, and must be queues, classic_queues, quorum_queues, exchanges or all", p.ApplyTo)
+		return policy{}, fmt.Errorf("apply-to is %q, and must be queues, classic_queues, quorum_queues, streams, exchanges or all", p.ApplyTo)
 	}
 	suited, validate := settings.TunedFor, settings.ValidatePolicy
 	if p.Operator {
@@ -115,6 +118,16 @@ func compilePolicy(p Policy) (policy, error) {
 		case settings.QuorumQueues:
 			targets &^= policyClassic
 		}
+	}
+	suitsQueues, suitsStreams := settings.Suits(p.Definition)
+	if !suitsQueues {
+		targets &^= policyClassic | policyQuorum
+	}
+	if !suitsStreams {
+		targets &^= policyStreams
+	}
+	if targets == 0 && (!suitsQueues || p.ApplyTo == "streams") {
+		return policy{}, cmp.Or(validate(p.Definition), fmt.Errorf("apply-to is %s, and those do not have all of its settings", p.ApplyTo))
 	}
 	compiled, err := pattern.Compile(p.Pattern)
 	if err != nil {

@@ -19,6 +19,10 @@ func (c *Client) PurgeMatching(name, selectorText string) (purged int64, err err
 	if err != nil {
 		return 0, err
 	}
+	refusal := q.refuseStream("queue.purge", "lower its x-max-age or x-max-length-bytes, or delete it")
+	if refusal != nil && sel == nil {
+		return 0, refusal
+	}
 	if sel == nil { // what is to be dropped is not delivered meanwhile
 		q.updateLive(func() { q.state.Hold(+1) })
 		defer q.updateLive(func() { q.state.Hold(-1) })
@@ -28,6 +32,9 @@ func (c *Client) PurgeMatching(name, selectorText string) (purged int64, err err
 		for from := (persist.ShelfKey{}); from != endOfShelf; {
 			purged += q.purgeShelf(which, &from, sel)
 		}
+	}
+	if refusal != nil && purged == 0 { // of a stream, only the messages that are not in it yet can go
+		return 0, refusal
 	}
 	err = q.takeEach(sel, false, func(u *unit, taken []*queue.Entry) error {
 		q.updateLive(func() {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/cairnmq/cairn/core/queue"
 	"github.com/cairnmq/cairn/core/settings"
+	"github.com/cairnmq/cairn/core/stream"
 	"github.com/cairnmq/cairn/persist"
 )
 
@@ -38,6 +39,7 @@ type queueHost struct {
 	mu      sync.Mutex
 	now     int64
 	state   *queue.Queue
+	stream  *stream.Stream // nil unless it is one, which never changes: see stream_host.go
 	shelves shelves
 	usage   queueUsage
 	timer   wakeup
@@ -67,7 +69,9 @@ func (q *queueHost) update(change func()) {
 	defer q.mu.Unlock()
 	defer q.broker.stopOnPanic()
 	q.now = q.broker.clock.Now()
-	q.state.SetNow(q.now)
+	if q.state.SetNow(q.now); q.stream != nil {
+		q.stream.SetNow(q.now)
+	}
 	change()
 	q.advance()
 }
@@ -94,7 +98,7 @@ func (q *queueHost) advance() {
 	if q.hasWork = false; q.deleted.Load() || !b.started.Load() || b.stopping.Load() {
 		return
 	}
-	work := q.state.Advance()
+	work := q.advanceState()
 	q.roomInMemory.Store(q.state.RoomInMemory())
 	if work.MemoryIsTight {
 		b.shedSoon(q.now)
@@ -128,7 +132,7 @@ func (q *queueHost) unusedAt() int64 {
 // close empties a queue that is being deleted, and says how many messages were
 // ready. The queue is locked.
 func (q *queueHost) close() (ready int64) {
-	ready = q.state.Stats().Ready.Count
+	ready = q.stateStats().Ready.Count
 	q.deleted.Store(true)
 	for k := range q.state.Consumers() {
 		consumerOf(k).end(QueueDeleted)
@@ -136,7 +140,10 @@ func (q *queueHost) close() (ready int64) {
 	for k := range q.state.Browsers() {
 		consumerOf(k).end(QueueDeleted)
 	}
-	q.state.Close(q.shelves.count())
+	if q.state.Close(q.shelves.count()); q.stream != nil {
+		q.state.CountDrop(queue.DropQueueDeleted, ready)
+		q.stream.Close()
+	}
 	q.broker.totals.retire(q.state.Stats().Flow)
 	q.timer.clear()
 	return ready

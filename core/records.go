@@ -73,10 +73,13 @@ func (b *Broker) recoverQueue(found *persist.Recovered) error {
 	}
 	q := b.ensureVhost(vhostName).addQueue(def, found.Queue, nil)
 	q.locked(func() {
-		q.state.Recover(found)
-		q.shelves.recover(found)
+		if q.shelves.recover(found); q.stream != nil {
+			err = q.stream.Recover(b.store, found)
+		} else {
+			q.state.Recover(found)
+		}
 	})
-	return nil
+	return err
 }
 
 func (b *Broker) graphOf(vhostName string) *topology.Graph[*queueHost] {

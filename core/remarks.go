@@ -51,7 +51,7 @@ func (s *Session) Remark(r Range, headers props.Table) error {
 	headers = headers.Without("x-death") // the broker trusts a dead letter's history
 	s.client.outbox.locked(func() {
 		for d := range s.unsettled.inRange(r) {
-			if k := d.consumer; !k.spec.Browse {
+			if k := d.consumer; !k.spec.Browse && k.position == nil {
 				b.remarks.add(remarkKey{k.queue.store.ID(), d.id}, headers)
 			}
 		}

@@ -24,6 +24,9 @@ type Replayed struct {
 func (c *Client) Replay(name, selectorText, to string) (Replayed, error) {
 	var result Replayed
 	q, sel, err := c.selectFrom(name, selectorText)
+	if err == nil {
+		err = q.refuseStream("replay", "read it from an offset")
+	}
 	if err == nil && to != "" {
 		_, err = c.useQueue(to, auth.Write)
 	}

@@ -275,6 +275,10 @@ func (q *queueHost) settle(u *unit, s *settlement) {
 	if k.spec.Bridge != "" && (s.outcome == Failed || s.outcome == queue.FailedAmongMany) {
 		s.outcome = Released
 	}
+	if k.position != nil {
+		q.settleRead(u, s)
+		return
+	}
 	if s.outcome == Released && (!k.spec.ReleasesUntouched || k.session.client.isStopping()) {
 		q.uncountedBefore.Store(max(q.uncountedBefore.Load(), e.At+1))
 	}

@@ -53,6 +53,7 @@ type QueueStats struct {
 	// OldestAt is when the oldest ready or unacked message entered the queue, in
 	// epoch milliseconds, or 0 if there is none.
 	OldestAt int64
+	Stream   *StreamStats // nil for a queue
 
 	Flow
 	Dropped [DropReasons]uint64
@@ -130,7 +131,7 @@ func (b *Broker) Stats() Stats {
 
 func (q *queueHost) stats() (stats QueueStats) {
 	q.locked(func() {
-		s := q.state.Stats()
+		s := q.stateStats()
 		stats = QueueStats{
 			Vhost: q.vhost.name, Name: q.name,
 			Ready: s.Ready.Count, Unacked: s.Unacked, Delayed: q.shelves.delayed.Count + s.Waiting, Stuck: q.shelves.stuck.Count,
@@ -144,6 +145,10 @@ func (q *queueHost) stats() (stats QueueStats) {
 // there.
 func (q *queueHost) statsWithAge() QueueStats {
 	s := q.stats()
+	if s.Stream = q.streamStats(); s.Stream != nil {
+		q.locked(func() { s.OldestAt = q.stream.Stats().OldestAt })
+		return s
+	}
 	if s.Ready+s.Unacked == 0 {
 		return s
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/cairnmq/cairn/core/props"
 	"github.com/cairnmq/cairn/core/queue"
 	"github.com/cairnmq/cairn/core/settings"
+	"github.com/cairnmq/cairn/core/stream"
 	"github.com/cairnmq/cairn/core/topology"
 	"github.com/cairnmq/cairn/core/txn"
 	"github.com/cairnmq/cairn/persist"
@@ -123,6 +124,9 @@ func (v *vhost) addQueue(def queueDefinition, store *persist.Queue, owner *Clien
 		shelves: newShelves(), usage: queueUsage{at: v.broker.clock.Now()},
 	}
 	q.state = queue.New(&v.broker.queues, nil) // resolve gives it its settings
+	if settings.DeclaresStream(def.Args) {
+		q.stream = stream.New(&v.broker.streams, store)
+	}
 	v.queues[q.name] = q
 	if q.reply {
 		v.replyQueues++
@@ -152,6 +156,10 @@ func virtualTopic(queueName string) (string, bool) {
 func (v *vhost) createQueue(batch *persist.Batch, def queueDefinition, owner *Client) (*queueHost, error) {
 	if limit := v.broker.limits.MaxQueues; len(v.queues) >= limit {
 		return nil, fault.New(fault.Limit, "cannot declare %s: queue limit (%d) is reached (max-queues)", v.describe("queue", def.Name), limit)
+	}
+	def.Args = settings.WithConfiguredStream(def.Args, v.configured[def.Name])
+	if err := v.checkStream(&def); err != nil {
+		return nil, err
 	}
 	def.Args, def.Defaults = slices.Clone(def.Args), slices.Clone(def.Defaults)
 	q := v.addQueue(def, v.broker.store.NewQueue(def.Durable && owner == nil), owner)
@@ -184,7 +192,9 @@ func (v *vhost) resolve(q *queueHost) {
 	s := settings.Resolve(q.name, layers)
 	q.update(func() {
 		q.current.Store(&s)
-		q.state.SetSettings(&s)
+		if q.state.SetSettings(&s); q.stream != nil {
+			q.stream.SetSettings(&s)
+		}
 	})
 }
 

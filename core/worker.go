@@ -57,6 +57,9 @@ func (q *queueHost) step() {
 		}
 	}
 	u := q.broker.newUnit(nil)
+	if q.stream != nil {
+		q.stepStream(u)
+	}
 	var releaseDelayed, retryStuck, unused bool
 	q.updateLive(func() {
 		for _, d := range q.state.TakeDrops() {
@@ -106,4 +109,10 @@ func (b *Broker) shedSoon(now int64) {
 	}
 }
 
-func (q *queueHost) shed() { q.updateLive(q.state.Shed) }
+func (q *queueHost) shed() {
+	if q.stream != nil {
+		q.updateLive(q.stream.Shed)
+	} else {
+		q.updateLive(q.state.Shed)
+	}
+}

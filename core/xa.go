@@ -14,6 +14,7 @@ import (
 	"github.com/cairnmq/cairn/core/message"
 	"github.com/cairnmq/cairn/core/props"
 	"github.com/cairnmq/cairn/core/queue"
+	"github.com/cairnmq/cairn/core/stream"
 )
 
 const outcomeMemory = 7 * 24 * time.Hour
@@ -38,6 +39,7 @@ type preparedSettlement struct {
 	errorName string
 	fallback  string // its consumer's FallbackErrorQueue
 	outcome   Outcome
+	position  *stream.Position // its consumer's, in a stream
 }
 
 // outcome gives idCommitted, idRolledBack, or 0 if the xid has none.
@@ -161,7 +163,7 @@ func (w *txWork) handOver(p *prepared) error {
 	u := w.client.work()
 	for _, s := range settlements {
 		if k := s.consumer; !k.spec.Browse {
-			p.settlements = append(p.settlements, preparedSettlement{queued{k.queue, s.entry}, s.errorName, k.spec.FallbackErrorQueue, s.outcome})
+			p.settlements = append(p.settlements, preparedSettlement{queued{k.queue, s.entry}, s.errorName, k.spec.FallbackErrorQueue, s.outcome, k.position})
 			p.pin(k.queue, queue.Amount{})
 		}
 		s.prepared = true
@@ -292,8 +294,8 @@ func (c *Client) secondPhase(p *prepared, commit bool, kept []delivery) error {
 		if isKept[v.entry] {
 			continue
 		}
-		if holder == nil || holder.queue != v.queue || holder.spec.FallbackErrorQueue != v.fallback {
-			holder = &Consumer{spec: ConsumerSpec{FallbackErrorQueue: v.fallback}, queue: v.queue}
+		if holder == nil || holder.queue != v.queue || holder.spec.FallbackErrorQueue != v.fallback || holder.position != v.position {
+			holder = &Consumer{spec: ConsumerSpec{FallbackErrorQueue: v.fallback}, queue: v.queue, position: v.position}
 		}
 		if !commit {
 			v.outcome = Failed

@@ -42,6 +42,9 @@ func (p *prepared) append(b []byte) []byte {
 	}
 	for _, v := range p.settlements {
 		if e := v.entry; e.Ref.Durable {
+			if v.position != nil { // a stream has no error queue, so its reader's name takes that place
+				v.fallback = v.position.Name()
+			}
 			b = codec.Uint(codec.Int(codec.Int(e.Ref.Append(appendQueueRef(b, v.queue)), e.At), e.Expires), e.Group)
 			b = codec.Bool(codec.Uint(b, uint64(e.Failures)), e.Preserve)
 			b = codec.Bytes(codec.Bytes(codec.Uint(b, uint64(v.outcome)), v.errorName), v.fallback)
@@ -67,13 +70,25 @@ func (b *Broker) recoverPrepared(key, value []byte) error {
 		q := v.parseQueueRef(&r)
 		facts := queue.Facts{Ref: persist.ParseRef(&r), At: r.Int(), Expires: r.Int(), Group: r.Uint(), Failures: uint32(r.Uint()), Preserve: r.Bool()}
 		held := preparedSettlement{queued: queued{queue: q}, outcome: Outcome(r.Uint()), errorName: r.Text(), fallback: r.Text()}
-		if q != nil && r.Err() == nil {
-			q.update(func() { held.entry = q.state.RecoverTaken(facts) })
+		if q != nil && r.Err() == nil && held.recover(facts) {
 			p.settlements = append(p.settlements, held)
 		}
 	}
 	v.xa.Recover(p.xid, p, p.weight(len(p.settlements)))
 	return r.Err()
+}
+
+// recover makes the delivery unsettled again. It is false if a salvage has lost its reader.
+func (held *preparedSettlement) recover(facts queue.Facts) bool {
+	q := held.queue
+	q.update(func() {
+		if q.stream == nil {
+			held.entry = q.state.RecoverTaken(facts)
+		} else {
+			held.entry, held.position = &queue.Entry{Facts: facts}, q.stream.RecoverTaken(held.fallback, facts.Ref.Seq)
+		}
+	})
+	return q.stream == nil || held.position != nil
 }
 
 func (c *Client) appendSends(b []byte, sends []txSend) []byte {

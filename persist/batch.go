@@ -110,8 +110,9 @@ type Batch struct {
 	removals    []removal
 	markings    []marking
 	unshelvings []unshelving
-	edits       []func(*builder) // the rare operations, in order
-	task        func(*builder)   // the store's own work, such as the janitor's; it gets a commit to itself
+	advances    map[*Position]*Progress // each has an edit
+	edits       []func(*builder)        // the rare operations, in order
+	task        func(*builder)          // the store's own work, such as the janitor's; it gets a commit to itself
 	weight      int
 }
 

@@ -132,6 +132,7 @@ func (w *builder) put(p *Put) {
 		w.shelve(p)
 		return
 	}
+	q.keepTimeOrder(p)
 	l := q.lane(p.Lane)
 	if len(l.filling) == 0 {
 		w.filling = append(w.filling, l)

@@ -86,6 +86,7 @@ func (w *builder) writeChunk(l *lane, puts []*Put) int {
 	w.key = layout.ChunkKey(w.key[:0], sp, l.queue.id, l.number, l.next-1, layout.PartData)
 	w.set(w.key, value)
 	w.value = value
+	w.summarize(l.queue, puts[:n], len(value))
 	if dues != nil {
 		w.indexExpiry(l, puts[0].Ref, dues)
 	}

@@ -62,9 +62,9 @@ func (w *builder) drop(q *Queue) {
 }
 
 // hasKeysWhenEmpty says whether a queue may have keys in a space where it has no
-// message. States and expiry entries go with their chunks, and ids do not.
+// message. States and expiry entries go with their chunks, and ids and a stream's positions do not.
 func (w *builder) hasKeysWhenEmpty(q *Queue, sp space) bool {
-	return sp == q.space && q.mayHaveIDs && w.ids.forgetAt[sp] != Never
+	return sp == q.space && (q.isStream || q.mayHaveIDs && w.ids.forgetAt[sp] != Never)
 }
 
 func (q *Queue) isLarge() bool {

@@ -12,8 +12,10 @@ type Queue struct {
 	id           uint64
 	space        space
 	hasTransient atomic.Bool // it has written to the transient space
+	isStream     bool
 
 	// The rest belongs to the committer.
+	lastAt     int64 // see keepTimeOrder
 	lanes      []*lane
 	shelved    [layout.Shelves]int64
 	packRefs   [spaces]int64 // messages whose bodies are in packs

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/core/props"
 	"github.com/cairnmq/cairn/core/settings"
 	"github.com/cairnmq/cairn/protocol/jms"
@@ -76,6 +77,30 @@ func (o *options) queueSettings() props.Table {
 		args = args.Append(name, value)
 	}
 	return args
+}
+
+// streamOptions reads the headers that say how a SUBSCRIBE reads a stream.
+func (o *options) streamOptions() (options core.StreamOptions) {
+	for _, name := range [...]string{core.StreamOffset, core.StreamConsumer, core.StreamFilter, core.StreamMatchUnfiltered} {
+		if _, given := o.frame.Get(name); !given {
+			continue
+		}
+		value := props.String(o.text(name))
+		switch name {
+		case core.StreamFilter:
+			var values []props.Value
+			for text := range strings.SplitSeq(o.text(name), ",") {
+				values = append(values, props.String(strings.TrimSpace(text)))
+			}
+			value = props.Array(values...)
+		case core.StreamMatchUnfiltered:
+			value = props.Bool(o.flag(false, name))
+		}
+		if err := options.Set(name, value); err != nil {
+			o.fail(refuse(codePrecondition, "invalid header %q: %v", name, err))
+		}
+	}
+	return options
 }
 
 // checkID bounds a name that the client chose and the connection has to keep.

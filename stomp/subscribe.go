@@ -111,6 +111,7 @@ func (c *connection) consumerSpec(f *wire.Frame, s *subscription) (core.Consumer
 		Browse:         o.flag(false, "browser", "activemq.browser"),
 		Selector:       o.text("selector", "x-selector", "x-filter-jms-selector", "activemq.selector"),
 		Bridge:         o.text(core.BridgeHeader),
+		Stream:         o.streamOptions(),
 		TxAckFreesSlot: true,
 		Sink:           s.sink,
 	}

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/protocol/jms"
 	"github.com/cairnmq/cairn/stomp/wire"
 )
@@ -20,11 +19,6 @@ func checkSubscribeHeaders(f *wire.Frame, d jms.Destination) error {
 	o := options{frame: f}
 	unsupported := func(name, remedy string) {
 		o.fail(refuse(codePrecondition, "the header %q is not supported here: %s", name, remedy))
-	}
-	for _, h := range f.Headers {
-		if err := core.CheckConsumerOption(string(h.Name)); err != nil {
-			unsupported(string(h.Name), err.Error())
-		}
 	}
 	if o.flag(false, "activemq.networkSubscription") {
 		unsupported("activemq.networkSubscription", "join brokers with a bridge")

@@ -198,7 +198,7 @@ func (ch *channel) applyConsumerArgument(spec *core.ConsumerSpec, sink *consumer
 	case core.BridgeHeader:
 		spec.Bridge, sink.bridge = value.String(), true
 	default:
-		if err := core.CheckConsumerOption(name); err != nil {
+		if err := spec.Stream.Set(name, value); err != nil {
 			return invalid(err.Error())
 		}
 	}

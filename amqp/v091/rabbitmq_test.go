@@ -171,7 +171,7 @@ func TestRefusalsHaveRabbitMQsOrderAndWords(t *testing.T) {
 			wire.PreconditionFailed, "invalid type 'signedint' for arg 'alternate-exchange' in exchange 'x' in vhost '/'"},
 		{encode(1, &wire.QueueBind{Queue: "q", Exchange: "amq.headers", Arguments: table("x-match", props.Int32(1))}),
 			wire.PreconditionFailed, "Invalid x-match field type signedint"},
-		{encode(1, &wire.QueueDeclare{Queue: "s", Durable: true, Arguments: table("x-queue-type", props.String("stream"))}),
+		{encode(1, &wire.QueueDeclare{Queue: "s", Durable: true, Arguments: table("x-queue-type", props.String("river"))}),
 			wire.PreconditionFailed, "invalid arg 'x-queue-type' for queue 's' in vhost '/'"},
 	} {
 		c.write(tc.input)

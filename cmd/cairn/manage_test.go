@@ -135,7 +135,7 @@ func TestDefinitionsMoveToAnotherBroker(t *testing.T) {
 
 	const unknownType = `"exchanges": [{"name": "x", "vhost": "/", "type": "x-lvc"}]`
 	to.try("definitions", "import", tempFile(t, "none.json", "{"+unknownType+"}")).exits(exit.Failed, "every entry was skipped")
-	stream := tempFile(t, "stream.json", `{"queues": [{"name": "q", "vhost": "/"}, {"name": "s", "vhost": "/", "type": "stream"}]}`)
+	stream := tempFile(t, "stream.json", `{"queues": [{"name": "q", "vhost": "/"}, {"name": "s", "vhost": "/", "type": "stream", "auto_delete": true}]}`)
 	to.try("definitions", "import", stream).exits(exit.Failed, "--force")
 	to.run("definitions", "import", stream, "--force").has("queues 1", "SKIPPED", "stream")
 	to.run("definitions", "import", "--strict", tempFile(t, "untouched.json",

@@ -45,7 +45,7 @@ spelled as in the configuration file, or given as one JSON object.`,
   cairn policy set short '^tmp\.' '{"message-ttl": 60000}' --priority 10`,
 		ValidArgsFunction: namesIn("policies"),
 	}
-	cmd.Flags().StringVar(&p.ApplyTo, "apply-to", "all", "the `kind` of thing that it is for: all, queues, classic_queues, quorum_queues or exchanges")
+	cmd.Flags().StringVar(&p.ApplyTo, "apply-to", "all", "the `kind` of thing that it is for: all, queues, classic_queues, quorum_queues, streams or exchanges")
 	cmd.Flags().IntVar(&p.Priority, "priority", 0, "of the policies that match, only the highest applies")
 	return inVhost(apiCommand(cmd, quickWork, func(c *call) (err error) {
 		p.Vhost, p.Name, p.Pattern = c.vhost(), c.args[0], c.args[1]

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -86,6 +87,8 @@ func queueNote(q api.Queue) string {
 		return show.Number(q.Stuck) + " stuck: its error queue is full"
 	case q.IsErrorQueue:
 		return "error queue"
+	case q.Stream != nil:
+		return "stream"
 	case q.Ready > 0 && q.Consumers == 0:
 		return "no consumer"
 	}
@@ -119,9 +122,14 @@ func describeQueue(c *call, q api.Queue) error {
 	t.Add("vhost", q.Vhost)
 	t.Add("kind", wordsIf(map[string]bool{
 		"durable": q.Durable, "transient": !q.Durable, "auto-delete": q.AutoDelete, "exclusive": q.Exclusive, "error queue": q.IsErrorQueue,
+		"stream": q.Stream != nil,
 	}))
 	t.Add("messages", depthText(q.Depth))
 	t.Add("oldest", oldestText(q))
+	if s := q.Stream; s != nil {
+		t.Add("offsets", fmt.Sprintf("first %d, next %d", s.FirstOffset, s.NextOffset))
+		t.Add("named readers", show.Number(len(s.Readers)))
+	}
 	addCounters(t, q.MessageStats)
 	t.Add("policy", q.Policy)
 	t.Add("settings", pairsText(q.Settings))

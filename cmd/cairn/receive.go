@@ -34,10 +34,12 @@ more than one message, a newline follows each.
 A message is acknowledged only once it is written, and synced if the output is a
 file. If that fails it stays in the queue, and uses up none of its deliveries.
 
-In place of QUEUE, any STOMP destination will do, such as /topic/prices.`,
+In place of QUEUE, any STOMP destination will do, such as /topic/prices.
+A stream keeps the messages that are read from it.`,
 		Example: `  cairn receive orders
   cairn receive scans --wait 1m > scan.png
   cairn receive orders --all --json > orders.jsonl
+  cairn receive events --offset 2h --all
   cairn receive '/topic/prices.#' --follow`,
 		ValidArgsFunction: namesIn("queues"),
 	}
@@ -47,6 +49,8 @@ In place of QUEUE, any STOMP destination will do, such as /topic/prices.`,
 	f.BoolVarP(&o.follow, "follow", "f", false, "take messages until interrupted")
 	f.DurationVar(&o.Wait, "wait", 2*time.Second, "how long to wait for each message; 0 is no limit")
 	f.StringVarP(&o.Selector, "selector", "s", "", "take only what matches this JMS `selector`")
+	f.StringVar(&o.Offset, "offset", "", "`where` to start in a stream: first (the default), last, next, an offset, or an age such as 2h")
+	f.StringVar(&o.Reader, "reader", "", "read a stream under this `name`, whose position the broker keeps")
 	cmd.MarkFlagsMutuallyExclusive("count", "all", "follow")
 	cmd.MarkFlagsMutuallyExclusive("wait", "follow")
 	inVhost(clientCommand(cmd, o.run))

@@ -91,6 +91,22 @@ func (m *Message) WithHeaders(headers props.Table) *Message {
 	return &c
 }
 
+// WithHeader is WithHeaders for a copy that many consumers are to get, and that is not
+// stored. It writes the header into a block at once, so that none of them has to.
+func (m *Message) WithHeader(name string, value props.Value) *Message {
+	if !m.Encoding.IsBlock() || m.Edited() {
+		return m.WithHeaders(props.Table(nil).Append(name, value))
+	}
+	c, v := *m, props.View{}
+	_ = v.Parse(m.Props) // they were checked when it was accepted
+	var room [256]byte
+	added := v.Headers.AppendWithout(room[:0], name).Append(name, value)
+	size := len(m.Props) + len(added) - len(v.Headers) + 4
+	v.Flags, v.Headers = v.Flags|props.HasHeaders, added
+	c.Props = v.AppendTo(make([]byte, 0, size))
+	return &c
+}
+
 // Readdressed gives a copy with one new routing key in place of its own.
 func (m *Message) Readdressed(exchange, key string) *Message {
 	c := *m

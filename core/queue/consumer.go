@@ -45,6 +45,8 @@ type ConsumerSpec struct {
 	Browse       bool // it gets copies of what is ready now, and then ends
 	// BrowseUnsettled also gives a browser copies of what is out with consumers.
 	BrowseUnsettled bool
+	// Source, if set, gives it its messages, and applies its selector.
+	Source Source
 }
 
 // Consumer is a queue's side of a subscription.
@@ -53,6 +55,7 @@ type Consumer struct {
 	feed    *feed
 	element *list.Element // in Queue.consumers or Queue.browsers
 	browser *browser      // if it is one
+	sourced *sourced      // if it has a Source
 	fetches bool          // it stands for gets, and is in no list
 
 	credit   credit
@@ -126,6 +129,10 @@ func NewFetcher(spec ConsumerSpec) *Consumer {
 // AddConsumer adds a consumer, which gets nothing until Start.
 func (q *Queue) AddConsumer(spec ConsumerSpec) *Consumer {
 	k := newConsumer(spec)
+	if spec.Source != nil {
+		q.addSourced(k)
+		return k
+	}
 	if spec.Browse {
 		k.browser, k.element = &browser{spans: q.Spans()}, q.browsers.PushBack(k)
 		return k
@@ -144,13 +151,14 @@ func (q *Queue) AddConsumer(spec ConsumerSpec) *Consumer {
 // RemoveConsumer takes a consumer off the queue. Its deliveries are still to be
 // settled.
 func (q *Queue) RemoveConsumer(k *Consumer) {
-	if q.Stop(k); k.browser != nil {
+	if q.Stop(k); k.spec.Browse {
 		q.browsers.Remove(k.element)
 		return
 	}
 	q.consumers.Remove(k.element)
-	q.releaseGroups(k)
-	q.leaveFeed(k.feed)
+	if q.releaseGroups(k); k.feed != nil {
+		q.leaveFeed(k.feed)
+	}
 	if q.active == k {
 		q.chooseActive()
 	}
@@ -176,7 +184,7 @@ func consumersOf(all *list.List) iter.Seq[*Consumer] {
 
 // IsActive is false while another consumer gets every message.
 func (q *Queue) IsActive(k *Consumer) bool {
-	return q.active == nil || q.active == k || k.browser != nil
+	return (q.active == nil || q.active == k || k.spec.Browse) && (k.sourced == nil || k.spec.Source.Active())
 }
 
 // chooseActive decides whether one consumer gets everything, and which.
@@ -272,6 +280,9 @@ func (q *Queue) finishDrains() {
 }
 
 func (q *Queue) mayHaveMoreFor(k *Consumer) bool {
+	if k.sourced != nil {
+		return k.sourced.awake || k.sourced.state < SourceCaughtUp
+	}
 	return k.browser != nil || q.holds > 0 || q.ready.Count > 0 && k.place != idle && k.place != behindProbation
 }
 

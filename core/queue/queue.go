@@ -37,6 +37,7 @@ type Queue struct {
 	listed, behindReads int // consumers in any place but unlisted, and in behindRead
 	stalled, draining   []*Consumer
 	browsing            []*Consumer // the browsers that may have room
+	sourced             []*Consumer // and those with a Source
 	// holds counts the reasons to deliver nothing. See Hold.
 	holds       int
 	overflowing bool // it is too long, and cannot drop its head yet
@@ -117,6 +118,7 @@ func (q *Queue) Advance() Work {
 		q.dispatch()
 	}
 	q.serveBrowsers()
+	q.serveSourced()
 	if len(q.draining) > 0 {
 		q.finishDrains()
 	}

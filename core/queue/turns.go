@@ -22,6 +22,8 @@ const (
 func (q *Queue) Wake(k *Consumer) {
 	switch {
 	case !k.started || q.closed:
+	case k.sourced != nil:
+		q.wakeSourced(k)
 	case k.browser != nil:
 		q.wakeBrowser(k)
 	case k.place == unlisted:

@@ -142,15 +142,13 @@ var queueTypeName = kind{read: func(v props.Value) (value, error) {
 	text, ok := textOf(v)
 	switch {
 	case !ok:
-		return value{}, errType(v, "classic or quorum")
+		return value{}, errType(v, "classic, quorum or stream")
 	case text == classic, text == "undefined": // RabbitMQ's word for the default
 		return value{text: classic}, nil
-	case text == quorum:
-		return value{text: quorum}, nil
-	case text == "stream":
-		return value{}, errors.New(`"unsupported queue type 'stream'": Cairn has no streams; use classic or quorum`)
+	case text == quorum, text == stream:
+		return value{text: text}, nil
 	}
-	return value{}, fmt.Errorf(`"unsupported queue type '%s'": use classic or quorum`, clip(text))
+	return value{}, fmt.Errorf(`"unsupported queue type '%s'": use classic, quorum or stream`, clip(text))
 }}
 
 var shortText = kind{read: func(v props.Value) (value, error) {

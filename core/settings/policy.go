@@ -17,7 +17,8 @@ type QueueTypes uint8
 const (
 	ClassicQueues QueueTypes = 1 << iota
 	QuorumQueues
-	AllQueues = ClassicQueues | QuorumQueues
+	Streams
+	AllQueues = ClassicQueues | QuorumQueues // without streams
 )
 
 // tuning lists the policy keys that tune RabbitMQ's storage or replication. Only
@@ -35,10 +36,13 @@ var tuning = map[string]QueueTypes{
 	"x-max-in-memory-length":     QuorumQueues,
 	"x-max-in-memory-bytes":      QuorumQueues,
 	"x-target-group-size":        QuorumQueues,
-	"x-ha-sync-batch-size":       AllQueues,
-	"x-stream-filter-size-bytes": AllQueues,
-	"x-queue-version":            AllQueues,
-	"x-queue-leader-locator":     AllQueues,
+	"x-ha-sync-batch-size":       AllQueues | Streams,
+	"x-stream-filter-size-bytes": AllQueues | Streams,
+	"x-queue-version":            AllQueues | Streams,
+	"x-queue-leader-locator":     AllQueues | Streams,
+
+	"x-stream-max-segment-size-bytes": Streams,
+	"x-initial-cluster-size":          Streams,
 }
 
 // rabbitPolicyKeys is the same for the settings that RabbitMQ takes in a policy.
@@ -47,7 +51,7 @@ var rabbitPolicyKeys = map[string]QueueTypes{
 	alternateExchange: AllQueues, deadLetterExchange: AllQueues, deadLetterKey: AllQueues, overflow: AllQueues,
 	"x-expires": AllQueues, "x-message-ttl": AllQueues, "x-max-length": AllQueues, "x-max-length-bytes": AllQueues,
 	consumerTimeout: AllQueues, deliveryLimit: QuorumQueues,
-	"x-max-age": 0, "x-stream-max-segment-size-bytes": 0, "x-initial-cluster-size": 0,
+	maxAge: Streams,
 }
 
 // OnRabbitMQ gives the types of queue to which RabbitMQ would apply a policy: it
@@ -96,6 +100,12 @@ func InPolicy(name string) bool { return Known(name) || name == alternateExchang
 // x-alternate-exchange and tuning keys. Unknown keys are refused, and any value
 // may be text.
 func ValidatePolicy(def props.Table) error {
+	if DeclaresStream(def) {
+		return fault.New(fault.Invalid, "invalid setting 'queue-type': only its declaration makes a stream")
+	}
+	if queues, streams := Suits(def); !queues && !streams {
+		return fault.New(fault.Invalid, "it has a setting that only streams have, such as max-age, and one that they lack: make it two policies")
+	}
 	for name, raw := range def.All() {
 		k := shortText
 		switch s := byName[string(name)]; {

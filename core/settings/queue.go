@@ -40,8 +40,11 @@ func (o Overflow) String() string { return overflowNames[o] }
 type Queue struct {
 	MessageTTL, Expires       int64 // or None
 	MaxLength, MaxLengthBytes int64 // or None
-	Overflow                  Overflow
-	RejectOnDiscard           bool
+	// A Stream's retention is MaxAge and MaxLengthBytes.
+	Stream          bool
+	MaxAge          int64 // or None
+	Overflow        Overflow
+	RejectOnDiscard bool
 
 	HasDeadLetter      bool
 	DeadLetterExchange string

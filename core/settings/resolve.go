@@ -76,13 +76,16 @@ func Resolve(name string, l Layers) Queue {
 	l.Policy = Merged(l.Policy, l.Operator.Without(deliveryLimit))
 	q := Queue{
 		MessageTTL: None, Expires: None, MaxLength: None, MaxLengthBytes: None, DefaultTTL: None, DefaultPriority: None,
-		RejectOnDiscard: true, RedeliveryMultiplier: 1, DedupWindow: defaultDedupWindow,
+		Stream: DeclaresStream(l.Args), MaxAge: None, RejectOnDiscard: true, RedeliveryMultiplier: 1, DedupWindow: defaultDedupWindow,
 	}
 	for i := range vocabulary {
 		s := &vocabulary[i]
-		if v, from := l.pick(s); from != nowhere && s.set != nil {
+		if v, from := l.pick(s); from != nowhere && s.set != nil && s.suits(q.Stream) {
 			s.set(&q, v)
 		}
+	}
+	if q.Stream {
+		return q
 	}
 	if q.ErrorQueue == name {
 		q.ErrorQueue = ""

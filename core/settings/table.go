@@ -35,6 +35,9 @@ const (
 	// hint: it tunes RabbitMQ, and is not among Cairn's settings. A declaration
 	// may carry it, and is checked as RabbitMQ would. For a policy, see tuning.
 	hint
+	// alsoStreams: streams have it too. onlyStreams: queues do not.
+	alsoStreams
+	onlyStreams
 )
 
 // setting is one row of the vocabulary.
@@ -60,16 +63,19 @@ var vocabulary = []setting{
 	{deadLetterKey, shortText, rabbit, func(q *Queue, v value) { q.HasDeadLetterKey, q.DeadLetterKey = true, v.text }},
 	{deadLetterStrategy, strategyName, rabbit | hint, func(q *Queue, v value) { q.KeepsDeadLetters = v.n == 1 }},
 	{"x-max-length", rabbitCount(math.MaxInt64), rabbit | lowest | drops, func(q *Queue, v value) { q.MaxLength = v.n }},
-	{"x-max-length-bytes", rabbitCount(math.MaxInt64), rabbit | lowest | drops, func(q *Queue, v value) { q.MaxLengthBytes = v.n }},
+	{"x-max-length-bytes", rabbitCount(math.MaxInt64), rabbit | lowest | drops | alsoStreams, func(q *Queue, v value) { q.MaxLengthBytes = v.n }},
+	{maxAge, age, rabbit | lowest | drops | onlyStreams, func(q *Queue, v value) { q.MaxAge = v.n }},
+	{"x-stream-max-segment-size-bytes", rabbitCount(math.MaxInt64), rabbit | hint | onlyStreams, nil},
+	{"x-stream-filter-size-bytes", rabbitCount(math.MaxUint8), hint | onlyStreams, nil},
 	// RabbitMQ takes a maximum of 0 as 1.
 	{maxPriority, rabbitCount(math.MaxUint8), rabbit, func(q *Queue, v value) { q.MaxPriority = max(1, uint8(v.n)) }},
 	{overflow, oneOf("invalid_overflow", overflowNames...), rabbit, func(q *Queue, v value) { q.Overflow = Overflow(v.n) }},
 	{"x-queue-mode", oneOf(`"unsupported queue mode"`, "default", "lazy"), rabbit | hint, nil},
 	{"x-queue-version", rabbitCount(2), rabbit | hint, nil},
 	{"x-single-active-consumer", boolean, rabbit, func(q *Queue, v value) { q.SingleActive = v.on }},
-	{queueType, queueTypeName, rabbit, func(q *Queue, v value) { q.Quorum = v.text == quorum }},
+	{queueType, queueTypeName, rabbit | alsoStreams, func(q *Queue, v value) { q.Quorum = v.text == quorum }},
 	{"x-quorum-initial-group-size", rabbitCount(math.MaxInt64), rabbit | hint, nil},
-	{"x-queue-leader-locator", anyValue, rabbit | hint, nil},
+	{"x-queue-leader-locator", anyValue, rabbit | hint | alsoStreams, nil},
 	{"x-queue-master-locator", anyValue, rabbit | hint, nil},
 	{deliveryLimit, redeliveryCount, rabbit | drops, nil},
 
@@ -84,11 +90,11 @@ var vocabulary = []setting{
 	{errorQueue, errorQueueName, drops, func(q *Queue, v value) { q.ErrorQueue = v.text }},
 	{transacted, boolean, 0, func(q *Queue, v value) { q.Transacted = v.on }},
 	{rejectOnDiscard, boolean, 0, func(q *Queue, v value) { q.RejectOnDiscard = v.on }},
-	{"x-dedup-window", duration, 0, func(q *Queue, v value) { q.DedupWindow = v.n }},
+	{"x-dedup-window", duration, alsoStreams, func(q *Queue, v value) { q.DedupWindow = v.n }},
 	{"x-default-priority", count(math.MaxUint8), 0, func(q *Queue, v value) { q.DefaultPriority = int16(v.n) }},
 	{"x-default-ttl", zeroIsUnlimited(duration), lowest | drops, func(q *Queue, v value) { q.DefaultTTL = v.or(None) }},
 	{"x-default-persistent", boolean, 0, func(q *Queue, v value) { q.HasDefaultPersistent, q.DefaultPersistent = true, v.on }},
-	{consumerTimeout, duration, 0, func(q *Queue, v value) { q.ConsumerTimeout = v.n }},
+	{consumerTimeout, duration, alsoStreams, func(q *Queue, v value) { q.ConsumerTimeout = v.n }},
 }
 
 // byName holds all but the hints.

@@ -11,9 +11,6 @@ import (
 // unsupported lists the arguments that ask for what no queue here does. To accept
 // one would keep messages that its sender expects to be removed.
 var unsupported = []struct{ name, reason string }{
-	{"x-max-age", "it is for streams, and Cairn has none; use x-message-ttl"},
-	{"x-stream-max-segment-size-bytes", "it is for streams, and Cairn has none"},
-	{"x-stream-filter-size-bytes", "it is for streams, and Cairn has none"},
 	{"x-last-value-key", "Cairn has no last-value queues"},
 }
 
@@ -67,6 +64,9 @@ func ValidateConfigured(queue, vhost string, def props.Table) error {
 
 // checkInContext refuses a well-formed value that could have no effect.
 func (s *setting) checkInContext(v value, queue string, siblings props.Table) error {
+	if err := s.checkSuits(DeclaresStream(siblings)); err != nil {
+		return err
+	}
 	switch s.name {
 	case deadLetterKey:
 		if _, ok := siblings.Get(deadLetterExchange); !ok {

@@ -39,7 +39,7 @@ func TestBadArgumentsAreRefusedWithNameAndReason(t *testing.T) {
 		{"single-active-consumer", "true", "{unacceptable_type,longstr}"},
 		{"dead-letter-routing-key", "k", "routing_key_but_no_dlx_defined"},
 		{"dead-letter-exchange", strings.Repeat("x", 256), "it is 256 bytes long"},
-		{"queue-type", "stream", `"unsupported queue type 'stream'": Cairn has no streams`},
+		{"queue-type", "river", `"unsupported queue type 'river'": use classic`},
 		{"queue-type", "", `"unsupported queue type ''"`},
 		{"queue-mode", "eager", `"unsupported queue mode`},
 		{"delivery-limit", "3", `"expected integer, got longstr"`},

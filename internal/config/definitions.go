@@ -158,7 +158,7 @@ func (t *topology) require(kind, vhost, name string, at configfile.Path) error {
 
 func (t *topology) addPolicy(p Policy, at configfile.Path) error {
 	vhost, vhostErr := t.config.vhost(p.Vhost, at)
-	applyTo, applyErr := oneOf(at, "apply-to", p.ApplyTo, "all", "queues", "classic_queues", "quorum_queues", "exchanges")
+	applyTo, applyErr := oneOf(at, "apply-to", p.ApplyTo, "all", "queues", "classic_queues", "quorum_queues", "streams", "exchanges")
 	_, patternErr := pattern.Compile(p.Pattern)
 	if p.Pattern == "" {
 		patternErr = errors.New(`it is missing: write a regular expression, or ".*" for every name`)

@@ -61,14 +61,16 @@ func (im *importer) asOnRabbitMQ(e *entry, p core.Policy) (parts []core.Policy) 
 		"classic_queues": settings.ClassicQueues, "quorum_queues": settings.QuorumQueues, "streams": 0,
 	}[applyTo]
 	suited := asked & settings.OnRabbitMQ(p.Definition)
-	if !forQueues || suited == asked && suited != 0 {
+	_, suitsStreams := settings.Suits(p.Definition)
+	forStreams := suitsStreams && (applyTo == "streams" || asked == settings.AllQueues)
+	if !forQueues || suited == asked && suited != 0 || forStreams && suited == 0 {
 		return []core.Policy{p}
 	}
 	if p.ApplyTo = "quorum_queues"; suited == settings.ClassicQueues {
 		p.ApplyTo = "classic_queues"
 	}
 	if suited == 0 {
-		im.note(e, "it is for no queue here: RabbitMQ applies it to no classic or quorum queue")
+		im.note(e, "it is for no queue here: RabbitMQ applies it to no queue or stream")
 	} else {
 		im.note(e, "its apply-to is %s: RabbitMQ applies a policy only to the queues whose type has all its keys", p.ApplyTo)
 		parts = append(parts, p)

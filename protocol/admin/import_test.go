@@ -51,7 +51,7 @@ func TestWhatCouldLoseAMessageOrWidenAccessStopsAnImportBeforeAnyChange(t *testi
 		PUT /api/permissions/%2F/u {"configure": ".*", "write": ".*", "read": ".*"} => 201`)
 	before := s.do("GET /api/definitions").body
 	for named, part := range map[string]string{
-		"stream":              `"queues": [{"vhost": "/", "name": "s", "arguments": {"x-queue-type": "stream"}}]`,
+		"stream":              `"queues": [{"vhost": "/", "name": "s", "arguments": {"x-queue-type": "stream", "x-message-ttl": 5}}]`,
 		"inequivalent":        `"queues": [{"vhost": "/", "name": "old", "arguments": {"x-dead-letter-exchange": "dlx"}}]`,
 		"x-local-random":      `"exchanges": [{"vhost": "/", "name": "h", "type": "x-local-random"}], "queues": [{"vhost": "/", "name": "q", "arguments": {"x-dead-letter-exchange": "h"}}]`,
 		"no queue 'absent'":   `"bindings": [{"vhost": "/", "source": "amq.topic", "destination": "absent"}]`,

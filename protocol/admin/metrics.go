@@ -142,6 +142,7 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 	out <- prometheus.MustNewConstMetric(preparedAge, prometheus.GaugeValue, c.oldestPrepared().Seconds())
 	limit := cmp.Or(c.opts.MaxQueueMetrics, defaultMaxQueueMetrics)
 	c.collectFailed(out, limit)
+	collectReaders(out, stats.Queues, limit)
 	shown := fullest(stats.Queues, limit)
 	out <- prometheus.MustNewConstMetric(omitted, prometheus.GaugeValue, float64(len(stats.Queues)-len(shown)))
 	for i := range shown {

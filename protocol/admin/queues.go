@@ -60,6 +60,8 @@ func (s *service) queueJSON(q *core.QueueInfo, holdsFailures bool) api.Queue {
 	}
 	if q.Settings.Quorum {
 		out.Type = "quorum"
+	} else if out.Stream = streamJSON(q.Stream); out.Stream != nil {
+		out.Type = "stream"
 	}
 	policy, operator := cmp.Or(q.Policy, noPolicy), cmp.Or(q.OperatorPolicy, noPolicy)
 	out.Policy, out.OperatorPolicy = policy.Name, operator.Name

@@ -107,6 +107,8 @@ func (s *service) addRoutes() {
 	s.handle("PUT /api/queues/{vhost}/{queue}", management, (*call).putQueue)
 	s.handle("DELETE /api/queues/{vhost}/{queue}", management, (*call).deleteQueue)
 	s.handle("GET /api/queues/{vhost}/{queue}/bindings", management, (*call).listQueueBindings)
+	s.handle("GET /api/queues/{vhost}/{queue}/readers", management, (*call).listReaders)
+	s.handle("DELETE /api/queues/{vhost}/{queue}/readers/{reader}", management, (*call).deleteReader)
 	s.handle("DELETE /api/queues/{vhost}/{queue}/contents", management, (*call).purgeQueue)
 	s.handle("POST /api/queues/{vhost}/{queue}/get", management, (*call).get)
 	s.handle("GET /api/queues/{vhost}/{queue}/messages", management, (*call).browse)

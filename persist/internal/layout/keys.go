@@ -21,6 +21,8 @@ import "encoding/binary"
 //	S queue c lane last 1                that chunk, by its last sequence
 //	S queue i id                         a remembered id: until when
 //	t queue k index lane hash last       the messages with that hash, up to that sequence
+//	d queue o last                       the summary of a stream's chunk; since Format2
+//	d queue r name                       the progress of a stream's named reader; since Format2
 //	S queue s shelf due serial           a shelved message
 //	S queue x due lane last              a chunk holds a message that expires by due
 //	S 0xFF… p serial 0                   how many messages refer to a pack
@@ -52,13 +54,15 @@ const (
 
 // The kinds of record in a space. Chunks must stay the first of a queue's.
 const (
-	KindChunk  = 'c'
-	KindID     = 'i'
-	KindIndex  = 'k'
-	KindPack   = 'p'
-	KindShelf  = 's'
-	KindIDTime = 't'
-	KindExpiry = 'x'
+	KindChunk   = 'c'
+	KindID      = 'i'
+	KindIndex   = 'k'
+	KindSummary = 'o'
+	KindReader  = 'r'
+	KindPack    = 'p'
+	KindShelf   = 's'
+	KindIDTime  = 't'
+	KindExpiry  = 'x'
 )
 
 // The two records of a chunk or a pack.

@@ -34,7 +34,7 @@ type Queue struct {
 	QueueSpec
 	Depth
 	Exclusive        bool               `json:"exclusive"`
-	Type             string             `json:"type"` // classic or quorum
+	Type             string             `json:"type"` // classic, quorum or stream
 	State            string             `json:"state"`
 	Node             string             `json:"node"`
 	Consumers        int                `json:"consumers"`
@@ -48,10 +48,28 @@ type Queue struct {
 	PolicyDefinition Table              `json:"effective_policy_definition"`
 	IsErrorQueue     bool               `json:"is_error_queue"` // failed messages or dead letters end here
 	MessageStats     MessageStats       `json:"message_stats"`
+	Stream           *Stream            `json:"stream,omitempty"`
 
 	// Only GET /api/queues/V/Q has these. Settings are named as in a policy.
 	Settings        Table      `json:"effective_settings,omitzero"`
 	ConsumerDetails []Consumer `json:"consumer_details,omitzero"`
+}
+
+// Stream is what a stream has beyond a queue. Its messages count as ready, and have
+// FirstOffset <= offset < NextOffset.
+type Stream struct {
+	FirstOffset uint64         `json:"first_offset"`
+	NextOffset  uint64         `json:"next_offset"`
+	Readers     []StreamReader `json:"readers"`
+}
+
+// StreamReader is an item of GET /api/queues/V/Q/readers: a position that the broker keeps.
+type StreamReader struct {
+	Name       string `json:"name"`
+	NextOffset uint64 `json:"next_offset"`
+	Lag        int64  `json:"lag"` // the messages that it has neither acked nor passed over
+	Unacked    int64  `json:"unacked"`
+	Consumers  int    `json:"consumers"` // all but one wait to take over
 }
 
 // ExchangeSpec declares an exchange. In the body of a PUT, the path gives Name

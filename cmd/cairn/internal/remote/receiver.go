@@ -7,12 +7,13 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/core/message"
 	"github.com/cairnmq/cairn/stomp/wire"
 )
 
 const (
-	streamPrefetch = 64
+	bulkPrefetch = 64
 	// farewellTimeout bounds the wait for the last acks after an interrupt.
 	farewellTimeout = 10 * time.Second
 )
@@ -35,6 +36,8 @@ type Subscription struct {
 	Vhost    string
 	From     string // a queue that exists, or a STOMP destination
 	Selector string
+	// Offset and Reader are for a stream.
+	Offset, Reader string
 	Count    int64         // 0 is no limit
 	Wait     time.Duration // for each message; 0 is no limit
 }
@@ -46,7 +49,7 @@ func (b *Broker) Receive(ctx context.Context, sub Subscription, sink Sink) (int6
 	if err != nil {
 		return 0, err
 	}
-	s, err := b.connect(ctx, sub.Vhost, streamPrefetch)
+	s, err := b.connect(ctx, sub.Vhost, bulkPrefetch)
 	if err != nil {
 		return 0, err
 	}
@@ -88,14 +91,16 @@ func (sub Subscription) frame() (*wire.Frame, error) {
 	// What a bridge's consumer leaves unacknowledged goes back at once and uses
 	// up no delivery, so a failed write cannot make a message undeliverable.
 	f := wire.NewFrame(wire.Subscribe, nil, "id", "receive", "destination", from, "ack", "client-individual",
-		"x-bridge", "cairn-receive-"+rand.Text())
-	prefetch := streamPrefetch
+		"x-bridge", core.ReceivePrefix+rand.Text())
+	prefetch := bulkPrefetch
 	if sub.Count > 0 {
 		prefetch = 1 // any more would be marked as redelivered
 	}
 	f.Headers = append(f.Headers, numberHeader("prefetch-count", prefetch))
-	if sub.Selector != "" {
-		f.Headers = append(f.Headers, header("selector", sub.Selector))
+	for name, value := range map[string]string{"selector": sub.Selector, core.StreamOffset: sub.Offset, core.StreamConsumer: sub.Reader} {
+		if value != "" {
+			f.Headers = append(f.Headers, header(name, value))
+		}
 	}
 	return f, err
 }
