@@ -246,6 +246,8 @@ type Bridge struct {
 	NonDurable bool `toml:"durable,not"`
 	// Synchronous finishes each batch before it fetches the next.
 	Synchronous bool `toml:"async,not"`
+	// Migration moves another broker's queue to its twin here, as `cairn migrate` does.
+	Migration bool `toml:"migration"`
 
 	BatchSize          int           `toml:"batch-size,positive"`
 	BatchInterval      time.Duration `toml:"batch-interval"`
@@ -274,6 +276,8 @@ type BridgeSource struct {
 	// TextAndBytesOnly vouches that an ActiveMQ holds no Map, Object or Stream
 	// message, so that one which arrives without a body is an empty one.
 	TextAndBytesOnly bool `toml:"text-and-bytes-only"`
+	// Poll fetches from an AMQP queue with basic.get, and so is never its consumer.
+	Poll bool `toml:"poll"`
 }
 
 // BridgeTarget is where a bridge takes messages to. URL, Vhost and Destination

@@ -172,6 +172,7 @@ func (b *bridgeTarget) commit(t *Tx) error {
 	}
 	err := b.check(t)
 	if err == nil {
+		t.keepMigratedQueue()
 		t.dropKnownRepeats()
 		err = t.alone().apply()
 	}
@@ -205,9 +206,8 @@ func (b *bridgeTarget) check(t *Tx) error {
 // may have taken. All other repeats are found as they are stored.
 func (t *Tx) dropKnownRepeats() {
 	c := t.session.client
-	bounded := func(q *queueHost) bool { return refusesWhenFull(q.settings()) }
 	t.sends = slices.DeleteFunc(t.sends, func(send txSend) bool {
-		if send.key == nil || !slices.ContainsFunc(send.queues, bounded) {
+		if send.key == nil || !slices.ContainsFunc(send.queues, c.needsRoom) {
 			return false
 		}
 		known, _ := c.broker.store.Knows(send.key.ID, 0) // an error has failed the store

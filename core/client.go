@@ -60,6 +60,7 @@ type Client struct {
 	// connectionID is set by TakeOver, and so is gone, which closes with the client.
 	connectionID string
 	gone         chan struct{}
+	migrates     bool // see Migrate
 	sending      bool // a Producer's send is under way, and its unit is to stay open
 	consumers    int
 	txBytes      atomic.Int64 // of its transactions, and its parts of XA branches

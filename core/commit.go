@@ -99,7 +99,7 @@ func (w *txWork) admit(atOnce bool) error {
 			if answer == refusedAsFull && atOnce && send.Due <= c.time() && q.reserve(send.Message, q.freeCredit()) {
 				answer = admittedWithRoom
 			}
-			if answer == refusedAsFull && q.settings().RejectOnDiscard {
+			if answer == refusedAsFull && (q.settings().RejectOnDiscard || c.migrates) {
 				unreserve(w.sends)
 				q.countDrop(queue.DropQueueFull, 1)
 				return errCommit(fault.Full, q.errFull())

@@ -18,6 +18,8 @@ const (
 	DocumentPolicy DocumentKind = 'p'
 	DocumentUser   DocumentKind = 'u'
 	DocumentVhost  DocumentKind = 'v'
+	// DocumentBookmark is where a bridge has got to in a stream.
+	DocumentBookmark DocumentKind = 'k'
 
 	documentID DocumentKind = 'i'
 )
@@ -43,6 +45,15 @@ func (b *Broker) SaveDocuments(kind DocumentKind, values map[string][]byte) erro
 		}
 	}
 	return b.store.Commit(batch)
+}
+
+// Document gives one document, or nil if there is none.
+func (b *Broker) Document(kind DocumentKind, name string) (document []byte, err error) {
+	_, err = b.store.Meta(documentKey(kind, name), func(value []byte) error {
+		document = bytes.Clone(value)
+		return nil
+	})
+	return document, err
 }
 
 // Documents gives all documents of a kind, by name.

@@ -39,7 +39,12 @@ func (s *Session) Publish(p *Publishing, tx *Tx) (routed bool, err error) {
 	if a.SourceID != "" && (tx == nil || s.bridge == nil) {
 		return false, fault.New(fault.WrongState, "the header '%s' works only in a transaction, after the verb bridge.open", message.BridgeMessageID)
 	}
-	queues, err := c.route(&a)
+	var queues []*queueHost
+	if c.migrates {
+		queues, err = c.routeMigrated(&a)
+	} else {
+		queues, err = c.route(&a)
+	}
 	if s.keepsOrigins && len(queues) > 0 {
 		err = c.restoreOrigin(&a)
 	}
@@ -166,7 +171,7 @@ const (
 
 // ask reserves room for a message where its queue needs that.
 func (c *Client) ask(q *queueHost, a *message.Accepted, mayWait bool) admission {
-	if !refusesWhenFull(q.settings()) {
+	if !c.needsRoom(q) {
 		return admitted
 	}
 	if q.reserve(a.Message, 0) {

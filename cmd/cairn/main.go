@@ -31,7 +31,7 @@ func rootCommand() *cobra.Command {
 	addGroup(root, "Run a broker:", serveCommand(), configCommand(), hashPasswordCommand())
 	addGroup(root, "Work with messages:", sendCommand(), receiveCommand(), browseCommand(), replayCommand(), purgeCommand())
 	addGroup(root, "Manage a running broker:", statusCommand(), queuesCommand(), bridgeCommand(), xaCommand(),
-		userCommand(), policyCommand(), definitionsCommand(), clusterCommand())
+		userCommand(), policyCommand(), definitionsCommand(), migrateCommand(), clusterCommand())
 	addGroup(root, "Look after the data:", backupCommand(), restoreCommand(), checkCommand())
 	root.AddCommand(perfCommand(), versionCommand())
 	return root

@@ -113,9 +113,8 @@ func message(body string, headers ...string) *wire.Frame {
 	return wire.NewFrame(wire.Message, []byte(body), headers...)
 }
 
-// amqpMock is a RabbitMQ whose queue has one message, or is a stream.
+// amqpMock is a RabbitMQ whose queue has one message.
 type amqpMock struct {
-	stream        bool
 	exchange, key string
 	properties    props.View
 }
@@ -173,13 +172,10 @@ func (m *amqpMock) answer(channel uint16, method amqpwire.Method) []byte {
 }
 
 func (m *amqpMock) consume(channel uint16, c *amqpwire.BasicConsume) []byte {
-	if _, atOffset := c.Arguments.Get("x-stream-offset"); atOffset && !m.stream {
+	if _, atOffset := c.Arguments.Get("x-stream-offset"); atOffset {
 		return amqpwire.AppendMethod(nil, channel, &amqpwire.ChannelClose{ReplyCode: amqpwire.PreconditionFailed})
 	}
 	out := amqpwire.AppendMethod(nil, channel, &amqpwire.BasicConsumeOk{ConsumerTag: c.ConsumerTag})
-	if m.stream {
-		return out
-	}
 	out = amqpwire.AppendMethod(out, channel, &amqpwire.BasicDeliver{ConsumerTag: c.ConsumerTag, DeliveryTag: 1, Exchange: m.exchange, RoutingKey: m.key})
 	return amqpwire.AppendContent(out, channel, m.properties.AppendTo(nil), []byte("body"), 1<<17)
 }

@@ -46,7 +46,7 @@ func TestRabbitMQ(t *testing.T) {
 		"topics are kept over STOMP":              func(n, rabbit node) { peerTopic(n, rabbit, "stomp", okay) },
 		"properties cross it in both directions":  rabbitProperties,
 		"its TTL queue's messages keep their key": deadLettersFindTheirWay,
-		"a stream is refused":                     rabbitStream,
+		"a stream is read from its start":         rabbitStream,
 		"headers do not shape its queue":          rabbitShaping,
 		"a deleted queue is made again":           rabbitDeletedQueue,
 		"keys are kept in both directions":        rabbitKeepKey,
@@ -163,12 +163,10 @@ func rabbitProperties(n, rabbit node) {
 }
 
 func rabbitStream(n, rabbit node) {
-	rabbit.declare("log", amqp.Table{"x-queue-type": "stream"})
-	for _, way := range []string{"amqp", "stomp"} {
-		for _, destination := range []string{"/queue/log", "/amq/queue/log"} {
-			n.put("b", rabbit.end(way, destination), n.end("local", "/queue/in"), okay)
-			wantFailure(n, "b", "is a stream")
-		}
+	streamIsReadOnce(n, rabbit)
+	for _, destination := range []string{"/queue/log", "/amq/queue/log"} {
+		n.put("b", rabbit.end("stomp", destination), n.end("local", "/queue/in"), okay)
+		wantFailure(n, "b", "is a stream")
 	}
 }
 

@@ -88,10 +88,8 @@ func TestActiveMQHasNoExchanges(t *testing.T) {
 	wantFailure(n, "b", "the name of a new queue")
 }
 
-func TestARabbitMQStreamIsRefused(t *testing.T) {
+func TestARabbitMQStreamIsRefusedOverSTOMP(t *testing.T) {
 	n := start(t, cairn.Config{})
-	n.put("amqp", (&amqpMock{stream: true}).end(t, "/queue/s"), n.end("local", "/queue/out"), okay)
-	wantFailure(n, "amqp", "is a stream")
 	n.put("stomp", (&stompMock{server: rabbitMQServer, stream: true}).start(t).end("/amq/queue/s"), n.end("local", "/queue/out"), okay)
 	wantFailure(n, "stomp", "is a stream")
 }

@@ -111,6 +111,9 @@ func (c *converter) appendHeader(name, value string) {
 // extendPath adds the source to the places where a message has been, unless it
 // is going round in a loop.
 func (c *converter) extendPath(path []byte, key string) error {
+	if c.spec.Migration {
+		return c.migratePath(path)
+	}
 	visited := func(token string) bool { return bytes.Contains(path, []byte(token)) }
 	added, target := c.from.token, c.to.token
 	if !c.spec.Source.Destination.IsQueue() {

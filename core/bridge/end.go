@@ -46,12 +46,18 @@ type Subscription struct {
 	UniqueIDs bool
 	// TextAndBytesOnly is the user's word that an ActiveMQ source holds no other kind of message.
 	TextAndBytesOnly bool
+	// Migration says that the messages go to the queue's twin in this broker.
+	Migration bool
+	// Poll asks for basic.get in place of a consumer.
+	Poll bool
 	// rebound says that the topic or selector is not the one that Name was first used with.
 	rebound bool
 	// AsStored says that the target takes every encoding. Any other needs Message.AsBlock.
 	AsStored bool
 	Window   int // how many messages may be unacked
 	Inbox    *Inbox
+	// Stream is for a source that finds its destination to be a stream.
+	Stream *StreamReader
 }
 
 // QueueName names a durable subscription's queue where the bridge cannot find
@@ -77,6 +83,8 @@ type Route struct {
 	ClientID string
 	KeepKey  bool // each message has a routing key of its own
 	QoS      QoS  // the level that was asked for
+	// migration is for a queue in this broker: see core.Client.Migrate.
+	migration bool
 }
 
 // OpenHeaders gives the headers of the verb bridge.open.
@@ -189,8 +197,8 @@ func HasStreams(product, version string) bool {
 	return product == "RabbitMQ" && (major == 0 || major > 3 || major == 3 && minor >= 9)
 }
 
-// NoStreams is the error of a source that is a RabbitMQ stream.
+// NoStreams is the error of a source that is a stream, and cannot be read as one.
 func NoStreams(queue string) error {
 	return failf("%q is a stream, where an ack removes nothing and a new consumer skips all earlier messages: "+
-		"bind a queue beside it, and bridge from that", queue)
+		"use an amqp:// URL, which reads it from its start", queue)
 }

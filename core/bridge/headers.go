@@ -59,13 +59,13 @@ func (c *converter) copyHeaders(v *props.View) (path []byte, death props.Value) 
 		case "x-death":
 			death = value
 		}
-		if newName == "" {
+		if newName == "" || c.keepsInMigration(name, value) {
 			c.headers = c.headers.AppendEntry(name, value)
 		} else {
 			c.appendRenamed(v, string(name), newName, value)
 		}
 	}
-	if v.Has(props.HasUserID) { // a broker takes only that of the user who publishes
+	if v.Has(props.HasUserID) && !c.spec.Migration { // a broker takes only that of the user who publishes
 		c.appendRenamed(v, "user-id", originalPrefix+"user-id", props.Text(v.UserID))
 		v.Flags &^= props.HasUserID
 	}

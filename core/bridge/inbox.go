@@ -3,6 +3,7 @@ package bridge
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 )
 
 // maxBatchBytes ends a batch early, so that large messages stay well within a
@@ -17,6 +18,7 @@ type Inbox struct {
 	bytes    int
 	filled   signal
 	drained  signal
+	unacked  atomic.Int64 // also those that batches have taken
 }
 
 // signal wakes one goroutine, and is remembered if that is not waiting.
@@ -37,6 +39,7 @@ func (m *Message) size() int { return len(m.Props) + len(m.Body) }
 
 // Put adds a delivery. It never waits.
 func (in *Inbox) Put(m Message) {
+	in.unacked.Add(1)
 	in.mu.Lock()
 	in.messages = append(in.messages, m)
 	in.bytes += m.size()

@@ -193,6 +193,9 @@ func (t *localTarget) open() (err error) {
 	if err := t.findQueue(t.route.Destination); err != nil {
 		return err
 	}
+	if t.route.migration {
+		t.client.Migrate()
+	}
 	if t.tx, err = t.session.Begin(); err != nil {
 		return err
 	}

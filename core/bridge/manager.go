@@ -195,6 +195,10 @@ func (m *Manager) checkFormat(spec Spec, old *entry) error {
 	switch {
 	case spec.Source.Address.Protocol == OpenWire || spec.Target.Address.Protocol == OpenWire:
 		return m.Broker.RequireFormat(persist.Format2, "a bridge with a tcp:// or ssl:// end")
+	case spec.Migration:
+		return m.Broker.RequireFormat(persist.Format2, "a migration")
+	case spec.Poll:
+		return m.Broker.RequireFormat(persist.Format2, "source.poll")
 	case spec.KeepKey:
 		return m.Broker.RequireFormat(persist.Format2, "target.keep-key")
 	case spec.TextAndBytesOnly:
@@ -215,7 +219,7 @@ func (m *Manager) Delete(name string) error {
 			return err
 		}
 		m.unsubscribe(e)
-		return nil
+		return m.deleteBookmarks(&e.spec)
 	})
 }
 
@@ -355,7 +359,7 @@ func (m *Manager) plan(spec Spec, r record) plan {
 		return m.Connectors[e.Address.Protocol]
 	}
 	return plan{
-		spec: spec, brokerID: m.Broker.ID(), from: connector(spec.Source), to: connector(spec.Target), store: m.Broker,
+		spec: spec, broker: m.Broker, brokerID: m.Broker.ID(), from: connector(spec.Source), to: connector(spec.Target), store: m.Broker,
 		rebound: r.FirstBinding != "" && r.FirstBinding != spec.remoteBinding(),
 	}
 }

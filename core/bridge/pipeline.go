@@ -37,6 +37,7 @@ type pipeline struct {
 	interval  <-chan time.Time // runs while a batch is filling
 	forgetDue <-chan time.Time
 	out       []core.Message
+	paused    bool     // the source has been asked for no more
 	ids       []string // of those in out
 }
 
@@ -142,7 +143,7 @@ func (p *pipeline) gather() (messages []Message, ok bool) {
 		case <-p.target.ctx.Done():
 		}
 	}
-	return nil, false
+	return p.gatherTheRest(size)
 }
 
 // makeBatch converts messages into p.out, up to one that cannot be forwarded,
@@ -259,6 +260,7 @@ func (p *pipeline) ack(messages []Message) bool {
 		messages[i].acked = true
 	}
 	p.ackedIDs.add(messages, notDurable)
+	p.source.inbox.unacked.Add(-int64(len(messages)))
 	return true
 }
 

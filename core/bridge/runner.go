@@ -26,6 +26,7 @@ var (
 // plan is a Spec with what the broker adds to it.
 type plan struct {
 	spec     Spec
+	broker   *core.Broker
 	brokerID string
 	from, to Connector
 	store    documentStore
@@ -38,7 +39,7 @@ func (p *plan) subscription() *Subscription {
 	sub := &Subscription{
 		End: s.Source, Bridge: s.Name + "." + Digest(p.brokerID, s.Name),
 		Selector: s.Selector, UniqueIDs: s.UniqueIDs, TextAndBytesOnly: s.TextAndBytesOnly, Window: s.window(), rebound: p.rebound,
-		AsStored: s.Target.Address.Protocol == Local || s.Target.Address.Protocol == OpenWire,
+		AsStored: s.Target.Address.Protocol == Local || s.Target.Address.Protocol == OpenWire, Migration: s.Migration, Poll: s.Poll,
 	}
 	if s.Durable && !s.Source.Destination.IsQueue() {
 		sub.Name = "bridge." + s.Name + "." + Digest(p.brokerID, s.Source.Destination.Exchange)
@@ -48,7 +49,7 @@ func (p *plan) subscription() *Subscription {
 
 func (p *plan) route() *Route {
 	s := &p.spec
-	return &Route{End: s.Target, Bridge: p.nameAtTarget(), ClientID: p.subscription().Bridge + ".target", KeepKey: s.KeepKey, QoS: s.QoS}
+	return &Route{End: s.Target, Bridge: p.nameAtTarget(), ClientID: p.subscription().Bridge + ".target", KeepKey: s.KeepKey, QoS: s.QoS, migration: s.Migration}
 }
 
 // nameAtTarget is the name under which the target keeps the ids. It includes this
@@ -150,7 +151,9 @@ func startRunner(p plan, log *slog.Logger, s *status, awaitTurn func(context.Con
 		defer time.AfterFunc(stopGrace, kill).Stop()
 		<-done
 	}
-	s.change(func(p *Progress) { p.State, p.QoS, p.Degraded, p.Warning, p.Error = Reconnecting, 0, "", "", "" })
+	s.change(func(p *Progress) {
+		p.State, p.QoS, p.Degraded, p.Warning, p.Error, p.NextOffset = Reconnecting, 0, "", "", "", nil
+	})
 	go func() {
 		defer close(done)
 		defer kill()
@@ -336,10 +339,12 @@ func (r *runner) openSource() error {
 	}
 	r.closeSource()
 	source, sub := &sourceEnd{ctx: NewConnContext(r.life), inbox: newInbox()}, r.subscription()
+	sub.Stream = r.newStreamReader()
 	if sub.Inbox = source.inbox; r.looped {
 		sub.Selector = excludeLooped(sub.Selector, r.sourcePlace.token)
 	}
 	source.inbox.putBack(r.ackedUnsent)
+	r.status.watch(source.inbox)
 	err := r.connect(source.ctx, func() (err error) {
 		source.Source, err = r.from.Source(source.ctx, sub)
 		return err
@@ -358,4 +363,5 @@ func (r *runner) closeSource() {
 	r.source.ctx.Cancel(errClosed)
 	r.ackedUnsent, r.source = r.source.inbox.alreadyAcked(), nil
 	r.ackedIDs.sourceLost()
+	r.status.watch(nil)
 }

@@ -22,18 +22,32 @@ type Progress struct {
 	Error     string
 	Forwarded uint64 // since the broker started
 	Failures  uint64 // so too
+	Unacked   int64  // what the source has delivered, and the bridge has yet to ack
+	// NextOffset is where it has got to in a stream, and nil until it has seen that the stream has such a place.
+	NextOffset *int64
 }
 
 // status is a Progress that a runner writes while others read it.
 type status struct {
-	mu  sync.Mutex
-	now Progress
+	mu    sync.Mutex
+	now   Progress
+	inbox *Inbox // of the source's connection, or nil
 }
 
 func (s *status) get() Progress {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.now
+	p := s.now
+	if s.inbox != nil {
+		p.Unacked = s.inbox.unacked.Load()
+	}
+	return p
+}
+
+func (s *status) watch(inbox *Inbox) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.inbox = inbox
 }
 
 func (s *status) change(edit func(*Progress)) {

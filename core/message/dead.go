@@ -23,17 +23,33 @@ func (m *Message) Dead(queue string, reason DeathReason, errorName string, now i
 	c, v := *m, m.View()
 	headers := death.Headers(&v.View, death.Event{
 		Reason: reason, Queue: queue, Exchange: m.Exchange, RoutingKeys: m.shownKeys(), Time: now / 1000, Error: errorName,
-		Trusted: m.FailedIn() != "", Bridged: m.bridged,
+		Trusted: m.FailedIn() != "" && !m.inherited, Bridged: m.bridged,
 	})
 	notes := c.annotate()
 	notes.added, notes.cleared = overlay(notes.added, nil, headers), notes.cleared|props.HasExpiration
 	notes.failedIn, notes.failedAs = queue, &address{m.Exchange, m.RoutingKey, notes.copies}
-	c.Expires, c.neverExpires = 0, false
+	c.Expires, c.neverExpires, c.inherited = 0, false, false
+	return &c
+}
+
+// WithInheritedDeath gives a message that another broker has dead-lettered, as it
+// would be had this one done so: its newest x-death entry says where it failed,
+// and with which address. Any other message is given as it is.
+func (m *Message) WithInheritedDeath() *Message {
+	headers := m.View().Headers
+	queue := death.LastQueue(headers)
+	exchange, keys := death.LastAddress(headers)
+	if queue == "" || len(keys) == 0 || max(len(queue), len(exchange), len(keys[0])) > MaxName {
+		return m
+	}
+	c := *m
+	notes := c.annotate()
+	c.inherited, notes.failedIn, notes.failedAs = true, queue, &address{exchange, keys[0], notes.copies}
 	return &c
 }
 
 // FailedIn is the queue that the broker last moved the message out of, or "". No
-// header can set it.
+// sender's header can set it, except in a migration.
 func (m *Message) FailedIn() string { return m.annotations().failedIn }
 
 // DeathCycle gives the queues that a dead letter must not enter, because it would

@@ -28,6 +28,7 @@ const (
 	headHasFailedAs
 	headHasMove
 	headTextImplied
+	headInherited
 )
 
 func flagIf(set bool, flag uint64) uint64 {
@@ -55,7 +56,7 @@ func (m *Message) AppendHead(b []byte) []byte {
 	flags := flagIf(m.Persistent, headPersistent) | flagIf(m.hasMode, headHasMode) | flagIf(m.HasPriority, headHasPriority) |
 		flagIf(m.Encoding == STOMP, headSTOMP) | flagIf(m.preserve, headPreserve) | flagIf(rare, headHasRare) |
 		flagIf(m.neverExpires, headNeverExpires) | flagIf(m.bridged, headBridged) | flagIf(!m.Encoding.IsBlock(), headHasFormat) |
-		flagIf(m.TextImplied, headTextImplied)
+		flagIf(m.TextImplied, headTextImplied) | flagIf(m.inherited, headInherited)
 	if m.notes != nil {
 		flags |= flagIf(notes.deliverAt != 0, headHasDeliverAt) | flagIf(notes.copies != "", headHasCopies) |
 			flagIf(notes.editsProperties(), headHasEdits) | flagIf(notes.failedAs != nil, headHasFailedAs) | flagIf(notes.move != 0, headHasMove)
@@ -100,7 +101,7 @@ func (m *Message) ParseHead(head []byte) error {
 	has := func(flag uint64) bool { return flags&flag != 0 }
 	m.Persistent, m.hasMode, m.HasPriority = has(headPersistent), has(headHasMode), has(headHasPriority)
 	m.preserve, m.neverExpires, m.bridged = has(headPreserve), has(headNeverExpires), has(headBridged)
-	m.TextImplied, m.assigned = has(headTextImplied), 0
+	m.TextImplied, m.inherited, m.assigned = has(headTextImplied), has(headInherited), 0
 	m.ID = ID{r.Fixed64(), r.Uint()}
 	m.Timestamp, m.Priority = int64(r.Uint()), uint8(r.Uint())
 	setText(&m.Exchange, r.Bytes())

@@ -65,6 +65,7 @@ type Message struct {
 	hasMode      bool // Persistent is the sender's word or a queue's, and no mere default
 	neverExpires bool // an Expires of 0 is the sender's word
 	bridged      bool // a bridge brought it, so its x-death may be another broker's
+	inherited    bool // FailedIn is a queue of the broker that it was migrated from
 }
 
 // JMSPriority is the priority from 0 to 9.

@@ -62,7 +62,7 @@ func bridgeRow(s *bridge.Status) api.Bridge {
 		Name: s.Spec.Name, State: string(s.State), QoS: s.QoS.String(), RequestedQoS: s.Spec.QoS.String(), Degraded: s.Degraded,
 		Forwarded: s.Forwarded, Error: s.Error, Source: end(s.Spec.Source), Target: end(s.Spec.Target),
 		Selector: s.Spec.Selector, Notes: s.Spec.Notes, Started: s.Spec.Started, Configured: s.Configured,
-		Warning: s.Warning, Subscription: s.Subscription, Backlog: s.Backlog,
+		Warning: s.Warning, Subscription: s.Subscription, Backlog: s.Backlog, Unacked: s.Unacked, NextOffset: s.NextOffset, Migration: s.Spec.Migration,
 	}
 	row.Target.KeepKey = s.Spec.KeepKey
 	return row

@@ -46,6 +46,10 @@ func (c *call) importDefinitions() error {
 	if err != nil {
 		return err
 	}
+	dryRun, err := c.flag("dry-run")
+	if err != nil {
+		return err
+	}
 	file, err := c.readDefinitions()
 	if err != nil {
 		return err
@@ -54,6 +58,12 @@ func (c *call) importDefinitions() error {
 	run := func(b *core.Broker, in *catalog.Catalog) (err error) {
 		report, err = c.importInto(b, in, file)
 		return err
+	}
+	if dryRun {
+		if err := c.opts.Catalog.Rehearse(run); err != nil {
+			return err
+		}
+		return c.answer(report)
 	}
 	if !force {
 		if err := c.opts.Catalog.Rehearse(run); err != nil {

@@ -107,6 +107,11 @@ func (d Destination) BindingKey() string {
 // ReplyAddress gives the reply-to value that leads to a queue.
 func ReplyAddress(queue string) string { return replyQueuePrefix + queue }
 
+// ExistingQueueDestination spells the destination of a queue that is never created.
+func ExistingQueueDestination(queue string) string {
+	return prefixes[ExistingQueue] + strings.NewReplacer("%", "%25", "/", "%2F", ",", "%2C").Replace(queue)
+}
+
 // RouteReply lets an AMQP client answer a request whose reply-to is a STOMP
 // destination. Such a client publishes to the default exchange with reply-to as
 // the key; unless a queue has that very name, p is pointed at the destination.

@@ -44,3 +44,18 @@ func received(d *wire.BasicDeliver, c content, fromCairn bool) corebridge.Messag
 	}
 	return m
 }
+
+// deductWait takes from a message's lifetime the time that it has waited in a
+// RabbitMQ, if that stamps its arrivals. By a stamp that is wrong or was copied from
+// an earlier message, this one might have expired already: it then keeps its whole lifetime.
+func deductWait(m *core.Message) {
+	var v props.View
+	if m.Expires == 0 || v.Parse(m.Props) != nil {
+		return
+	}
+	stamp, _ := v.Headers.Get("timestamp_in_ms")
+	arrived, stamped := stamp.Int()
+	if waited := m.Timestamp - arrived; stamped && waited > 0 && waited < m.Expires-m.Timestamp {
+		m.Expires -= waited
+	}
+}

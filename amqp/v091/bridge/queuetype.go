@@ -6,8 +6,6 @@ import (
 	"regexp"
 	"strconv"
 
-	"github.com/cairnmq/cairn/amqp/v091/wire"
-	corebridge "github.com/cairnmq/cairn/core/bridge"
 	"github.com/cairnmq/cairn/core/props"
 )
 
@@ -15,23 +13,6 @@ import (
 // it out by trying what only one type allows.
 
 var quorumArguments = props.Table(nil).With("x-queue-type", props.String("quorum"))
-
-// refuseStream starts a consumer at a stream offset, which any other queue
-// refuses before it delivers anything.
-func (c *connection) refuseStream(queue string) error {
-	if !corebridge.HasStreams(c.product, c.property("version")) {
-		return nil
-	}
-	err := c.try(&wire.BasicQos{PrefetchCount: 1},
-		&wire.BasicConsume{Queue: queue, Arguments: props.Table(nil).Append("x-stream-offset", props.String("next"))})
-	switch {
-	case err == nil:
-		return corebridge.NoStreams(queue)
-	case hasCode(err, wire.PreconditionFailed):
-		return nil
-	}
-	return err
-}
 
 // inequivalent matches RabbitMQ's answer to a declaration that lacks an argument.
 var inequivalent = regexp.MustCompile(`(?s)^PRECONDITION_FAILED - inequivalent arg '(x-[a-z-]+)' .* received none but current is the value '(.*)' of type '(\w+)'$`)

@@ -17,7 +17,7 @@ type content struct {
 }
 
 // handler takes what the broker sends unasked on the work channel: a delivery,
-// a return, a cancel or the channel's close. An error ends the connection.
+// a return, a cancel or the channel's close, and the answer to a get. An error ends the connection.
 type handler func(wire.Method, content) error
 
 // read runs until the connection ends.
@@ -48,7 +48,7 @@ func (c *connection) readMethod(handle handler) error {
 		return nil // the transaction-timeout covers a broker that takes nothing
 	case *wire.TxCommitOk:
 		return offer(c.commits, struct{}{})
-	case *wire.BasicDeliver, *wire.BasicReturn:
+	case *wire.BasicDeliver, *wire.BasicGetOk, *wire.BasicReturn:
 		message, err := c.readContent()
 		if err != nil {
 			return lost(err)
@@ -57,7 +57,7 @@ func (c *connection) readMethod(handle handler) error {
 			return nil // the close of its channel requeues it
 		}
 		return handle(method, message)
-	case *wire.BasicCancel, *wire.ChannelClose:
+	case *wire.BasicCancel, *wire.BasicGetEmpty, *wire.ChannelClose:
 		if f.Channel == workChannel {
 			return handle(method, content{})
 		}

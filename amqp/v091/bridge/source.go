@@ -17,6 +17,8 @@ type source struct {
 	sub    *corebridge.Subscription
 	queue  string
 	traits corebridge.Traits
+	stream *corebridge.StreamReader // nil for a queue
+	poller *poller                  // nil for a consumer
 
 	delivered atomic.Uint64 // the latest tag, which counts from 1
 	acked     uint64
@@ -29,6 +31,9 @@ func (Connector) Source(ctx corebridge.ConnContext, sub *corebridge.Subscription
 		return nil, err
 	}
 	s := &source{connection: c, sub: sub}
+	if sub.Poll {
+		s.poller = newPoller(sub.Window)
+	}
 	go c.read(s.handle)
 	if err := s.open(); err != nil {
 		ctx.Cancel(err)
@@ -61,8 +66,12 @@ func (s *source) open() error {
 	if err := s.prepareQueue(); err != nil {
 		return err
 	}
-	if err := s.refuseStream(s.queue); err != nil {
+	if isStream, err := s.isStream(s.queue); err != nil {
 		return err
+	} else if isStream && s.poller != nil {
+		return corebridge.Unsupported("%q is a stream, which cannot be polled: remove source.poll", s.queue)
+	} else if isStream {
+		s.stream = s.sub.Stream
 	}
 	if err := s.findTraits(); err != nil {
 		return err
@@ -118,7 +127,7 @@ func (s *source) selector() props.Table {
 func (s *source) findTraits() (err error) {
 	why := ""
 	switch {
-	case s.cairnID != "":
+	case s.cairnID != "", s.stream != nil:
 	case s.product != rabbitMQ:
 		why = fmt.Sprintf("the source is %s, which is not known to keep a message's identity and make its acks durable", s.product)
 	case !s.sub.UniqueIDs:
@@ -135,6 +144,10 @@ func (s *source) findTraits() (err error) {
 func (s *source) Traits() corebridge.Traits { return s.traits }
 
 func (s *source) Start() error {
+	if s.poller != nil {
+		go s.poller.run(s.connection, s.queue)
+		return nil
+	}
 	var args props.Table
 	if s.cairnID != "" {
 		if s.sub.Destination.IsQueue() {
@@ -142,14 +155,46 @@ func (s *source) Start() error {
 		}
 		args = args.Append(core.BridgeHeader, props.String(s.sub.Bridge)).Append("x-jms-headers", props.Bool(true))
 	}
-	return s.call(workChannel, &wire.BasicQos{PrefetchCount: uint16(s.sub.Window)}, &wire.BasicConsume{Queue: s.queue, Arguments: args})
+	if s.stream != nil {
+		return s.startInStream(args)
+	}
+	return s.call(workChannel, &wire.BasicQos{PrefetchCount: uint16(s.sub.Window)}, &wire.BasicConsume{Queue: s.queue, ConsumerTag: s.sub.Bridge, Arguments: args})
+}
+
+// Pause implements corebridge.Pauser. A quorum queue's last deliveries may follow
+// its answer to the cancel, so it waits for one more answer.
+func (s *source) Pause() error {
+	if s.poller != nil {
+		s.poller.stop()
+		return nil
+	}
+	for _, method := range []wire.Method{&wire.BasicCancel{ConsumerTag: s.sub.Bridge}, &wire.BasicQos{PrefetchCount: 1}} {
+		_, _ = s.socket.Write(wire.AppendMethod(nil, workChannel, method)) // the buffer is Ack's, and the reader reports a broken socket
+		select {
+		case <-s.replies:
+		case <-s.ctx.Done():
+			return s.ctx.Cause()
+		}
+	}
+	return nil
 }
 
 func (s *source) handle(method wire.Method, message content) error {
 	switch m := method.(type) {
 	case *wire.BasicDeliver:
-		s.delivered.Store(m.DeliveryTag)
-		s.sub.Inbox.Put(received(m, message, s.cairnID != ""))
+		if s.stream != nil {
+			return s.deliverFromStream(received(m, message, s.cairnID != ""))
+		}
+		s.deliver(m, message)
+	case *wire.BasicGetOk, *wire.BasicGetEmpty:
+		if s.poller == nil {
+			return lost(errors.New("the broker answered a get that was not asked for"))
+		}
+		got, found := m.(*wire.BasicGetOk)
+		if found {
+			s.deliver(&wire.BasicDeliver{DeliveryTag: got.DeliveryTag, Exchange: got.Exchange, RoutingKey: got.RoutingKey}, message)
+		}
+		return offer(s.poller.answers, found)
 	case *wire.BasicCancel:
 		return fmt.Errorf("the broker ended the consumer of %s, whose queue may have been deleted", s.sub.Destination.Text)
 	case *wire.ChannelClose:
@@ -158,19 +203,36 @@ func (s *source) handle(method wire.Method, message content) error {
 	return nil
 }
 
+func (s *source) deliver(d *wire.BasicDeliver, message content) {
+	s.delivered.Store(d.DeliveryTag)
+	m := received(d, message, s.cairnID != "" && s.poller == nil)
+	if s.sub.Migration && s.product == rabbitMQ {
+		deductWait(m.Message)
+	}
+	s.sub.Inbox.Put(m)
+}
+
 // Ack does not take RabbitMQ's commit-ok for a durable ack: it answers without
 // waiting for the queue's log. But a quorum queue gives the consumer its credit
 // back only once an ack is in that log, so each delivery beyond the window
 // proves one more ack durable.
 func (s *source) Ack(messages []corebridge.Message) (notDurable int, err error) {
 	if n := len(messages); n > 0 {
+		if s.stream != nil {
+			if err := s.stream.Advance(&messages[n-1]); err != nil {
+				return 0, err
+			}
+		}
 		s.acked = messages[n-1].Tag
 		s.buf = wire.AppendAck(s.buf, workChannel, s.acked, true)
+		if s.poller != nil {
+			defer s.poller.acked(n)
+		}
 	}
 	if err := s.startCommit(); err != nil {
 		return 0, err
 	}
-	if err := s.awaitCommit(); err != nil || s.cairnID != "" {
+	if err := s.awaitCommit(); err != nil || s.cairnID != "" || s.stream != nil {
 		return 0, err
 	}
 	window := uint64(s.sub.Window)

@@ -25,6 +25,12 @@ type Bridge struct {
 	Subscription string `json:"subscription,omitempty"`
 	// Backlog counts those messages, if the source is this broker.
 	Backlog *int64 `json:"backlog,omitempty"`
+	// Unacked counts the messages that the source has delivered, and it has yet to ack.
+	Unacked int64 `json:"unacked,omitempty"`
+	// NextOffset is where it has got to in a source that is a stream.
+	NextOffset *int64 `json:"next_offset,omitempty"`
+	// Migration says that it moves a queue to its twin, as those of `cairn migrate` do.
+	Migration bool `json:"migration,omitempty"`
 }
 
 // BridgeEnd is a bridge's source or target.

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"io"
 	"net/http"
 	"net/url"
@@ -123,8 +122,16 @@ func (b *Broker) refusal(response *http.Response) error {
 	case response.StatusCode == http.StatusNotFound:
 		return exit.NotFound.Errorf("%s", reason)
 	}
-	return errors.New(reason)
+	return &Refusal{response.StatusCode, reason}
 }
+
+// Refusal is an answer of the API whose status has no exit status of its own.
+type Refusal struct {
+	Status int
+	Reason string
+}
+
+func (r *Refusal) Error() string { return r.Reason }
 
 func (b *Broker) notTheAPI(response *http.Response) error {
 	return exit.Unreachable.Errorf("%s answered %s, and not as Cairn does: check that --url names the broker's HTTP port", b.base, response.Status)

@@ -123,6 +123,9 @@ func (o Options) tlsConfig() (*tls.Config, error) {
 // URL gives the broker's address without the login.
 func (b *Broker) URL() string { return b.base }
 
+// Login gives the user and password. Both are empty if a certificate logs in.
+func (b *Broker) Login() (user, password string) { return b.user, b.password }
+
 // unreachable explains a request that got no answer.
 func (b *Broker) unreachable(ctx context.Context, err error) error {
 	if errors.Is(ctx.Err(), context.Canceled) {

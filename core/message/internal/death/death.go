@@ -171,6 +171,15 @@ func Cycle(headers props.Table) (queues []string) {
 	return queues
 }
 
+// LastQueue gives the queue that a dead letter last died in, or "".
+func LastQueue(headers props.Table) string {
+	for item := range history(headers).Items() {
+		entry, _ := item.Table()
+		return field(entry, "queue")
+	}
+	return ""
+}
+
 // LastAddress gives the exchange and routing keys that a dead letter had
 // in the queue that it last died in.
 func LastAddress(headers props.Table) (exchange string, keys []string) {
