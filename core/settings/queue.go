@@ -42,7 +42,7 @@ type Queue struct {
 	MaxLength, MaxLengthBytes int64 // or None
 	// A Stream's retention is MaxAge and MaxLengthBytes.
 	Stream          bool
-	MaxAge          int64 // or None
+	MaxAge          int64 // 0 is none
 	Overflow        Overflow
 	RejectOnDiscard bool
 

@@ -76,7 +76,7 @@ func Resolve(name string, l Layers) Queue {
 	l.Policy = Merged(l.Policy, l.Operator.Without(deliveryLimit))
 	q := Queue{
 		MessageTTL: None, Expires: None, MaxLength: None, MaxLengthBytes: None, DefaultTTL: None, DefaultPriority: None,
-		Stream: DeclaresStream(l.Args), MaxAge: None, RejectOnDiscard: true, RedeliveryMultiplier: 1, DedupWindow: defaultDedupWindow,
+		Stream: DeclaresStream(l.Args), RejectOnDiscard: true, RedeliveryMultiplier: 1, DedupWindow: defaultDedupWindow,
 	}
 	for i := range vocabulary {
 		s := &vocabulary[i]

@@ -21,7 +21,7 @@ func (q *Queue) Table() props.Table {
 	unless(None, "x-message-ttl", q.MessageTTL)
 	unless(None, "x-max-length", q.MaxLength)
 	unless(None, "x-max-length-bytes", q.MaxLengthBytes)
-	unless(None, maxAge, q.MaxAge)
+	unless(0, maxAge, q.MaxAge)
 	add(q.Stream, queueType, props.String(stream))
 	add(!q.Stream, overflow, props.String(q.Overflow.String()))
 	add(!q.Stream, rejectOnDiscard, props.Bool(q.RejectOnDiscard))

@@ -34,7 +34,7 @@ func (s *Stream) cutAt() int64 {
 	case s.excess() > 0:
 		at = r.firstAt + cutInterval + 1
 	}
-	if age := s.settings.MaxAge; age != settings.None {
+	if age := s.settings.MaxAge; age > 0 {
 		at = min(at, r.firstAt+age+1)
 	}
 	return max(at, r.cutAt+cutInterval)
@@ -43,7 +43,7 @@ func (s *Stream) cutAt() int64 {
 // Cut gives the messages that retention is to remove now, if any. Trimmed must follow.
 func (s *Stream) Cut() (cut persist.Cut, due bool) {
 	cut = persist.Cut{From: s.first, To: s.end, Excess: s.excess(), SparedFrom: s.now - cutInterval}
-	if age := s.settings.MaxAge; age != settings.None {
+	if age := s.settings.MaxAge; age > 0 {
 		cut.ExpiredBefore = s.now - age
 	}
 	return cut, s.cutAt() <= s.now
