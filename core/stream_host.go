@@ -34,6 +34,12 @@ func (v *vhost) checkStream(def *queueDefinition) error {
 	return fault.New(fault.Invalid, "invalid property '%s' for %s: a stream is durable, and lasts until it is deleted", property, v.describe("queue", def.Name))
 }
 
+// IsStream says whether there is a stream of that name.
+func (c *Client) IsStream(name string) bool {
+	q := c.vhost.queue(name)
+	return q != nil && q.stream != nil
+}
+
 // refuseStream is for what would take messages out of a queue. It is in RabbitMQ's words.
 func (q *queueHost) refuseStream(action, remedy string) error {
 	if q.stream == nil {

@@ -61,7 +61,7 @@ func perfCommand() *cobra.Command {
 	f.StringVar(&o.config.ConsumeURL, "consume-url", "", "the broker for consumers, if it is not that of --url")
 	f.BoolVar(&o.json, "json", false, "print the result as JSON, and no progress")
 	defineLoadFlags(f, &o.load)
-	f.StringVar(&o.queueType, "queue-type", "", "the queues' x-queue-type, such as classic or quorum")
+	f.StringVar(&o.queueType, "queue-type", "", "the queues' x-queue-type, such as classic, quorum or stream")
 	f.StringArrayVar(&o.args, "arg", nil, "a queue argument, as `NAME=VALUE`; may be repeated")
 	f.StringArrayVar(&o.headers, "header", nil, "a message header, as `NAME=VALUE`, where "+perf.SequenceMark+" is unique to each message; may be repeated")
 	f.StringVar(&o.config.Selector, "selector", "", "the consumers' JMS selector, which must match every message")

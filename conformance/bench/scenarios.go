@@ -60,7 +60,7 @@ func scenarios() []scenario {
 		{"delayed", true, alone, delayed},
 		{"dedup", true, alone, dedup},
 		{"pages", true, alone, pages},
-	}, slices.Concat(protocolScenarios(), bridgeScenarios(), scaleScenarios(), clusterScenarios(), scalingScenarios(), targetScenarios())...)
+	}, slices.Concat(protocolScenarios(), bridgeScenarios(), scaleScenarios(), streamScenarios(), clusterScenarios(), scalingScenarios(), targetScenarios())...)
 }
 
 func namesOf(scenarios []scenario) (names []string) {

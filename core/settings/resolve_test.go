@@ -59,6 +59,9 @@ func TestEverySettingHasItsEffectFromEveryLayer(t *testing.T) {
 	}
 	var typed, text props.Table
 	for _, name := range Names() {
+		if !byName[name].suits(false) {
+			continue
+		}
 		v, err := FromText(name, texts[name])
 		if err != nil {
 			t.Fatal(err)

@@ -141,6 +141,8 @@ func (a *audit) read(key, value []byte) error {
 		return a.readChunk(q, key, value)
 	case len(key) == layout.ShelfKeyLen && layout.Kind(key) == layout.KindShelf:
 		return a.readShelved(q, key, value)
+	case len(key) > layout.KindLen && layout.Kind(key) == layout.KindReader:
+		return new(layout.Progress).Parse(value)
 	}
 	return nil
 }

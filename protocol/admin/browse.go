@@ -89,7 +89,7 @@ func (c *call) browse() error {
 		if err != nil {
 			return err
 		}
-		out := api.Messages{Messages: make([]api.Message, len(page)), Next: next}
+		out := api.Messages{Messages: make([]api.Message, len(page)), Next: next, Stream: client.IsStream(c.path("queue"))}
 		for i, b := range page {
 			out.Messages[i] = bodyStyle{truncate: truncate}.message(b)
 		}

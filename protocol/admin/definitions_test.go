@@ -23,12 +23,12 @@ func TestARabbitMQExportComesOverAndSaysWhatDidNot(t *testing.T) {
 	t.Parallel()
 	s := start(t, cairn.Config{})
 	report := fetch[api.Imported](s, "POST /api/definitions?force=true "+rabbitExport())
-	equal(t, fmt.Sprint(report.Imported), "map[bindings:3 exchanges:3 parameters:2 permissions:6 policies:3 queues:5 topic_permissions:1 users:5 vhosts:3]")
+	equal(t, fmt.Sprint(report.Imported), "map[bindings:4 exchanges:3 parameters:2 permissions:6 policies:4 queues:6 topic_permissions:1 users:5 vhosts:3]")
 	var skipped []string
 	for _, entry := range report.Skipped {
 		skipped = append(skipped, entry.Section+" "+entry.Name)
 	}
-	equal(t, strings.Join(skipped, ", "), "exchanges rnd, queues s, bindings orders -> s")
+	equal(t, strings.Join(skipped, ", "), "exchanges rnd")
 
 	s.as("ada", "sécret").run(`GET /api/queues/shop/eu?columns=policy,type => 200 {"policy":"qq","type":"quorum"}`)
 	s.with("X-Forwarded-For", "192.0.2.1").run(`GET /api/whoami => 401`)
@@ -71,7 +71,7 @@ func TestAnExportImportsAsItself(t *testing.T) {
 
 	second.run(`PUT /api/vhosts/copy => 201`)
 	copied := fetch[api.Imported](second, "POST /api/definitions/copy "+first.do("GET /api/definitions/shop").body)
-	equal(t, fmt.Sprint(copied.Imported, copied.Skipped), "map[bindings:3 exchanges:3 parameters:2 policies:3 queues:4] []")
+	equal(t, fmt.Sprint(copied.Imported, copied.Skipped), "map[bindings:4 exchanges:3 parameters:2 policies:4 queues:5] []")
 }
 
 func TestDefinitionsAreReadHoweverTheyWereSaved(t *testing.T) {

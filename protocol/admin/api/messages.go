@@ -80,6 +80,8 @@ type Content struct {
 type Messages struct {
 	Messages []Message `json:"messages"`
 	Next     string    `json:"next,omitempty"`
+	// Stream says that the ready ones are a stream's, and so cannot be moved or deleted.
+	Stream bool `json:"stream,omitempty"`
 }
 
 // Message is a message that is in a queue. Its headers are in Headers, and not

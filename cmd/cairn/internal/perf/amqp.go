@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/cairnmq/cairn/amqp/v091/wire"
@@ -167,6 +168,9 @@ func (l *amqpClient) subscribe(queue string) error {
 	consume := wire.BasicConsume{Queue: queue, ConsumerTag: strconv.Itoa(l.consumers), NoAck: prefetch == 0}
 	if l.config.Selector != "" {
 		consume.Arguments = consume.Arguments.Append("x-selector", props.String(l.config.Selector))
+	}
+	if slices.Contains(l.config.QueueArgs, Field{"x-queue-type", "stream"}) {
+		consume.Arguments = consume.Arguments.Append("x-stream-offset", props.String("first"))
 	}
 	return l.call(&consume, wire.IDBasicConsumeOk)
 }

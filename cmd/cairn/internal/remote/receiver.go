@@ -38,8 +38,8 @@ type Subscription struct {
 	Selector string
 	// Offset and Reader are for a stream.
 	Offset, Reader string
-	Count    int64         // 0 is no limit
-	Wait     time.Duration // for each message; 0 is no limit
+	Count          int64         // 0 is no limit
+	Wait           time.Duration // for each message; 0 is no limit
 }
 
 // Receive moves messages to sink until it has enough, none comes in time, or ctx

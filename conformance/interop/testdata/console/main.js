@@ -4,9 +4,10 @@ import { scenarios as markup } from "./markup.js";
 import { scenarios as operator } from "./operator.js";
 import { scenarios as origins } from "./origins.js";
 import { browser } from "./rig.js";
+import { scenarios as streams } from "./streams.js";
 
 try {
-  await run("playwright-core", { ...operator, ...jms, ...markup, ...origins });
+  await run("playwright-core", { ...operator, ...jms, ...streams, ...markup, ...origins });
 } finally {
   await browser.close();
 }

@@ -9,7 +9,7 @@ export const PATIENCE_MS = 60_000;
 /** The fields of a queue that diagnose reads. */
 export const DIAGNOSED_FIELDS =
   "messages_ready,messages_unacknowledged,messages_stuck,consumers," +
-  "oldest_message_age,is_error_queue,arguments,effective_policy_definition";
+  "oldest_message_age,type,is_error_queue,arguments,effective_policy_definition";
 
 /**
  * @typedef {object} Diagnosis
@@ -31,6 +31,7 @@ const isRetryQueue = (q) =>
  * @returns {Diagnosis | undefined}
  */
 export function diagnose(q) {
+  if (q.type === "stream") return undefined; // its messages are meant to stay
   const oldest = format.age(q.oldest_message_age);
   if (q.messages_stuck) {
     const headline = `cannot hand over ${format.count(q.messages_stuck, "failed message")}`;

@@ -39,7 +39,18 @@
 /** @typedef {{vhost: string, name: string}} Named */
 
 /**
+ * @typedef {object} StreamReader
+ * @property {string} name
+ * @property {number} next_offset
+ * @property {number} lag
+ * @property {number} unacked
+ * @property {number} consumers
+ */
+
+/**
  * @typedef {object} QueueFields
+ * @property {"classic" | "quorum" | "stream"} type
+ * @property {{first_offset: number, next_offset: number, readers: StreamReader[]}} [stream]
  * @property {boolean} durable
  * @property {boolean} auto_delete
  * @property {boolean} exclusive
@@ -88,7 +99,7 @@
  * @property {boolean} [truncated]
  */
 
-/** @typedef {{messages: Message[], next?: string}} Messages */
+/** @typedef {{messages: Message[], next?: string, stream?: boolean}} Messages */
 
 /** @typedef {Named & {type: string, durable: boolean, auto_delete: boolean, internal: boolean, arguments: Table}} Exchange */
 

@@ -97,8 +97,8 @@ export function messageBrowser(queue) {
         const page = await api.get(["queues", queue.vhost, queue.name, "messages"], { ...query, after });
         if (!element.isConnected) return;
         messages.push(...page.messages);
-        rows.append(...page.messages.map((m) => messageRow(queue, m, changed)));
-        showActions(messages);
+        rows.append(...page.messages.map((m) => messageRow(queue, m, changed, page.stream)));
+        if (!page.stream) showActions(messages);
         after = page.next;
       } while (after && messages.length - had < PAGE_SIZE);
 

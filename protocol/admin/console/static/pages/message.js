@@ -106,8 +106,10 @@ const fields = (title, entries) => entries.length > 0 && part(title, facts(entri
  * @param {Named} queue
  * @param {Message} m
  * @param {() => void} changed
+ * @param {boolean} inStream
  */
-function detail(queue, m, changed) {
+function detail(queue, m, changed, inStream) {
+  const movable = m.state === "ready" && !inStream;
   const choice = { queue, selector: only(m), samples: [m], changed };
   /** @type {Table} */
   const jms = {
@@ -123,9 +125,9 @@ function detail(queue, m, changed) {
       h("div", { class: "stack" },
         part(`Body, ${format.bytes(m.payload_bytes)}`, body(m)),
         h("div", { class: "actions" },
-          m.state === "ready" && button(m.failed_in ? "Replay this" : "Move this", () => confirmReplay(choice)),
+          movable && button(m.failed_in ? "Replay this" : "Move this", () => confirmReplay(choice)),
           button("Download body", () => attempt(() => download(queue, m))),
-          (m.state === "ready" || m.state === "delayed") && button("Delete this", () => confirmDelete(choice), "danger")),
+          (movable || m.state === "delayed") && button("Delete this", () => confirmDelete(choice), "danger")),
         fields("AMQP properties", Object.entries(m.properties))),
       h("div", { class: "stack" },
         fields("Headers", Object.entries(m.headers).filter(([name]) => !(m.failed_in && RETOLD.test(name)))),
@@ -136,11 +138,12 @@ function detail(queue, m, changed) {
  * @param {Named} queue
  * @param {Message} m
  * @param {() => void} changed called after the message is replayed or deleted
+ * @param {boolean} [inStream]
  */
-export function messageRow(queue, m, changed) {
+export function messageRow(queue, m, changed, inStream = false) {
   const preview = m.payload_encoding === "base64" ? "(binary)" : m.payload.slice(0, PREVIEW_CHARS);
   /** @type {HTMLDetailsElement} */
-  const row = h("details", { class: "message", ontoggle: () => row.children.length > 1 || row.append(detail(queue, m, changed)) },
+  const row = h("details", { class: "message", ontoggle: () => row.children.length > 1 || row.append(detail(queue, m, changed, inStream)) },
     h("summary", {},
       icon("chevron"),
       h("time", {}, format.time(m.accepted_at)),

@@ -12,6 +12,7 @@ import { depthTiles, trafficCharts } from "../ui/traffic.js";
 import { addBinding, bindingsCard } from "./bindings.js";
 import { messageBrowser } from "./browser.js";
 import { consumerTable } from "./consumers.js";
+import { readersCard } from "./readers.js";
 import { settingsCards } from "./settings.js";
 
 /** @import {Content} from "../lib/dom.js" */
@@ -37,6 +38,17 @@ async function deleteQueue({ vhost, name }) {
   });
 }
 
+/**
+ * @param {Queue} q
+ * @param {NonNullable<Queue["stream"]>} stream
+ * @returns {ReturnType<typeof depthTiles>}
+ */
+const streamTiles = (q, stream) => [
+  ["In the stream", format.number(q.messages_ready)],
+  ["First offset", format.number(stream.first_offset)],
+  ["Next offset", format.number(stream.next_offset)],
+];
+
 /** @param {Queue} q */
 function summary(q) {
   const diagnosis = diagnose(q);
@@ -45,7 +57,7 @@ function summary(q) {
     diagnosis && !obvious && notice(diagnosis.tone, h("b", {}, `This queue ${diagnosis.headline}. `), diagnosis.detail,
       q.messages_stuck > 0 && q.error_queue && [" Make room in ", queueLink(q.vhost, q.error_queue), "."]),
     tiles([
-      ...depthTiles(q),
+      ...(q.stream ? streamTiles(q, q.stream) : depthTiles(q)),
       ["Oldest", oldestAge(q) ?? "–"],
       ["Consumers", format.number(q.consumers)],
     ]),
@@ -83,10 +95,13 @@ export function queuePage(vhost, name) {
   const panels = {
     Messages: () => messageBrowser(queue),
     Consumers: () => live(async () => {
-      const { consumer_details: consumers = [] } = await load();
-      return card("", consumers.length
-        ? consumerTable(consumers, "connection")
-        : empty("connections", "No consumers", "Messages wait here until a client subscribes."));
+      const { consumer_details: consumers = [], stream } = await load();
+      return [
+        card("", consumers.length
+          ? consumerTable(consumers, "connection")
+          : empty("connections", "No consumers", "Messages wait here until a client subscribes.")),
+        stream && readersCard(queue, stream.readers),
+      ];
     }),
     Activity: () => live(async () => activity(await load(), traffic)),
     Bindings: () => live(async () =>

@@ -15,7 +15,7 @@ import { vhostColumn } from "../ui/table.js";
 function nameCell(q) {
   const diagnosis = diagnose(q);
   return h("span", { class: "chips" }, queueLink(q.vhost, q.name),
-    diagnosis ? badge(diagnosis.label, diagnosis.tone) : q.is_error_queue && badge("Error queue"));
+    diagnosis ? badge(diagnosis.label, diagnosis.tone) : q.is_error_queue && badge("Error queue"), q.type === "stream" && badge("Stream"));
 }
 
 /** @returns {(import("../ui/table.js").Column<Queue> | false)[]} */
