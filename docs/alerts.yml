@@ -24,8 +24,8 @@ groups:
           summary: At this rate the disk alarm comes within four hours.
 
       - alert: CairnQueueNotMoving
-        # Error queues are meant to hold old messages.
-        expr: cairn_queue_oldest_message_age_seconds > 900 unless cairn_queue_failed_messages
+        # Error queues and streams are meant to hold old messages.
+        expr: cairn_queue_oldest_message_age_seconds > 900 unless cairn_queue_failed_messages unless cairn_stream_next_offset
         for: 5m
         labels: {severity: page}
         annotations:
@@ -36,6 +36,7 @@ groups:
           cairn_queue_messages{state="ready"} > 0
           and ignoring (state) cairn_queue_consumers == 0
           unless ignoring (state) cairn_queue_failed_messages
+          unless ignoring (state) cairn_stream_next_offset
         for: 10m
         labels: {severity: warning}
         annotations:

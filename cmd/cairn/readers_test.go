@@ -15,11 +15,11 @@ func TestAStreamIsReadFromAnOffsetOrUnderAName(t *testing.T) {
 	}
 	b.run("receive", "events").has("one")
 	b.run("receive", "events", "--offset", "1").has("two")
-	b.run("readers", "events").has("No named readers")
+	b.run("readers", "events", "--json").has("[]")
 	b.run("receive", "events", "--reader", "me").has("one")
 	b.run("readers", "events").has("me 1 1 0 0")
 	b.run("receive", "events", "--reader", "me").has("two")
 	b.run("queues", "events").has("stream", "first 0, next 2")
 	b.run("readers", "events", "--forget", "me").has("forgot")
-	b.try("readers", "events", "--forget", "me").exits(exit.Failed, "no reader")
+	b.try("readers", "events", "--forget", "me").exits(exit.NotFound, "no reader")
 }

@@ -201,6 +201,9 @@ func collectQueue(out chan<- prometheus.Metric, q *core.QueueStats) {
 	for _, state := range states {
 		out <- prometheus.MustNewConstMetric(queueMessages, prometheus.GaugeValue, float64(state.count(q)), vhost, name, state.name)
 	}
+	if q.Stream != nil {
+		out <- prometheus.MustNewConstMetric(nextOffset, prometheus.GaugeValue, float64(q.Stream.Next), vhost, name)
+	}
 	for reason, n := range q.Dropped {
 		out <- prometheus.MustNewConstMetric(queueDropped, prometheus.CounterValue, float64(n), vhost, name, core.DropReason(reason).String())
 	}

@@ -38,6 +38,7 @@ func (c *call) deleteReader() error {
 }
 
 var (
+	nextOffset     = describe("stream_next_offset", "The offset that a stream's next message will have.", "vhost", "queue")
 	readerLag      = describe("stream_reader_lag", "Messages of a stream that a named reader has neither acked nor passed over.", "vhost", "queue", "reader")
 	readersOmitted = describe("stream_readers_omitted", "Named readers that have no series of their own, because of max-queue-metrics.")
 )

@@ -24,6 +24,7 @@ func TestAStreamShowsItsOffsetsAndEachNamedReadersLag(t *testing.T) {
 		GET /api/queues/%2F/s => 200 "stream":{"first_offset":0,"next_offset":1,"readers":[{"name":"a/b","next_offset":0,"lag":1,
 		GET /api/queues/%2F/s/messages => 200 "x-stream-offset":0
 		GET /metrics => 200 cairn_stream_reader_lag{queue="s",reader="a/b",vhost="/"} 1
+		GET /metrics => 200 cairn_stream_next_offset{queue="s",vhost="/"} 1
 		DELETE /api/queues/%2F/s/contents => 400 not supported by stream
 		POST /api/queues/%2F/s/get {"count": 1, "ackmode": "ack_requeue_false", "encoding": "auto"} => 400 not supported by stream
 		GET /api/queues/%2F/q/readers => 400 no stream
