@@ -10,6 +10,10 @@ tests:
       - {series: 'cairn_queue_consumers{vhost="/", queue="orders"}', values: 0x20}
       - {series: 'cairn_queue_consumers{vhost="/", queue="errors"}', values: 0x20}
       - {series: 'cairn_queue_failed_messages{vhost="/", queue="errors"}', values: 1x20}
+      - {series: 'cairn_queue_oldest_message_age_seconds{vhost="/", queue="events"}', values: 1000+60x20}
+      - {series: 'cairn_queue_messages{vhost="/", queue="events", state="ready"}', values: 1x20}
+      - {series: 'cairn_queue_consumers{vhost="/", queue="events"}', values: 0x20}
+      - {series: 'cairn_stream_next_offset{vhost="/", queue="events"}', values: 1x20}
     alert_rule_test:
       - alertname: CairnQueueNotMoving
         eval_time: 15m
