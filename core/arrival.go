@@ -44,8 +44,8 @@ func (u *unit) enqueue(q *queueHost, m *Message, now int64, how *placement) {
 	}
 	a := arrival{msg: m, at: now, put: -1, lane: queue.LaneFor(s, m), reserved: how.reserved, again: how.again}
 	durable := m.Persistent && q.stored || s.Stream
-	// Only the store has an index of deadlines, shelves and ids.
-	simple := m.Expires == 0 && how.shelf == persist.NoShelf && how.id == "" && how.key == nil && how.failures == 0
+	// Only the store has an index of deadlines, shelves, ids and last values.
+	simple := m.Expires == 0 && how.shelf == persist.NoShelf && how.id == "" && how.key == nil && how.failures == 0 && s.LastValueKey == ""
 	if cost := m.Size() + queue.MessageCost; !durable && simple && u.memoryOnly+cost <= q.roomInMemory.Load() {
 		u.memoryOnly += cost
 	} else {
@@ -109,6 +109,9 @@ func (q *queueHost) arrive(arrivals []arrival, puts []persist.Put) {
 			q.stream.Append(a.msg, &puts[a.put])
 		default:
 			q.state.Arrive(a.msg, a.lane, a.at, &puts[a.put])
+			for _, ref := range puts[a.put].Replaced {
+				q.state.Replace(ref)
+			}
 		}
 		if !a.again {
 			q.state.CountPublished(1)

@@ -190,7 +190,7 @@ func openStore(opts Options) (*Broker, []persist.Recovered, error) {
 	b.epoch = binary.BigEndian.Uint64(randomBytes(8))
 
 	b.replicated = opts.Leadership != nil
-	store, queues, err := persist.Open(persist.Options{Dir: opts.Dir, FS: opts.FS, Leadership: opts.Leadership, Log: b.log, Now: b.clock.Now})
+	store, queues, err := persist.Open(persist.Options{Dir: opts.Dir, FS: opts.FS, Leadership: opts.Leadership, Log: b.log, Now: b.clock.Now, LastValue: lastValueOfHead()})
 	if err != nil {
 		return nil, nil, err
 	}

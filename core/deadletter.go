@@ -161,9 +161,11 @@ func (u *unit) moveToQueue(v *vhost, name string, dead *Message, now int64) bool
 
 // admit enqueues one of the broker's own moves, unless the queue is full.
 func (u *unit) admit(q *queueHost, m *Message, now int64, how placement) bool {
-	how.reserved = refusesWhenFull(q.settings())
-	if how.reserved && !q.reserve(m, 0) {
-		return false
+	if refusesWhenFull(q.settings()) {
+		answer := u.values.admit(q, m, how.id == "", func() admission { return q.findRoom(m, false) })
+		if how.reserved = answer == admittedWithRoom; answer == refusedAsFull {
+			return false
+		}
 	}
 	u.enqueue(q, m, now, &how)
 	return true

@@ -114,7 +114,7 @@ func (b *Broker) configureQueue(q QueueDefinition) error {
 		v.configured = map[string]props.Table{}
 	}
 	v.configured[q.Name] = append(props.Table{}, q.Settings...)
-	return settings.ValidateConfigured(q.Name, v.name, q.Settings)
+	return cmp.Or(settings.ValidateConfigured(q.Name, v.name, q.Settings), b.checkLastValueFormat(q.Settings))
 }
 
 func (c *Client) defineExchange(spec ExchangeSpec) error {

@@ -174,15 +174,17 @@ func (c *Client) ask(q *queueHost, a *message.Accepted, mayWait bool) admission 
 	if !c.needsRoom(q) {
 		return admitted
 	}
-	if q.reserve(a.Message, 0) {
-		return admittedWithRoom
+	if answer := q.findRoom(a.Message, a.Due > c.time()); answer != refusedAsFull {
+		return answer
 	}
 	// Room that is taken by messages on their way to a waiting consumer is
 	// not lacking, and the original of a duplicate may be on its way too.
 	if mayWait && (q.mayGetRoom() || a.DedupID != "") {
 		c.work().ordered = true
-		if c.Wait() == nil && q.reserve(a.Message, 0) {
-			return admittedWithRoom
+		if c.Wait() == nil {
+			if answer := q.findRoom(a.Message, a.Due > c.time()); answer != refusedAsFull {
+				return answer
+			}
 		}
 	}
 	if a.DedupID != "" {

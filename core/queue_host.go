@@ -41,6 +41,7 @@ type queueHost struct {
 	state   *queue.Queue
 	stream  *stream.Stream // nil unless it is one, which never changes: see stream_host.go
 	shelves shelves
+	keying  keying
 	usage   queueUsage
 	timer   wakeup
 	// hasWork is the answer of the last advance, and working says that the worker runs.
@@ -98,12 +99,14 @@ func (q *queueHost) advance() {
 	if q.hasWork = false; q.deleted.Load() || !b.started.Load() || b.stopping.Load() {
 		return
 	}
+	q.updateKeying()
 	work := q.advanceState()
+	q.removeReplaced()
 	q.roomInMemory.Store(q.state.RoomInMemory())
 	if work.MemoryIsTight {
 		b.shedSoon(q.now)
 	}
-	q.hasWork = work.Now
+	q.hasWork = work.Now || q.keying.hasBacklog()
 	for _, at := range [...]int64{q.shelves.delayed.nextDue(), q.shelves.stuckDue(), q.unusedAt()} {
 		if at <= q.now {
 			q.hasWork = true

@@ -77,6 +77,7 @@ func (b *Broker) recoverQueue(found *persist.Recovered) error {
 			err = q.stream.Recover(b.store, found)
 		} else {
 			q.state.Recover(found)
+			q.keying.recover(&found.Keying)
 		}
 	})
 	return err

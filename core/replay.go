@@ -79,6 +79,9 @@ func (c *Client) replayOne(u *unit, m *Message, to string, full map[*queueHost]b
 	if target == nil {
 		return c.vhost.errNoQueue(name)
 	}
+	if err := c.checkReplaysNewKey(u, target, m); err != nil {
+		return err
+	}
 	how := placement{reserved: hasLengthLimit(target.settings())}
 	if full[target] || how.reserved && !target.reserve(m, 0) {
 		full[target] = true

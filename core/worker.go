@@ -38,7 +38,7 @@ func (q *queueHost) catchUp() {
 		lagging := false
 		q.updateLive(func() {
 			q.advance()
-			lagging = q.hasWork && (q.state.Lagging() || q.shelves.delayed.nextDue() <= q.now)
+			lagging = q.hasWork && (q.state.Lagging() || q.keying.hasBacklog() || q.shelves.delayed.nextDue() <= q.now)
 		})
 		if !lagging || q.broker.store.Err() != nil {
 			return
@@ -51,6 +51,7 @@ func (q *queueHost) catchUp() {
 func (q *queueHost) step() {
 	q.workMu.Lock()
 	defer q.workMu.Unlock()
+	q.keyBacklog()
 	for range readsPerStep {
 		if !q.read(q.state.NextRead) {
 			break

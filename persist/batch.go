@@ -69,6 +69,7 @@ type Put struct {
 	// Ref.Seq is the ShelfKey's Serial.
 	Duplicate bool
 	Ref       Ref
+	Replaced  []Ref // in a last-value queue; it may be among them itself
 
 	packOffset uint32
 	staged     *openPack // its body's, if that was written ahead

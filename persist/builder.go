@@ -28,6 +28,7 @@ type builder struct {
 	states  stateCache
 	packs   packer
 	ids     idState
+	holders holderCache
 	cleanup cleanup
 	overlay *overlay // nil unless the store is replicated
 }
@@ -42,6 +43,7 @@ func (w *builder) commit(g *group) (p pending, err error) {
 		sync = sync || sub.batch.Sync
 	}
 	w.sealChunks()
+	w.writeHolders()
 	w.writeStates()
 	w.writePacks()
 	w.writeCounts()
@@ -85,7 +87,7 @@ func (w *builder) write(p *pending, sync bool) (err error) {
 
 func (w *builder) apply(b *Batch) {
 	for i := range b.Puts {
-		w.put(&b.Puts[i])
+		w.put(b, &b.Puts[i])
 	}
 	for i := range b.markings {
 		w.mark(&b.markings[i])
@@ -104,7 +106,7 @@ func (w *builder) apply(b *Batch) {
 	}
 }
 
-func (w *builder) put(p *Put) {
+func (w *builder) put(b *Batch, p *Put) {
 	q := p.Queue
 	if q.dropped {
 		return
@@ -115,6 +117,7 @@ func (w *builder) put(p *Put) {
 		w.unsynced = w.unsynced || w.overlay != nil
 		return
 	}
+	b.syncIf(w.keyPut(p))
 	body := p.Message.Payload()
 	sp := p.space()
 	p.Ref = Ref{Size: uint32(len(body)), Lane: p.Lane, Durable: sp == durable}

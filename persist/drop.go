@@ -38,6 +38,7 @@ func (w *builder) drop(q *Queue) {
 	}
 	w.sealChunks()
 	q.dropped = true
+	w.endKeying(q)
 	if q.space == durable {
 		w.delete(layout.QueueKey(nil, layout.PrefixDefinition, q.id))
 		w.delete(layout.QueueKey(nil, layout.PrefixCounts, q.id))

@@ -28,7 +28,8 @@ func isReadBack(key []byte) bool {
 		return false
 	}
 	kind := layout.Kind(key)
-	return kind == layout.KindID || (kind == layout.KindChunk || kind == layout.KindPack) && key[len(key)-1] == layout.PartState
+	return kind == layout.KindID || kind == layout.KindHolder || kind == layout.KindHeld ||
+		(kind == layout.KindChunk || kind == layout.KindPack) && key[len(key)-1] == layout.PartState
 }
 
 func (o *overlay) note(key []byte, record overlaid) {

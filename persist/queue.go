@@ -20,6 +20,7 @@ type Queue struct {
 	shelved    [layout.Shelves]int64
 	packRefs   [spaces]int64 // messages whose bodies are in packs
 	timed      [spaces]int64 // chunks in the expiry index
+	keying     *keying       // nil unless it has last values
 	mayHaveIDs bool          // remembered ids outlast their messages
 	changed    bool          // this commit is to store its counts
 	journalled bool          // its latest counts are in the journal

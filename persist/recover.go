@@ -16,6 +16,7 @@ type Recovered struct {
 	Stuck      int64
 	LastSerial uint64 // no shelved message has a higher one
 	HasExpiry  bool   // its expiry index has entries
+	Keying     RecoveredKeying
 }
 
 // RecoveredLane holds Count messages of Bytes in all, with Floor <= Seq < Next.
@@ -24,10 +25,11 @@ type RecoveredLane = layout.LaneCounts
 
 func (s *Store) recover() ([]Recovered, error) {
 	w := &builder{
-		store:  s,
-		states: stateCache{byID: map[chunkID]*chunkState{}},
-		packs:  packer{open: map[packRoute]*openPack{}, refs: map[layout.PackID]int64{}},
-		ids:    idState{added: map[string]int64{}, forgetAt: [spaces]int64{transient: Never}},
+		store:   s,
+		holders: newHolderCache(),
+		states:  stateCache{byID: map[chunkID]*chunkState{}},
+		packs:   packer{open: map[packRoute]*openPack{}, refs: map[layout.PackID]int64{}},
+		ids:     idState{added: map[string]int64{}, forgetAt: [spaces]int64{transient: Never}},
 	}
 	s.builder = w
 	if s.backend.isReplicated() {
@@ -52,7 +54,11 @@ func (s *Store) recover() ([]Recovered, error) {
 	if err := w.recoverSweeps(); err != nil {
 		return nil, err
 	}
-	return queues, w.markOpen(stored, wanted)
+	orphans, err := w.recoverKeyings(queues)
+	if err != nil {
+		return nil, fmt.Errorf("last values: %w", err)
+	}
+	return queues, w.markOpen(stored, wanted, orphans)
 }
 
 func (w *builder) recoverQueues() ([]Recovered, error) {
@@ -97,12 +103,15 @@ func (w *builder) recoverLane(l *lane) RecoveredLane {
 	return l.counts()
 }
 
-// markOpen drops the last run's transient messages, and records that the
+// markOpen drops the last run's transient messages and the orphaned records, and records that the
 // store is in use, so that the next start knows whether this one crashed. It also raises a
 // single broker's format. A cluster's rises by an entry of its log, and so is never
 // below the wanted one.
-func (w *builder) markOpen(stored, wanted Format) error {
+func (w *builder) markOpen(stored, wanted Format, orphans [][]byte) error {
 	w.out = w.store.db.NewBatch()
+	for _, key := range orphans {
+		w.delete(key)
+	}
 	if w.header.HasTransient {
 		w.deletePrefix([]byte{transient.Prefix()})
 		w.cleanup.freed(transient, 0, reclaimBytes)

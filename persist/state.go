@@ -107,6 +107,9 @@ func (w *builder) remove(r *removal) {
 		w.releasePack(layout.PackID{Space: st.space, Serial: ref.Pack})
 	}
 	w.cleanup.freed(st.space, q.id, int64(ref.Size)+opWeight)
+	if q.keying != nil {
+		w.removeValue(q, ref)
+	}
 }
 
 func (w *builder) writeStates() {

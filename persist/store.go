@@ -50,6 +50,9 @@ type Options struct {
 	// Leadership, if set, makes the store the writer of a replicated one, in place of
 	// Dir and FS.
 	Leadership *Leadership
+	// LastValue reads a message's head for a queue that has a last-value header. One
+	// goroutine at a time calls it.
+	LastValue func(head []byte, header string) LastValue
 }
 
 func (o Options) folder() engine.Folder {
@@ -68,10 +71,11 @@ func IsDamage(err error) bool { return engine.IsDamage(err) }
 
 // Store is a data folder that serves.
 type Store struct {
-	db      *engine.DB // for reads; writes go through backend
-	backend backend
-	failure *engine.Failure
-	clock   func() int64
+	db        *engine.DB // for reads; writes go through backend
+	backend   backend
+	failure   *engine.Failure
+	clock     func() int64
+	lastValue func(head []byte, header string) LastValue
 
 	pipeline
 	builder *builder // belongs to the committer once it runs
@@ -115,7 +119,7 @@ func Open(opts Options) (*Store, []Recovered, error) {
 }
 
 func newStore(opts Options) (*Store, error) {
-	s := &Store{clock: opts.Now, activity: make(chan struct{}, 1)}
+	s := &Store{clock: opts.Now, lastValue: opts.LastValue, activity: make(chan struct{}, 1)}
 	if s.clock == nil {
 		s.clock = func() int64 { return time.Now().UnixMilli() }
 	}

@@ -44,6 +44,7 @@ func scalingScenarios() (all []scenario) {
 		{"nacks", 10_000, nacks},
 		{"gets", 10_000, gets},
 		{"browsers", 10_000, browsers},
+		{"last-values", 100_000, lastValues},
 		{"stomp-tx-acks", 3000, stompTransaction("1.2", "client")},
 		{"stomp-tx-acks-by-id", 3000, stompTransaction("1.1", "client-individual")},
 	} {

@@ -170,6 +170,12 @@ func (s *simulated) cutUnderLoad(alarmed bool) {
 	}
 	time.Sleep(10 * lastWords)
 	s.must(load.Stop())
+	s.cutPower()
+	s.work.Restarted()
+}
+
+// cutPower stops the nodes, and leaves each the image of its disk.
+func (s *simulated) cutPower() {
 	old := s.disks
 	for i, d := range old {
 		s.disks[i] = newDisk(d.image(s.random))
@@ -178,5 +184,4 @@ func (s *simulated) cutUnderLoad(alarmed bool) {
 		d.heal()
 	}
 	s.must(s.running.Close())
-	s.work.Restarted()
 }

@@ -24,6 +24,9 @@ func (q *Queue) Arrive(m *message.Message, laneNumber uint8, at int64, put *pers
 		l.end = put.Ref.Seq + 1
 		q.expiry.note(put.Expires)
 	}
+	if q.lastValues.header != "" {
+		q.meetMemoryOnly(e, m)
+	}
 	plain := &q.feeds.plain
 	awaited := l.ready == 0 && plain.listed > 0
 	cost := costOf(m)
@@ -59,6 +62,10 @@ func (q *Queue) admit(l *lane, e *Entry, room, roomInInbox bool) {
 
 // makeReady puts a taken or waiting entry back in its old place.
 func (q *Queue) makeReady(l *lane, e *Entry) {
+	if e.replaced {
+		q.dropReplaced(e)
+		return
+	}
 	e.state = Ready
 	q.countReady(l, e, +1)
 	q.markBack(e)

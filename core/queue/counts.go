@@ -16,12 +16,13 @@ const (
 	DropQueueDeleted
 	DropQueueFull
 	DropDuplicate
+	DropReplaced
 	DropReasons // how many there are
 )
 
 func (r DropReason) String() string {
 	return [DropReasons]string{
-		"expired", "maxlen", "rejected", "delivery_limit", "purged", "queue_deleted", "queue_full", "duplicate",
+		"expired", "maxlen", "rejected", "delivery_limit", "purged", "queue_deleted", "queue_full", "duplicate", "replaced",
 	}[r]
 }
 

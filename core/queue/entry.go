@@ -63,12 +63,13 @@ type Facts struct {
 // and only while they have taken it.
 type Entry struct {
 	Facts
-	rank    uint64
-	msg     *message.Message // nil while that is only in the store
-	windows int32            // how many hold it
-	state   State
-	seen    bool // a consumer may have seen it
-	fresh   bool // its lifetime is zero, and this is its one chance
+	rank     uint64
+	msg      *message.Message // nil while that is only in the store
+	windows  int32            // how many hold it
+	state    State
+	seen     bool // a consumer may have seen it
+	fresh    bool // its lifetime is zero, and this is its one chance
+	replaced bool // a newer message has its last-value key, so it is not to be ready again
 	// Whether its group counts it as out, and as holding the group back.
 	out, holding bool
 	written      bool // its removal from the store has completed

@@ -24,8 +24,10 @@ func (q *Queue) Reserve(size int64, delayed Amount, passing int64) bool {
 func (q *Queue) AddReserved(change Amount) { q.reserved = q.reserved.Plus(change) }
 
 // MayGetRoom says whether a full queue could have room once the messages on their
-// way to it have been offered to its consumers.
-func (q *Queue) MayGetRoom() bool { return q.reserved.Count > 0 && q.consumers.Len() > 0 }
+// way to it have been offered to its consumers, or have replaced each other.
+func (q *Queue) MayGetRoom() bool {
+	return q.reserved.Count > 0 && (q.consumers.Len() > 0 || q.settings.LastValueKey != "")
+}
 
 func (q *Queue) overLimit() bool {
 	return q.settings.Overflow == settings.DropHead && exceeds(q.settings, q.ready)

@@ -51,6 +51,8 @@ type Queue struct {
 	drops   []Drop
 	memory  memory
 
+	lastValues lastValues
+
 	subject message.Subject
 	offered Delivery
 }
@@ -87,6 +89,7 @@ func (q *Queue) SetNow(now int64) {
 func (q *Queue) SetSettings(s *settings.Queue) {
 	q.settings = s
 	q.chooseActive()
+	q.setLastValueHeader(s.LastValueKey)
 }
 
 // Hold adds to or takes from the reasons to deliver nothing: a purge, or a failed
@@ -139,6 +142,9 @@ func (q *Queue) tidy() (tight bool) {
 	for _, l := range q.lanes {
 		l.stored.sweep()
 		l.memoryOnly.sweep()
+	}
+	if q.lastValues.memoryOnly != nil {
+		q.forgetMemoryOnlyKeys()
 	}
 	return q.memory.report()
 }

@@ -11,7 +11,8 @@ const (
 	// A failed message waits out its delay in its place. Past shelveWaiting such
 	// messages, further ones wait where the owner stores delayed messages, its
 	// shelf, and come back at the end of the queue. Those of a group cannot, since
-	// they must keep their order, so at maxWaiting the queue stops delivering.
+	// they must keep their order, nor can last values, which would then replace newer
+	// ones. So at maxWaiting the queue stops delivering.
 	shelveWaiting = 16 << 10
 	maxWaiting    = 256 << 10
 )
@@ -118,7 +119,7 @@ func (q *Queue) Settle(e *Entry, outcome Outcome, errorName string, random func(
 	}
 	// The clock is cut to milliseconds, and the delay is a minimum.
 	mark := persist.Mark{Failures: e.Failures, Seen: true, NotBefore: q.now + delay + 1}
-	if q.waiting.Count+q.waiting.coming >= shelveWaiting && e.Group == 0 {
+	if q.waiting.Count+q.waiting.coming >= shelveWaiting && e.Group == 0 && q.settings.LastValueKey == "" && !e.replaced {
 		return Verdict{Action: ActShelve, Mark: mark}
 	}
 	q.markOut(e, true)
@@ -147,8 +148,11 @@ func (q *Queue) Return(e *Entry) {
 
 // Wait follows ActWait: the message is ready again at that time, in its old place.
 func (q *Queue) Wait(e *Entry, until int64) {
-	q.waiting.coming--
-	q.wait(e, until)
+	if q.waiting.coming--; e.replaced {
+		q.dropReplaced(e)
+	} else {
+		q.wait(e, until)
+	}
 }
 
 // wait holds a taken entry back until a time, or until it expires.

@@ -162,6 +162,14 @@ var shortText = kind{read: func(v props.Value) (value, error) {
 	return value{text: text}, nil
 }}
 
+var headerName = kind{read: func(v props.Value) (value, error) {
+	name, err := shortText.read(v)
+	if name.text = strings.TrimSpace(name.text); err == nil && name.text == "" {
+		err = errors.New("it is empty: name a header")
+	}
+	return name, err
+}}
+
 var anyValue = kind{read: func(v props.Value) (value, error) { return value{text: v.String()}, nil }}
 
 var boolean = kind{read: func(v props.Value) (value, error) {

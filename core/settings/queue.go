@@ -56,6 +56,7 @@ type Queue struct {
 	MaxPriority                                     uint8
 	JMSPriorities, SingleActive, Quorum, Transacted bool
 	GroupRebalance                                  bool
+	LastValueKey                                    string // a header's name; "" is none
 
 	MaxDeliveries        uint32 // the first included; 0 is no limit
 	RedeliveryDelay      int64

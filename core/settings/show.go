@@ -42,6 +42,7 @@ func (q *Queue) Table() props.Table {
 	add(stopOn != nil, "x-stop-on", props.Array(stopOn...))
 	add(q.ErrorQueue != "", errorQueue, props.String(q.ErrorQueue))
 	unless(0, consumerTimeout, q.ConsumerTimeout)
+	add(q.LastValueKey != "", LastValueKey, props.String(q.LastValueKey))
 	add(true, "x-dedup-window", props.Int64(q.DedupWindow))
 	unless(None, "x-default-ttl", q.DefaultTTL)
 	unless(None, "x-default-priority", int64(q.DefaultPriority))

@@ -23,6 +23,9 @@ const (
 	consumerTimeout    = "x-consumer-timeout"
 )
 
+// LastValueKey is the setting that makes a last-value queue.
+const LastValueKey = "x-last-value-key"
+
 type traits uint8
 
 const (
@@ -90,6 +93,7 @@ var vocabulary = []setting{
 	{errorQueue, errorQueueName, drops, func(q *Queue, v value) { q.ErrorQueue = v.text }},
 	{transacted, boolean, 0, func(q *Queue, v value) { q.Transacted = v.on }},
 	{rejectOnDiscard, boolean, 0, func(q *Queue, v value) { q.RejectOnDiscard = v.on }},
+	{LastValueKey, headerName, drops, func(q *Queue, v value) { q.LastValueKey = v.text }},
 	{"x-dedup-window", duration, alsoStreams, func(q *Queue, v value) { q.DedupWindow = v.n }},
 	{"x-default-priority", count(math.MaxUint8), 0, func(q *Queue, v value) { q.DefaultPriority = int16(v.n) }},
 	{"x-default-ttl", zeroIsUnlimited(duration), lowest | drops, func(q *Queue, v value) { q.DefaultTTL = v.or(None) }},

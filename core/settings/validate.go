@@ -8,12 +8,6 @@ import (
 	"github.com/cairnmq/cairn/core/props"
 )
 
-// unsupported lists the arguments that ask for what no queue here does. To accept
-// one would keep messages that its sender expects to be removed.
-var unsupported = []struct{ name, reason string }{
-	{"x-last-value-key", "Cairn has no last-value queues"},
-}
-
 // Validate checks the arguments of a declaration that creates a queue.
 // Arguments that are not settings pass.
 func Validate(queue, vhost string, args props.Table) error {
@@ -33,11 +27,6 @@ func Validate(queue, vhost string, args props.Table) error {
 		}
 		if err != nil {
 			return errInvalid(s.name, queue, vhost, err)
-		}
-	}
-	for _, u := range unsupported {
-		if _, ok := args.Get(u.name); ok {
-			return errInvalid(u.name, queue, vhost, errors.New(u.reason))
 		}
 	}
 	return nil

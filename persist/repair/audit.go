@@ -3,6 +3,7 @@ package repair
 import (
 	"bytes"
 	"fmt"
+	"hash/maphash"
 	"maps"
 	"slices"
 
@@ -30,6 +31,8 @@ type audit struct {
 	stateKey []byte // of state, until its chunk has come
 	pack     uint64 // the last one looked up
 	packSize uint64
+
+	lastValues lastValueAudit
 }
 
 // repairer is the database for a salvage, and noRepairs for a check.
@@ -47,10 +50,12 @@ type auditedQueue struct {
 	name             string
 	defined, dropped bool
 	stated, found    layout.Counts
+	unpaired         uint64 // a sum that is 0 if the two records of each last-value key agree
 }
 
 func newAudit(schema Schema) *audit {
-	return &audit{schema: schema, repairer: noRepairs{}, queues: map[uint64]*auditedQueue{}, packs: map[uint64]int64{}}
+	return &audit{schema: schema, repairer: noRepairs{}, queues: map[uint64]*auditedQueue{}, packs: map[uint64]int64{},
+		lastValues: lastValueAudit{seed: maphash.MakeSeed()}}
 }
 
 func (a *audit) queue(id uint64) *auditedQueue {
@@ -137,6 +142,8 @@ func (a *audit) read(key, value []byte) error {
 		q.dropped = true
 	case key[0] == layout.PrefixCounts:
 		return q.stated.Parse(value)
+	case isLastValueRecord(key):
+		return a.readLastValue(q, key, value)
 	case len(key) == layout.ChunkKeyLen && layout.Kind(key) == layout.KindChunk:
 		return a.readChunk(q, key, value)
 	case len(key) == layout.ShelfKeyLen && layout.Kind(key) == layout.KindShelf:
@@ -172,6 +179,9 @@ func (a *audit) finishQueue(id uint64, names map[string]bool) {
 		a.set(layout.QueueKey(nil, layout.PrefixDefinition, id), definition)
 	}
 	names[q.name] = true
+	if q.unpaired != 0 {
+		a.problem("the last-value keys of %s differ from its messages", q.name)
+	}
 	agree := stated.Shelved == found.Shelved && stated.PackRefs == found.PackRefs && stated.TimedChunks == found.TimedChunks
 	for _, l := range slices.Concat(stated.Lanes, found.Lanes) {
 		was, is := stated.Lane(l.Number), found.Lane(l.Number)

@@ -57,7 +57,7 @@ func TestAPolicyTakesTheKeysThatTuneRabbitMQ(t *testing.T) {
 	s.run(`
 		PUT /api/policies/%2F/p {"pattern": ".*", "definition": {"federation-upstream": "hq"}} => 400 federation-upstream
 		PUT /api/queues/%2F/n {"arguments": {"x-max-age": "1D"}} => 400 x-max-age
-		PUT /api/queues/%2F/n {"arguments": {"x-last-value-key": "k"}} => 400 x-last-value-key`)
+		PUT /api/queues/%2F/n {"arguments": {"x-last-value-key": ""}} => 400 x-last-value-key`)
 }
 
 func startWithPolicymaker(t *testing.T) site {

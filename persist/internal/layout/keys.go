@@ -13,6 +13,8 @@ import "encoding/binary"
 //	!unfinished                          a restore or a salvage is writing the store
 //	D queue                              the caller's definition of a queue
 //	G queue                              a dropped queue whose keys are still to be swept
+//	L queue                              the header of a queue's last values; since Format2
+//	L queue lane last index              a message that a newer one has replaced, until it is removed
 //	M key                                the caller's other records
 //	N queue                              a queue's floors and counts
 //	O commit                             the journal: newer floors and counts of several queues
@@ -21,9 +23,11 @@ import "encoding/binary"
 //	S queue c lane last 1                that chunk, by its last sequence
 //	S queue i id                         a remembered id: until when
 //	t queue k index lane hash last       the messages with that hash, up to that sequence
+//	S queue l key                        the message that holds a last-value key; since Format2
 //	d queue o last                       the summary of a stream's chunk; since Format2
 //	d queue r name                       the progress of a stream's named reader; since Format2
 //	S queue s shelf due serial           a shelved message
+//	S queue v lane last index            the key that this message holds
 //	S queue x due lane last              a chunk holds a message that expires by due
 //	S 0xFF… p serial 0                   how many messages refer to a pack
 //	S 0xFF… p serial 1                   that pack of shared or large bodies
@@ -46,6 +50,7 @@ const (
 	PrefixStore      = '!'
 	PrefixDefinition = 'D'
 	PrefixSweep      = 'G'
+	PrefixLastValue  = 'L'
 	PrefixMeta       = 'M'
 	PrefixCounts     = 'N'
 	PrefixJournal    = 'O'
@@ -57,11 +62,13 @@ const (
 	KindChunk   = 'c'
 	KindID      = 'i'
 	KindIndex   = 'k'
+	KindHolder  = 'l'
 	KindSummary = 'o'
 	KindReader  = 'r'
 	KindPack    = 'p'
 	KindShelf   = 's'
 	KindIDTime  = 't'
+	KindHeld    = 'v'
 	KindExpiry  = 'x'
 )
 
