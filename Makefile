@@ -8,7 +8,7 @@ RACE = $(shell [ "$$($(GO) env CGO_ENABLED)" = 1 ] && command -v $$($(GO) env CC
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 SHA256SUM = $(if $(shell command -v sha256sum),sha256sum,shasum -a 256)
 
-.PHONY: build dist run test lint interop differential bridges bench soak fuzz clean
+.PHONY: build dist run test lint interop differential bridges migration bench soak fuzz clean
 
 build:
 	CGO_ENABLED=0 $(GO) build -trimpath -o bin/cairn ./cmd/cairn
@@ -61,6 +61,10 @@ fuzz:
 
 bridges:
 	$(GO) test -tags peers -count=1 -timeout 0 -v ./conformance/bridge -messages 100000 -faults 30 $(ARGS)
+
+# Moves a real RabbitMQ to one Cairn and to a cluster, through kills.
+migration:
+	$(GO) test -tags peers -count=1 -timeout 0 -v ./conformance/migrate $(ARGS)
 
 bench:
 	$(GO) run ./conformance/bench $(ARGS)

@@ -17,7 +17,7 @@ func (c *Client) routeMigrated(a *message.Accepted) ([]*queueHost, error) {
 // needsRoom says whether the client's messages need a reservation to enter q.
 func (c *Client) needsRoom(q *queueHost) bool {
 	s := q.settings()
-	return refusesWhenFull(s) || c.migrates && hasLengthLimit(s)
+	return refusesWhenFull(s) || c.migrates && hasLengthLimit(s) && !s.Stream
 }
 
 // keepMigratedQueue counts a commit as a use of its queue, which could otherwise

@@ -185,6 +185,45 @@ func TestAMigrationPushesNothingOutOfAFullQueue(t *testing.T) {
 	wantNumbers(t, m.to, "recent", here+1, 14)
 }
 
+func TestAStreamIsMigratedOnce(t *testing.T) {
+	m := startMove(t)
+	stream := amqp.Table{"x-queue-type": "stream", "x-max-length-bytes": 1 << 20}
+	wantStream := func(first, last int) {
+		t.Helper()
+		m.migrate().exits(exit.OK)
+		ch := m.new.channel()
+		check(t, ch.Qos(1000, 0, false))
+		deliveries := must(ch.Consume("log", "", false, false, false, false, amqp.Table{"x-stream-offset": "first"}))
+		if held := m.new.queue("log").Messages; int(held) != last+1-first {
+			t.Fatalf("the stream has %d messages, and not %d to %d", held, first, last)
+		}
+		for n := first; n <= last; n++ {
+			if d := <-deliveries; string(d.Body) != strconv.Itoa(n) || d.Headers["x-original-stream-offset"] == nil {
+				t.Fatalf("in place of %d it has %q, with %v", n, d.Body, d.Headers)
+			}
+		}
+	}
+	m.declare("log", stream)
+	fill(t, m.old, "log", 1, 500)
+	wantStream(1, 500)
+	wantStream(1, 500)
+	fill(t, m.old, "log", 501, 510)
+	wantStream(1, 510)
+
+	must(m.to.QueueDelete("log", false, false, false))
+	wantStream(1, 510)
+
+	must(m.from.QueueDelete("log", false, false, false))
+	m.declare("log", stream)
+	fill(t, m.old, "log", 511, 1000)
+	m.migrate("--timeout", "200ms").exits(exit.Failed).has("NOT CARRIED") // it has nothing at the bookmark yet
+	fill(t, m.old, "log", 1001, 1030)
+	m.migrate().exits(exit.OK)
+	if held := m.new.queue("log").Messages; held != 1030 {
+		t.Errorf("it has %d messages of two streams", held)
+	}
+}
+
 func TestAMigrationFailsWhileAConsumerHoldsMessages(t *testing.T) {
 	m := startMove(t)
 	m.declare("orders", nil)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 
 	"github.com/cespare/xxhash/v2"
@@ -24,7 +25,8 @@ type bookmark struct {
 	// target may still have.
 	Reading string `json:"reading"`
 	// Last is the last message that was forwarded, if any was.
-	Last *streamPlace `json:"last,omitempty"`
+	Last      *streamPlace `json:"last,omitempty"`
+	Forwarded uint64       `json:"forwarded"`
 }
 
 // streamPlace is a message in a stream. Its checksum shows whether a stream of
@@ -42,9 +44,11 @@ type StreamReader struct {
 	key    string
 	status *status
 	log    *slog.Logger
+	twin   *End // the target of a migration
 
-	reading  string
-	expected *streamPlace // the message that the first delivery repeats; Admit owns it
+	reading   string
+	forwarded uint64       // Advance owns it
+	expected  *streamPlace // the message that the first delivery repeats; Admit owns it
 }
 
 func bookmarkPrefix(bridge string) string { return bridge + "\x00" }
@@ -52,7 +56,11 @@ func bookmarkPrefix(bridge string) string { return bridge + "\x00" }
 func (r *runner) newStreamReader() *StreamReader {
 	from := r.spec.Source
 	key := bookmarkPrefix(r.spec.Name) + Digest(from.Address.Vhost, from.Destination.Key)
-	return &StreamReader{broker: r.broker, key: key, status: r.status, log: r.log}
+	s := &StreamReader{broker: r.broker, key: key, status: r.status, log: r.log}
+	if r.spec.Migration {
+		s.twin = &r.spec.Target
+	}
+	return s
 }
 
 // Resume gives the offset to consume from, or -1 for the stream's first. That is the
@@ -65,16 +73,27 @@ func (s *StreamReader) Resume() (offset int64, err error) {
 	if err != nil {
 		return 0, err
 	}
-	mark := bookmark{Reading: rand.Text()}
-	if stored == nil {
-		err = s.save(mark)
-	} else {
-		err = json.Unmarshal(stored, &mark)
+	var mark bookmark
+	if stored != nil {
+		if err := json.Unmarshal(stored, &mark); err != nil {
+			return 0, err
+		}
 	}
-	if s.reading, s.expected = mark.Reading, mark.Last; mark.Last == nil {
+	if stored == nil || s.twinIsNew(mark.Forwarded) {
+		mark = bookmark{Reading: rand.Text()}
+		err = s.save(mark)
+	}
+	if s.reading, s.expected, s.forwarded = mark.Reading, mark.Last, mark.Forwarded; mark.Last == nil {
 		return -1, err
 	}
 	return mark.Last.Offset, err
+}
+
+// twinIsNew says whether a migration's target is a stream that has had fewer messages
+// than were forwarded to it. It has then been deleted since, and needs them all again.
+func (s *StreamReader) twinIsNew(forwarded uint64) bool {
+	return s.twin != nil && slices.ContainsFunc(s.broker.Queues(s.twin.Address.Vhost, s.twin.Destination.Key),
+		func(q core.QueueInfo) bool { return q.Stream != nil && q.Stream.Next < forwarded })
 }
 
 // Admit gives a delivery its identity. It is false for the one that has been
@@ -97,13 +116,14 @@ func (s *StreamReader) Admit(m *Message, offset int64) (forward bool, err error)
 	return true, nil
 }
 
-// Advance moves the bookmark past a message, durably.
-func (s *StreamReader) Advance(m *Message) error {
+// Advance moves the bookmark past one or more messages, durably.
+func (s *StreamReader) Advance(messages []Message) error {
 	var place streamPlace
-	if _, err := fmt.Sscanf(m.Receipt, placeFormat, &place.Offset, &place.Sum); err != nil {
+	if _, err := fmt.Sscanf(messages[len(messages)-1].Receipt, placeFormat, &place.Offset, &place.Sum); err != nil {
 		return err
 	}
-	if err := s.save(bookmark{s.reading, &place}); err != nil {
+	s.forwarded += uint64(len(messages))
+	if err := s.save(bookmark{s.reading, &place, s.forwarded}); err != nil {
 		return err
 	}
 	s.reached(place)

@@ -66,7 +66,7 @@ func (s *source) open() error {
 	if err := s.prepareQueue(); err != nil {
 		return err
 	}
-	if isStream, err := s.isStream(s.queue); err != nil {
+	if isStream, err := s.isStream(); err != nil {
 		return err
 	} else if isStream && s.poller != nil {
 		return corebridge.Unsupported("%q is a stream, which cannot be polled: remove source.poll", s.queue)
@@ -219,7 +219,7 @@ func (s *source) deliver(d *wire.BasicDeliver, message content) {
 func (s *source) Ack(messages []corebridge.Message) (notDurable int, err error) {
 	if n := len(messages); n > 0 {
 		if s.stream != nil {
-			if err := s.stream.Advance(&messages[n-1]); err != nil {
+			if err := s.stream.Advance(messages); err != nil {
 				return 0, err
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/cairnmq/cairn/amqp/v091/wire"
+	"github.com/cairnmq/cairn/core"
 	corebridge "github.com/cairnmq/cairn/core/bridge"
 	"github.com/cairnmq/cairn/core/props"
 )
@@ -14,13 +15,14 @@ const (
 )
 
 // isStream starts a consumer at a stream offset, which any other queue refuses
-// before it delivers anything.
-func (c *connection) isStream(queue string) (bool, error) {
-	if c.cairnID == "" && !corebridge.HasStreams(c.product, c.property("version")) {
+// before it delivers anything. A Cairn is asked only in a migration: for any other
+// bridge it keeps the place itself, and its streams are read as queues are.
+func (s *source) isStream() (bool, error) {
+	if !corebridge.HasStreams(s.product, s.property("version")) && (s.cairnID == "" || !s.sub.Migration) {
 		return false, nil
 	}
-	err := c.try(&wire.BasicQos{PrefetchCount: 1},
-		&wire.BasicConsume{Queue: queue, Arguments: props.Table(nil).Append(offsetHeader, props.String("next"))})
+	err := s.try(&wire.BasicQos{PrefetchCount: 1},
+		&wire.BasicConsume{Queue: s.queue, Arguments: props.Table(nil).Append(offsetHeader, props.String("next"))})
 	if hasCode(err, wire.PreconditionFailed) {
 		return false, nil
 	}
@@ -39,7 +41,7 @@ func (s *source) startInStream(args props.Table) error {
 		from = props.String("first")
 	}
 	return s.call(workChannel, &wire.BasicQos{PrefetchCount: uint16(s.sub.Window + 1)},
-		&wire.BasicConsume{Queue: s.queue, ConsumerTag: s.sub.Bridge, Arguments: args.Append(offsetHeader, from)})
+		&wire.BasicConsume{Queue: s.queue, ConsumerTag: s.sub.Bridge, Arguments: args.Without(core.BridgeHeader).Append(offsetHeader, from)})
 }
 
 // deliverFromStream renames the offset's header, which a stream at the target sets anew.

@@ -160,9 +160,16 @@ func (m *Migration) watch(ctx context.Context, q *Queue, t *track) error {
 		}
 		if idle > m.Patience+quietTime {
 			if t.trouble = b.Error; b.Error == "" {
-				t.trouble = fmt.Sprintf("its bridge got nothing for %v: stop its other consumers", m.Patience)
+				t.trouble = fmt.Sprintf("its bridge got nothing for %v: %s", m.Patience, remedyForSilence(q))
 			}
 			return nil
 		}
 	}
+}
+
+func remedyForSilence(q *Queue) string {
+	if q.Stream {
+		return "if it is not the stream that an earlier run copied, delete Cairn's"
+	}
+	return "stop its other consumers"
 }

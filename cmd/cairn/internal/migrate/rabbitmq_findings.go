@@ -60,5 +60,8 @@ func (r *rabbitMQ) queueFindings(q *Queue, l *listedQueue) (findings []Finding) 
 	if q.Stream {
 		add(false, "A stream is copied in order, with new offsets and arrival times. Each message has its old offset in the header x-original-stream-offset.")
 	}
+	if q.Stream && l.has("max-length-bytes") && !r.overview.isCairn() {
+		add(false, "Cairn keeps a stream within its max-length-bytes exactly, and RabbitMQ by whole segments: raise the limit to keep the oldest messages.")
+	}
 	return findings
 }

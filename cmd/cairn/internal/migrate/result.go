@@ -94,6 +94,8 @@ func whyNotCarried(q *Queue, t *track, twin *api.Queue, hasTwin bool) string {
 // difference explains counts that do not add up, for a queue that was carried.
 func (c *Counts) difference(q *Queue) string {
 	switch more := c.CairnNow - c.CairnBefore - c.OldBefore; {
+	case q.Stream && c.CairnNow < c.OldNow:
+		return "copied; fewer: removed by retention, or offsets that held no message"
 	case q.Stream:
 		return "copied: reading leaves a stream as it is"
 	case q.Unreachable != "" || more == 0:
