@@ -59,7 +59,7 @@ type Broker struct {
 	clock         Clock
 	queues        queue.Shared
 	streams       stream.Shared
-	bodies        bodyCache
+	bodies        *bodyCache
 	remarks       remarks
 	shedAt        atomic.Int64 // the earliest time for the next shedSoon
 	alarm         alarm
@@ -176,6 +176,7 @@ func openStore(opts Options) (*Broker, []persist.Recovered, error) {
 		limits:        opts.Limits.withDefaults(),
 		clock:         opts.Clock,
 		diskFreeLimit: opts.DiskFreeLimit,
+		bodies:        new(bodyCache),
 		vhosts:        map[string]*vhost{},
 		workers:       make(chan struct{}, maxWorkers),
 	}

@@ -81,6 +81,9 @@ const minCachedBody = 32 << 10
 
 // bodyCache lets the queues that share a stored body share it in memory too. It
 // keeps no body alive: it knows one for as long as some message has it.
+//
+// Each body's cleanup holds the cache, so the cache must not lie inside the Broker or
+// point to it: the broker holds the bodies, and none of them would ever be freed.
 type bodyCache struct {
 	mu    sync.Mutex
 	byRef map[persist.BodyRef]*cachedBody
