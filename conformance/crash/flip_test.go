@@ -139,7 +139,7 @@ func (s *site) salvage(damaged core.Folder) (outcome string) {
 	if s.must(err); len(again.Problems) > 0 {
 		s.Errorf("the salvaged folder has problems: %q", again.Problems)
 	}
-	s.server, err = startServer(core.Options{Dir: dir, FS: damaged.FS, Clock: &s.clock})
+	s.server, err = startServer(core.Options{Dir: dir, FS: damaged.FS, Clock: s.clock})
 	s.must(err)
 	if len(report.Problems) == 0 {
 		s.must(s.work.Audit())

@@ -148,12 +148,12 @@ type site struct {
 	work   *workload.Workload
 	disk   *disk
 	server *server // nil while there is none
-	clock  clock
-	ahead  int64 // the highest offset that the clock has had
+	clock  *clock  // apart, so that a failed store, which stays in memory, does not hold the site
+	ahead  int64   // the highest offset that the clock has had
 }
 
 func newSite(t trial) *site {
-	s := &site{trial: t, disk: newDisk(vfs.NewCrashableMem())}
+	s := &site{trial: t, disk: newDisk(vfs.NewCrashableMem()), clock: new(clock)}
 	s.work = workload.New(t.T, s, t.random)
 	t.Cleanup(func() { _ = s.stop() })
 	s.must(s.start())
@@ -166,7 +166,7 @@ func (s *site) Endpoint() client.Endpoint { return s.server.endpoint }
 func (s *site) Now() time.Time { return s.clock.time() }
 
 func (s *site) options() core.Options {
-	o := core.Options{Dir: dataDir, FS: s.disk.fs(), Clock: &s.clock, DiskFreeLimit: diskFreeLimit}
+	o := core.Options{Dir: dataDir, FS: s.disk.fs(), Clock: s.clock, DiskFreeLimit: diskFreeLimit}
 	if s.oneIn(3) {
 		o.MemoryBudget = []int64{1, 16 << 10}[s.random.IntN(2)]
 	}
