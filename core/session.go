@@ -155,11 +155,13 @@ func (s *Session) noteOverdue(d *delivery) {
 // withdraw takes a delivery from the client, which has not settled it. The caller
 // holds outbox.mu, and trims the list afterwards.
 func (s *Session) withdraw(u *unit, d *delivery, outcome Outcome, errorName string) {
-	if d.tx != nil {
+	undone := d.tx != nil
+	if undone {
 		d.tx.withdrawn = d.tag
 	}
 	s.withdrawn = max(s.withdrawn, d.tag)
 	u.settlements = append(u.settlements, s.unsettled.take(d, outcome, errorName))
+	u.settlements[len(u.settlements)-1].undone = undone
 }
 
 // Recover fails every unsettled delivery, except those that an open transaction

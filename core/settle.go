@@ -243,6 +243,7 @@ type settlement struct {
 	wasReceived     bool // before this outcome
 	neverSent       bool // the writer had not taken the delivery
 	inTx            bool // a commit has made it
+	undone          bool // a transaction had settled the delivery, and has lost it or rolled back
 	// prepared says that the outcome is not for now: a prepared transaction has
 	// taken the delivery over from the consumer.
 	prepared bool

@@ -9,6 +9,7 @@ import (
 	"github.com/cairnmq/cairn/core/stream"
 	"github.com/cairnmq/cairn/persist"
 	"github.com/cairnmq/cairn/persist/offsets"
+	"strings"
 )
 
 // A stream is declared, bound, written to and guarded as a queue is, and so has a
@@ -28,6 +29,8 @@ func (v *vhost) checkStream(def *queueDefinition) error {
 		property = "exclusive-owner"
 	case !def.Durable:
 		property = "non-durable"
+	case strings.HasPrefix(def.Name, temporaryPrefix):
+		property = "server-named"
 	default:
 		return v.broker.RequireFormat(persist.Format2, "cannot declare "+v.describe("stream", def.Name))
 	}

@@ -68,7 +68,7 @@ func (k *Consumer) addReader(spec stream.ReaderSpec, to *queue.ConsumerSpec) err
 // settleRead is the end of settle for a stream's delivery.
 func (q *queueHost) settleRead(u *unit, s *settlement) {
 	p, offset := s.consumer.position, s.entry.Ref.Seq
-	if p.Settle(offset, s.outcome, &u.batch) {
+	if p.Settle(offset, s.outcome, s.undone, &u.batch) {
 		// After the replies, so that a client reads that it has rolled back before the redelivery.
 		u.after = append(u.after, func() { q.updateLive(func() { p.Return(offset) }) })
 		return

@@ -347,6 +347,7 @@ func TestWhatAStreamCannotDoIsRefusedByName(t *testing.T) {
 	r.refused(declare(QueueSpec{Durable: true, AutoDelete: true}, "x-queue-type", "stream"), fault.Invalid, "auto-delete")
 	r.refused(declare(durable, "x-queue-type", "stream", "x-message-ttl", 1), fault.Invalid, "x-message-ttl")
 	r.refused(declare(durable, "x-queue-type", "stream", "x-max-age", "3600"), fault.Invalid, "with a unit")
+	r.refused(declare(durable, "x-queue-type", "stream", "x-max-age", 3600), fault.Invalid, "with a unit")
 	r.refused(declare(durable, "x-max-age", "1h"), fault.Invalid, "for streams")
 	s := r.client.NewSession()
 	_, err := s.Get("s", false, &inbox{})

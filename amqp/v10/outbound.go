@@ -49,7 +49,7 @@ func (s *session) newOutbound(a, answer *wire.Attach) (_ link, err error) {
 	if a.Source == nil {
 		answer.Source, err = l.lookUp(a)
 	} else {
-		answer.Source, err = l.open(*a.Source)
+		answer.Source, err = l.open(*a.Source, a.Properties)
 	}
 	if err != nil {
 		if l.newQueue != "" {

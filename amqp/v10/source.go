@@ -17,7 +17,7 @@ const capVolatileQueue = "rabbitmq:volatile-queue"
 var outcomes = []string{wire.Accepted.String(), wire.Rejected.String(), wire.Released.String(), wire.Modified.String()}
 
 // open subscribes to a source, and gives it as the broker has it.
-func (l *outbound) open(source wire.Source) (*wire.Source, error) {
+func (l *outbound) open(source wire.Source, linkProperties wire.Value) (*wire.Source, error) {
 	c, kind := l.session.c, address.KindOf(source.Capabilities)
 	if outcome, _, ok := outcomeOf(&source.DefaultOutcome); ok {
 		l.defaultOutcome, l.spec.LeavingFails = outcome, outcome == core.Failed
@@ -42,6 +42,12 @@ func (l *outbound) open(source wire.Source) (*wire.Source, error) {
 	f, err := filter.Read(source.Filter, l.out.dialect)
 	if err != nil {
 		return nil, err
+	}
+	l.spec.Stream = f.Stream
+	if name := linkProperties.Get(core.StreamConsumer); !name.IsNull() {
+		if err := filter.SetStreamOption(&l.spec.Stream, core.StreamConsumer, name); err != nil {
+			return nil, refuse(wire.InvalidField, "the link property %s is invalid: %v", core.StreamConsumer, err)
+		}
 	}
 	switch first := &a.To[0]; {
 	case slices.ContainsFunc(a.To, func(d jms.Destination) bool { return d.Exchange != first.Exchange }), first.Exchange == "" && len(a.To) > 1:

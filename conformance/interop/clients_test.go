@@ -18,6 +18,9 @@ func TestStompJS(t *testing.T)    { runClient(t, "node", "with_stompjs.js") }
 func TestProton(t *testing.T)     { runClient(t, python, "with_proton.py") }
 func TestRhea(t *testing.T)       { runClient(t, "node", "with_rhea.js") }
 
+func TestPikaOnStreams(t *testing.T)   { runClient(t, python, "streams_with_pika.py") }
+func TestProtonOnStreams(t *testing.T) { runClient(t, python, "streams_with_proton.py") }
+
 func TestRheaOverWebSocket(t *testing.T) {
 	if *useRabbitMQ {
 		t.Skip("RabbitMQ has no AMQP 1.0 over WebSocket")

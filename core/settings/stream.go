@@ -3,6 +3,7 @@ package settings
 import (
 	"errors"
 	"fmt"
+	"math"
 	"regexp"
 	"strconv"
 	"strings"
@@ -32,17 +33,29 @@ func ParseAge(text string) (ms int64, ok bool) {
 	return ms, ok && ms >= 0 && strings.Trim(text, "+0123456789") != ""
 }
 
-// age takes no text without a unit, since whoever meant seconds would lose messages.
+// age takes no number without a unit, since whoever meant seconds would lose messages.
 var age = kind{read: func(v props.Value) (value, error) {
-	ms, ok := v.Int()
-	if text, isText := textOf(v); isText {
-		ms, ok = ParseAge(text)
-	}
+	text, _ := textOf(v)
+	ms, ok := ParseAge(text)
 	if !ok || ms <= 0 || ms > 100*MaxDuration {
 		return value{}, fmt.Errorf("invalid_max_age: got %s: use a number with a unit (s, m, h, D, M, Y) such as 7D", describe(v))
 	}
 	return value{n: ms}, nil
 }}
+
+// RabbitMQ's bounds on the sizes that tune its streams.
+const (
+	maxSegmentSize = 3_000_000_000
+	minFilterSize  = 16
+)
+
+var filterSize = kind{read: func(v props.Value) (value, error) {
+	n, err := rabbitInteger(v)
+	if err == nil && (n < minFilterSize || n > math.MaxUint8) {
+		err = fmt.Errorf("got %d: use %d to %d", n, minFilterSize, math.MaxUint8)
+	}
+	return value{n: n}, err
+}, fromText: integerFromText}
 
 // DeclaresStream says whether a table has x-queue-type=stream.
 func DeclaresStream(t props.Table) bool {

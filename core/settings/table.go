@@ -68,8 +68,8 @@ var vocabulary = []setting{
 	{"x-max-length", rabbitCount(math.MaxInt64), rabbit | lowest | drops, func(q *Queue, v value) { q.MaxLength = v.n }},
 	{"x-max-length-bytes", rabbitCount(math.MaxInt64), rabbit | lowest | drops | alsoStreams, func(q *Queue, v value) { q.MaxLengthBytes = v.n }},
 	{maxAge, age, rabbit | lowest | drops | onlyStreams, func(q *Queue, v value) { q.MaxAge = v.n }},
-	{"x-stream-max-segment-size-bytes", rabbitCount(math.MaxInt64), rabbit | hint | onlyStreams, nil},
-	{"x-stream-filter-size-bytes", rabbitCount(math.MaxUint8), hint | onlyStreams, nil},
+	{"x-stream-max-segment-size-bytes", rabbitCount(maxSegmentSize), rabbit | hint | onlyStreams, nil},
+	{"x-stream-filter-size-bytes", filterSize, hint | onlyStreams, nil},
 	// RabbitMQ takes a maximum of 0 as 1.
 	{maxPriority, rabbitCount(math.MaxUint8), rabbit, func(q *Queue, v value) { q.MaxPriority = max(1, uint8(v.n)) }},
 	{overflow, oneOf("invalid_overflow", overflowNames...), rabbit, func(q *Queue, v value) { q.Overflow = Overflow(v.n) }},

@@ -94,10 +94,11 @@ func (p *Position) savePassed(batch *persist.Batch, below uint64) {
 }
 
 // Settle ends a delivery, and adds to batch what the store is to know of that. If the
-// message is to come again, the reader gets nothing more until Return.
-func (p *Position) Settle(offset uint64, outcome queue.Outcome, batch *persist.Batch) (returns bool) {
+// message is to come again, the reader gets nothing more until Return. Undone says that a
+// transaction has given it up, after which it comes again to any reader.
+func (p *Position) Settle(offset uint64, outcome queue.Outcome, undone bool, batch *persist.Batch) (returns bool) {
 	failed := outcome == queue.Failed || outcome == queue.FailedAmongMany
-	if outcome != queue.Unseen && (!p.redelivers || !failed && outcome != queue.Released) {
+	if outcome != queue.Unseen && (!p.redelivers && !undone || !failed && outcome != queue.Released) {
 		p.unsettled--
 		if delete(p.failures, offset); p.stored != nil {
 			p.savePassed(batch, offset)

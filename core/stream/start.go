@@ -55,7 +55,7 @@ func ParseStart(v props.Value) (Start, error) {
 	if seconds, err := strconv.ParseInt(strings.TrimPrefix(text, "timestamp="), 10, 64); err == nil {
 		return atSecond(seconds), nil
 	}
-	if age, ok := settings.ParseAge(text); ok {
+	if age, ok := settings.ParseAge(text); ok && age > 0 {
 		return Start{atAge, age}, nil
 	}
 	return Start{}, fmt.Errorf("got '%.40s': use first, last, next, an offset, a timestamp, or an age such as 2h", v.String())

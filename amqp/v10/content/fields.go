@@ -49,7 +49,7 @@ func (f *fields) headFor(to Dialect) *head {
 	f.read, f.dialect = true, to
 	if m := f.message; m.Encoding != message.AMQP10 {
 		f.head.properties = f.convertedProperties(to)
-	} else if m.Edited() {
+	} else if _, hidden := m.EditedHeaders(); len(hidden) > 0 || to == JMS && m.Edited() { // other edits, such as a stream's, are annotations
 		_ = f.head.parse(appendEdited(nil, m, m.Props, to, false)) // they were checked when it was accepted
 	} else {
 		_ = f.head.parse(m.Props) // likewise

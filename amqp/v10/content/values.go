@@ -28,6 +28,13 @@ func Table(m wire.Value) (props.Table, bool) {
 	return t, !c.lossy
 }
 
+// Value is Table for any value.
+func Value(v wire.Value) (props.Value, bool) {
+	c := newConverter(v)
+	converted := c.convert(v)
+	return converted, !c.lossy
+}
+
 // Annotations converts those that a receiver adds to a message. The names that do not begin
 // with "x-" are reserved by the specification.
 func Annotations(m wire.Value, maxNesting int) (props.Table, error) {

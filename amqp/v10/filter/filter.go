@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/cairnmq/cairn/amqp/v10/wire"
+	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/core/fault"
 	"github.com/cairnmq/cairn/core/selector"
 )
@@ -20,6 +21,7 @@ var Capabilities = []string{"AMQP_FILTEX_PROP_V1_0", "AMQP_FILTEX_SQL_V1_0"}
 type Set struct {
 	Selector string // all that select messages, joined by AND
 	NoLocal  bool
+	Stream   core.StreamOptions
 }
 
 // Read knows a filter by its descriptor, and its key is the client's to choose. Filters
@@ -35,7 +37,11 @@ func Read(filters wire.Value, d selector.Dialect) (s Set, err error) {
 		case kind == wire.DescSelectorFilter, kind == wire.DescSQLFilter, kind == wire.DescPropertiesFilter, kind == wire.DescApplicationPropertiesFilter:
 			text, err = selectorOf(kind, value, d)
 		default:
-			return s, fault.New(fault.NotImplemented, "the filter %.80q cannot be applied: it is %s", key.Text(), kind)
+			option, value := streamOptionOf(key, filter)
+			if option == "" {
+				return s, fault.New(fault.NotImplemented, "the filter %.80q cannot be applied: it is %s", key.Text(), kind)
+			}
+			err = SetStreamOption(&s.Stream, option, value)
 		}
 		if err != nil {
 			return s, fault.New(fault.InvalidSelector, "the filter %.80q cannot be applied: %v", key.Text(), err)

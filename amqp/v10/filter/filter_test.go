@@ -95,3 +95,21 @@ func FuzzPropertyFilter(f *testing.F) {
 		}
 	})
 }
+
+// FuzzRead checks that any set of filters is refused, or gives a selector that compiles.
+func FuzzRead(f *testing.F) {
+	f.Add([]byte(onProperty("subject", wire.String("&s:%"))))
+	f.Add([]byte(wire.Map(
+		wire.Symbol("a"), wire.Described(wire.DescSQLFilter, wire.String("a != 1")), wire.Symbol("b"), wire.Described(wire.DescSelectorFilter, wire.String("b")),
+		wire.Symbol("x-stream-offset"), wire.Timestamp(1), wire.Symbol("x-stream-filter"), wire.Strings("a"))))
+	f.Fuzz(func(t *testing.T, filters []byte) {
+		if wire.Value(filters).Validate(20) != nil {
+			return
+		}
+		if s, err := Read(filters, selector.RabbitMQ); err == nil {
+			if _, err := selector.Compile(s.Selector, selector.Limits{}); err != nil && !strings.Contains(err.Error(), "max-nesting") {
+				t.Fatalf("%s: %v", s.Selector, err)
+			}
+		}
+	})
+}

@@ -40,6 +40,8 @@ func (n Node) describeQueue(status int, name string) (response, error) {
 	q, kind := found[0], "classic"
 	if q.Settings.Quorum {
 		kind = "quorum"
+	} else if q.Settings.Stream {
+		kind = "stream"
 	}
 	return response{status, wire.Map(
 		wire.String("name"), wire.String(q.Name), wire.String("vhost"), wire.String(q.Vhost), wire.String("type"), wire.String(kind),
