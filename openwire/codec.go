@@ -49,20 +49,19 @@ func (codec) View(head []byte) (v message.View, err error) {
 		return v, err
 	}
 	const usualNumbers = 16
-	v.MessageID = make([]byte, 0, len(m.ID.Producer.Connection)+usualNumbers)
-	readView(&v, &m)
+	readView(&v, &m, m.ID.AppendJMS(make([]byte, 0, len(m.ID.Producer.Connection)+usualNumbers)))
 	return v, nil
 }
 
-// readView replaces v, and reuses the memory of its MessageID.
-func readView(v *message.View, m *wire.Message) {
-	*v = message.View{View: props.View{MessageID: v.MessageID[:0]}}
+// readView replaces v. It takes the text of m's id.
+func readView(v *message.View, m *wire.Message, id []byte) {
+	*v = message.View{}
 	v.Flags, v.Priority, v.DeliveryMode = props.HasPriority|props.HasDeliveryMode, m.Priority, message.ModeTransient
 	if m.Persistent {
 		v.DeliveryMode = message.ModePersistent
 	}
 	if v.SenderAssignsID = !m.ID.IsNull(); v.SenderAssignsID {
-		v.Flags, v.MessageID = v.Flags|props.HasMessageID, m.ID.AppendJMS(v.MessageID)
+		v.Flags, v.MessageID = v.Flags|props.HasMessageID, id
 	}
 	if m.Timestamp > 0 {
 		v.Flags, v.Timestamp = v.Flags|props.HasTimestamp, m.Timestamp/1000

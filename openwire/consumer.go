@@ -44,6 +44,7 @@ type source struct {
 	core        *core.Consumer
 	destination wire.Destination // the first, of several topics
 	isTopic     bool
+	forwarder   wire.Forwarder
 	// exhausted says that it had nothing for the last pull, or that its browse has ended.
 	exhausted atomic.Bool
 }
@@ -172,6 +173,7 @@ func errSubscriptionInUse(name string) error {
 
 func (c *connection) addSource(k *consumer, info *wire.ConsumerInfo, p place, spec core.ConsumerSpec) (err error) {
 	s := &source{owner: k, destination: p.onWire(), isTopic: p.isTopic()}
+	s.forwarder = wire.NewForwarder(k.id, s.destination)
 	spec.Name = fmt.Sprintf("%s:%d:%d", k.id.Connection, k.id.Session, k.id.Value)
 	spec.Prefetch, spec.GrantsCredit, spec.Priority = k.prefetch, true, int(int8(info.Priority))
 	spec.Browse, spec.BrowseUnsettled = info.Browser, true

@@ -41,6 +41,31 @@ func (o *output) write(command wire.Command) error {
 
 // Deliver implements core.Sink.
 func (s *source) Deliver(d *core.Delivery) error {
+	if o := s.owner.connection.out; s.mayForward(d) {
+		stored := d.Message
+		if buf, ok := s.forwarder.Append(o.conn.Space(), stored.Props, stored.Body, &wire.BrokerFields{
+			BrokerSequence: o.firstSequence + int64(d.Tag), Expiration: stored.Expires, BrokerIn: stored.Timestamp, BrokerOut: d.At,
+			Priority: stored.Priority, Persistent: stored.Persistent, FirstInGroup: d.FirstInGroup,
+		}); ok {
+			return o.conn.Filled(buf)
+		}
+	}
+	return s.encode(d)
+}
+
+// mayForward says whether encode would change only the wire.BrokerFields of a message that
+// was sent to s.destination.
+func (s *source) mayForward(d *core.Delivery) bool {
+	stored := d.Message
+	if stored.Encoding != message.OpenWire || d.Redelivered || d.Count != 1 || len(stored.Body) > inlineContent || stored.Move() != 0 {
+		return false
+	}
+	added, hidden := stored.EditedHeaders()
+	return len(added)+len(hidden) == 0 && (!s.isTopic || stored.RoutingKey == string(s.destination.Name))
+}
+
+// encode writes any delivery.
+func (s *source) encode(d *core.Delivery) error {
 	o, stored := s.owner.connection.out, d.Message
 	defer func() { o.dispatch = wire.MessageDispatch{} }() // an idle connection pins no message
 	m := &o.dispatch.Message

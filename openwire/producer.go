@@ -24,6 +24,8 @@ type producer struct {
 	windowed bool
 	repeats  *core.Producer // of a failover: client, from its first send
 
+	ids wire.IDFormatter
+
 	// Its last destination, and what that means.
 	last wire.Destination
 	to   []jms.Destination
@@ -119,7 +121,8 @@ func (c *connection) publish(p *producer, m *wire.Message, frame []byte, tx *cor
 		return err
 	}
 	c.publishing = core.Publishing{Encoding: message.OpenWire, Expires: max(m.Expiration, 0), SentAt: m.Timestamp, View: &c.view}
-	readView(&c.view, m)
+	readView(&c.view, m, p.ids.Append(c.view.MessageID[:0], &m.ID))
+	c.publishing.InertHeaders = len(c.view.Headers) == len(bodyLabels[m.Kind].headers)
 	c.publishing.Props, c.publishing.Body = m.Split(frame)
 	err := jms.Send(c.session, &c.publishing, p.to, tx)
 	c.publishing.Props, c.publishing.Body = nil, nil

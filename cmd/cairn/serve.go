@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -104,6 +105,8 @@ func serve(cmd *cobra.Command) error {
 			return err
 		}
 		defer func() { _ = stopProfiles() }() // the process is ending
+	} else {
+		runtime.MemProfileRate = 0 // nobody could read the samples
 	}
 	broker, err := cairn.StartContext(ctx, config)
 	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {

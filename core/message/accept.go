@@ -45,6 +45,9 @@ type Publishing struct {
 	// View, if not nil, is what the Codec would give, from an adapter that has it at hand.
 	// Only its Headers are kept.
 	View *View
+	// InertHeaders says that the adapter has made all of View's headers itself, and that
+	// none means anything to the broker. They are then not read.
+	InertHeaders bool
 
 	edited *Message // see Message.Republish
 }
@@ -120,7 +123,7 @@ func (a *Accepted) Accept(p *Publishing, id ID, now int64, from Sender, limits L
 			m.Expires = m.Timestamp + ttl
 		}
 	}
-	if len(v.Headers) == 0 {
+	if len(v.Headers) == 0 || p.InertHeaders {
 		return nil
 	}
 	if err := v.Headers.Validate(limits.MaxNesting); err != nil {

@@ -173,14 +173,20 @@ func (d *Decoder) Decode(frame []byte) (Command, error) {
 		return nil, &Error{"it is empty"}
 	}
 	var command Command
-	switch t := Type(frame[PrefixSize]); {
+	switch t, fields := Type(frame[PrefixSize]), frame[PrefixSize+1:]; {
 	case t.IsMessage():
+		if d.message = (Message{Kind: t}); isAll(d.message.cut(fields)) {
+			return &d.message, nil
+		}
 		d.message = Message{Kind: t}
 		command = &d.message
 	case t == TypeMessageAck:
 		d.ack = MessageAck{}
 		command = &d.ack
 	case t == TypeMessageDispatch:
+		if d.dispatch = (MessageDispatch{}); isAll(d.dispatch.cut(fields)) {
+			return &d.dispatch, nil
+		}
 		d.dispatch = MessageDispatch{}
 		command = &d.dispatch
 	case t == TypeResponse:
@@ -197,6 +203,9 @@ func (d *Decoder) Decode(frame []byte) (Command, error) {
 	d.codec.buf = nil
 	return command, err
 }
+
+// isAll says whether a cut has succeeded, and has left nothing.
+func isAll(rest []byte) bool { return rest != nil && len(rest) == 0 }
 
 // Append appends a command as a frame.
 func Append(dst []byte, command Command) []byte {

@@ -1,6 +1,9 @@
 package wire
 
-import "strconv"
+import (
+	"bytes"
+	"strconv"
+)
 
 // The zero value of each type here is null.
 
@@ -91,6 +94,28 @@ func (id *MessageID) AppendJMS(b []byte) []byte {
 		b = strconv.AppendInt(append(b, ':'), n, 10)
 	}
 	return b
+}
+
+// IDFormatter is AppendJMS for ids that mostly have one producer. The zero value is ready.
+type IDFormatter struct {
+	producer ProducerID
+	prefix   []byte // all but the sequence
+}
+
+// longestPrefix bounds what an IDFormatter keeps.
+const longestPrefix = 256
+
+// Append is id.AppendJMS.
+func (f *IDFormatter) Append(b []byte, id *MessageID) []byte {
+	p := &id.Producer
+	if id.Text != nil || len(p.Connection) == 0 || len(p.Connection) > longestPrefix {
+		return id.AppendJMS(b)
+	}
+	if p.Session != f.producer.Session || p.Value != f.producer.Value || !bytes.Equal(p.Connection, f.producer.Connection) {
+		f.producer = ProducerID{bytes.Clone(p.Connection), p.Session, p.Value}
+		f.prefix = bytes.TrimSuffix((&MessageID{Producer: *p}).AppendJMS(f.prefix[:0]), []byte("0"))
+	}
+	return strconv.AppendInt(append(b, f.prefix...), id.Sequence, 10)
 }
 
 // TransactionID names a transaction.

@@ -85,7 +85,7 @@ func (m *Message) afterContent(c *codec) {
 			return
 		}
 	case m.isUsual():
-		c.buf = m.appendTail(c.buf)
+		c.buf = appendTail(c.buf, m.Compressed, m.RedeliveryCounter, m.BrokerIn, m.BrokerOut, m.FirstInGroup)
 		return
 	}
 	c.command(&m.Data)

@@ -16,12 +16,26 @@ const (
 	tailSize     = 37        // all that follows the properties, if no object or text is among it
 )
 
+// noneThenID is no transaction and no original destination, then an id without a text.
+const noneThenID = "\x00\x00\x01" + string(rune(TypeMessageID)) + "\x00"
+
 // The functions that cut a field off b give a nil rest if it is not the usual one, or if b is nil.
 
 func cutText(b []byte) (text Text, rest []byte) {
 	if len(b) >= 3 && b[0] != 0 {
 		if end := 3 + int(be.Uint16(b[1:])); end <= len(b) {
 			return b[3:end:end], b[end:]
+		}
+	} else if len(b) > 0 && b[0] == 0 {
+		return nil, b[1:]
+	}
+	return nil, nil
+}
+
+func cutBytes(b []byte) (data, rest []byte) {
+	if len(b) >= 5 && b[0] != 0 {
+		if size := be.Uint32(b[1:]); uint64(size) <= uint64(len(b)-5) {
+			return b[5 : 5+size : 5+size], b[5+size:]
 		}
 	} else if len(b) > 0 && b[0] == 0 {
 		return nil, b[1:]
@@ -58,8 +72,6 @@ func (m *Message) cutBefore(b []byte) []byte {
 		return nil
 	}
 	m.CommandID, m.ResponseRequired = int32(be.Uint32(b)), b[4] != 0
-	// No transaction and no original destination, then an id without a text.
-	const noneThenID = "\x00\x00\x01" + string(rune(TypeMessageID)) + "\x00"
 	if b = m.Destination.cut(m.Producer.cut(b[5:])); len(b) < len(noneThenID) || string(b[:len(noneThenID)]) != noneThenID {
 		return nil
 	}
@@ -83,10 +95,43 @@ func (m *Message) cutBefore(b []byte) []byte {
 	return b
 }
 
+// cut reads a whole message.
+func (m *Message) cut(b []byte) []byte {
+	b = m.cutBefore(b)
+	m.contentFrom = len(b)
+	m.Content, b = cutBytes(b)
+	m.contentTo = len(b)
+	m.Properties, b = cutBytes(b)
+	return m.cutTail(b)
+}
+
+// cut reads a whole dispatch.
+func (d *MessageDispatch) cut(b []byte) []byte {
+	if len(b) < 7 || b[5] == 0 || Type(b[6]) != TypeConsumerID {
+		return nil
+	}
+	d.CommandID, d.ResponseRequired = int32(be.Uint32(b)), b[4] != 0
+	if d.Consumer.Connection, b = cutText(b[7:]); len(b) < twoLongs {
+		return nil
+	}
+	d.Consumer.Session, d.Consumer.Value = int64(be.Uint64(b)), int64(be.Uint64(b[8:]))
+	if b = d.Destination.cut(b[twoLongs:]); len(b) < 2 || b[0] == 0 || !Type(b[1]).IsMessage() {
+		return nil
+	}
+	d.Message.Kind = Type(b[1])
+	if b = d.Message.cut(b[2:]); len(b) < 4 {
+		return nil
+	}
+	d.RedeliveryCounter = int32(be.Uint32(b))
+	return b[4:]
+}
+
+// isUsualTail says whether the command, target consumer, path, user and cluster are null.
+func isUsualTail(b []byte) bool { return len(b) >= tailSize && b[0]|b[1]|b[7]|b[16]|b[19] == 0 }
+
 // cutTail reads the fields after the properties.
 func (m *Message) cutTail(b []byte) []byte {
-	// Its command, target consumer, path, user and cluster are null.
-	if len(b) < tailSize || b[0]|b[1]|b[7]|b[16]|b[19] != 0 || m.Kind == TypeBlobMessage {
+	if !isUsualTail(b) || m.Kind == TypeBlobMessage {
 		return nil
 	}
 	m.Compressed, m.RedeliveryCounter = b[2] != 0, int32(be.Uint32(b[3:]))
@@ -137,8 +182,8 @@ func (m *Message) appendBefore(b []byte) []byte {
 	return appendText(appendLong(m.ReplyTo.append(b), m.Timestamp), m.JMSType)
 }
 
-func (m *Message) appendTail(b []byte) []byte {
-	b = be.AppendUint32(appendFlag(append(b, 0, 0), m.Compressed), uint32(m.RedeliveryCounter))
+func appendTail(b []byte, compressed bool, redeliveries int32, brokerIn, brokerOut int64, firstInGroup bool) []byte {
+	b = be.AppendUint32(appendFlag(append(b, 0, 0), compressed), uint32(redeliveries))
 	b = append(b, make([]byte, 13)...) // path, arrival, user, two flags, cluster
-	return appendFlag(appendLong(appendLong(b, m.BrokerIn), m.BrokerOut), m.FirstInGroup)
+	return appendFlag(appendLong(appendLong(b, brokerIn), brokerOut), firstInGroup)
 }

@@ -44,6 +44,7 @@ func samples() []Command {
 		&RemoveInfo{Object: TypeProducerID, Connection: id, Session: 1, Value: 2}, &MessagePull{Consumer: consumer}, &ConsumerControl{Consumer: consumer},
 		&MessageAck{Consumer: consumer, Last: m.ID, Cause: Exception{Text("c"), nil}}, &TransactionInfo{Transaction: xid}, &ConnectionControl{},
 		&Response{Kind: TypeDataArrayResponse, Transactions: []TransactionID{xid}}, &MessageDispatch{Consumer: consumer, Message: m}, &m,
+		&MessageDispatch{Header{1, true}, consumer, queue, *usual, 15},
 	}
 }
 
@@ -73,6 +74,54 @@ func TestAMessagesHeadNeverChanges(t *testing.T) {
 	}
 }
 
+// checkForwarding holds a Forwarder's dispatch equal to an encoded one, and says whether it makes one.
+func checkForwarding(t *testing.T, m *Message, frame []byte) bool {
+	t.Helper()
+	set := BrokerFields{21, 22, 23, 24, 25, !m.Persistent, !m.FirstInGroup}
+	want := MessageDispatch{Consumer: ConsumerID{Text("ID:k"), 1, 2}, Destination: Destination{TypeQueue, Text("q")}, Message: *m}
+	w := &want.Message
+	w.Header, w.Transaction, w.Destination, w.RedeliveryCounter = Header{}, TransactionID{}, want.Destination, 0
+	w.ID.BrokerSequence, w.Expiration, w.BrokerIn, w.BrokerOut = set.BrokerSequence, set.Expiration, set.BrokerIn, set.BrokerOut
+	w.Priority, w.Persistent, w.FirstInGroup = set.Priority, set.Persistent, set.FirstInGroup
+
+	const earlier = "earlier"
+	f := NewForwarder(want.Consumer, want.Destination)
+	head, content := m.Split(frame)
+	buf, ok := f.Append([]byte(earlier), head, content, &set)
+	forwarded, kept := bytes.CutPrefix(buf, []byte(earlier))
+	if !kept || ok != (len(forwarded) > 0) {
+		t.Fatalf("the buffer has become %q", buf)
+	}
+	if !ok {
+		return false
+	}
+	got, err := new(Decoder).Decode(forwarded)
+	if err != nil || FrameSize(forwarded) != int64(len(forwarded)) || !bytes.Equal(Append(nil, got), Append(nil, &want)) {
+		t.Fatalf("%+v is forwarded as %+v: %v", m, got, err)
+	}
+	return true
+}
+
+func TestAUsualMessageIsForwarded(t *testing.T) {
+	frame := Append(nil, samples()[0])
+	if m, _ := new(Decoder).Decode(frame); !checkForwarding(t, m.(*Message), frame) {
+		t.Error("it is not")
+	}
+}
+
+func TestAnIDFormatterFollowsItsProducer(t *testing.T) {
+	var f IDFormatter
+	a, b := Text("ID:a"), Text("ID:b")
+	for _, id := range []MessageID{
+		{}, {nil, ProducerID{a, 1, 10}, 1, 0}, {nil, ProducerID{a, 1, 10}, 20, 0}, {nil, ProducerID{a, 1, 2}, 3, 0},
+		{nil, ProducerID{a, 2, 2}, 4, 0}, {nil, ProducerID{b, 2, 2}, 5, 0}, {Text("own"), ProducerID{b, 2, 2}, 6, 0},
+	} {
+		if got, want := f.Append(nil, &id), id.AppendJMS(nil); !bytes.Equal(got, want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
 // FuzzDecode checks that what is read is written so that it reads the same, also by way of
 // the store.
 func FuzzDecode(f *testing.F) {
@@ -88,10 +137,17 @@ func FuzzDecode(f *testing.F) {
 		if again, err := new(Decoder).Decode(written); err != nil || !bytes.Equal(Append(nil, again), written) {
 			t.Fatalf("%+v reads back as %+v: %v", command, again, err)
 		}
+		if d, ok := command.(*MessageDispatch); ok && d.Message.Data == nil {
+			byFields, in := new(MessageDispatch), codec{buf: frame[PrefixSize+1:], reads: true, byFields: true}
+			if byFields.fields(&in); in.finish() != nil || !reflect.DeepEqual(byFields, d) {
+				t.Fatalf("field by field, %+v reads as %+v", d, byFields)
+			}
+		}
 		m, ok := command.(*Message)
 		if !ok {
 			return
 		}
+		checkForwarding(t, m, frame)
 		byFields, in, out := &Message{Kind: m.Kind}, codec{buf: frame[PrefixSize+1:], reads: true, byFields: true}, codec{byFields: true}
 		byFields.fields(&in)
 		if m.fields(&out); in.finish() != nil || !reflect.DeepEqual(byFields, m) || !bytes.Equal(out.buf, written[PrefixSize+1:]) {
