@@ -81,6 +81,8 @@ type HTTPConfig struct {
 	MaxQueueMetrics int `toml:"max-queue-metrics,positive"`
 	// AllowedOrigins are the other sites whose pages may open /ws, or "*".
 	AllowedOrigins []string `toml:"allowed-origins"`
+	// Dialect is "default", or "rabbitmq" for RabbitMQ's statuses and error bodies.
+	Dialect string `toml:"dialect"`
 }
 
 // STOMPConfig configures STOMP, over TCP and WebSocket alike.

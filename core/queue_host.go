@@ -44,6 +44,7 @@ type queueHost struct {
 	keying  keying
 	usage   queueUsage
 	timer   wakeup
+	sampler sampler
 	// hasWork is the answer of the last advance, and working says that the worker runs.
 	hasWork, working bool
 }
@@ -72,6 +73,9 @@ func (q *queueHost) update(change func()) {
 	q.now = q.broker.clock.Now()
 	if q.state.SetNow(q.now); q.stream != nil {
 		q.stream.SetNow(q.now)
+	}
+	if q.sampler.isDue(q.now) {
+		q.takeSample()
 	}
 	change()
 	q.advance()

@@ -57,6 +57,7 @@ type QueueStats struct {
 
 	Flow
 	Dropped [DropReasons]uint64
+	Rates   Rates
 }
 
 type totals struct {
@@ -131,14 +132,20 @@ func (b *Broker) Stats() Stats {
 
 func (q *queueHost) stats() (stats QueueStats) {
 	q.locked(func() {
-		s := q.stateStats()
-		stats = QueueStats{
-			Vhost: q.vhost.name, Name: q.name,
-			Ready: s.Ready.Count, Unacked: s.Unacked, Delayed: q.shelves.delayed.Count + s.Waiting, Stuck: q.shelves.stuck.Count,
-			Consumers: s.Consumers, ReadyBytes: s.Ready.Bytes, Memory: s.Memory, Flow: s.Flow, Dropped: s.Dropped,
-		}
+		stats = q.counts()
+		stats.Rates = q.sampler.rates(sampleOf(&stats, q.broker.clock.Now()))
 	})
 	return stats
+}
+
+// counts needs mu.
+func (q *queueHost) counts() QueueStats {
+	s := q.stateStats()
+	return QueueStats{
+		Vhost: q.vhost.name, Name: q.name,
+		Ready: s.Ready.Count, Unacked: s.Unacked, Delayed: q.shelves.delayed.Count + s.Waiting, Stuck: q.shelves.stuck.Count,
+		Consumers: s.Consumers, ReadyBytes: s.Ready.Bytes, Memory: s.Memory, Flow: s.Flow, Dropped: s.Dropped,
+	}
 }
 
 // statsWithAge may read the store, once for each new head of a lane that is only

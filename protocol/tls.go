@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"sync/atomic"
+	"time"
 )
 
 // TLSFiles names the PEM files that a listener's TLS is made from.
@@ -55,6 +56,14 @@ type Certificates struct {
 
 // Set makes config the one that new connections get.
 func (c *Certificates) Set(config *tls.Config) { c.current.Store(config) }
+
+// Expiry is when the server's certificate expires, or zero if there is none.
+func (c *Certificates) Expiry() time.Time {
+	if config := c.current.Load(); config != nil && config.Certificates[0].Leaf != nil {
+		return config.Certificates[0].Leaf.NotAfter
+	}
+	return time.Time{}
+}
 
 // Config gives a listener's configuration, which follows Set.
 func (c *Certificates) Config() *tls.Config {

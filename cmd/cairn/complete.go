@@ -18,7 +18,7 @@ func namesIn(list string) cobra.CompletionFunc {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
 		request := remote.Get(list)
-		if list == "queues" || list == "policies" {
+		if list == "queues" || list == "exchanges" || list == "policies" {
 			request = remote.Get(list, cmp.Or(flagOrVariable(cmd, "vhost"), "/")).With("name", typed).With("columns", "name")
 		}
 		for _, name := range fetchNames(cmd, request) {

@@ -186,7 +186,7 @@ func TestNamesAreCompletedFromTheBroker(t *testing.T) {
 
 func TestAMistakeInTheCommandLineSaysWhereToLook(t *testing.T) {
 	for says, args := range map[string][]string{
-		`"queus" for "cairn" Did you mean this? queues`:  {"queus"},
+		`"queus" for "cairn" Did you mean this? queue queues`:  {"queus"},
 		"QUEUE is missing; see `cairn browse --help`":    {"browse"},
 		"SETTING=VALUE is missing":                       {"policy", "set", "p", ".*"},
 		"needs quotes":                                   {"send", "q", "two", "words"},

@@ -1,9 +1,7 @@
 package main
 
 import (
-	"encoding/json"
 	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -21,9 +19,23 @@ from then on. A policy from the configuration file can be changed only there.`,
 		policyListCommand, policySetCommand(), policyDeleteCommand())
 }
 
+// orOperator gives cmd the flag --operator.
+func orOperator(cmd *cobra.Command) *cobra.Command {
+	cmd.Flags().Bool("operator", false, "operator policies, whose limits no other policy or argument can loosen")
+	return cmd
+}
+
+// policyList names the API's list that the command is about.
+func policyList(c *call) string {
+	if operator, _ := c.cmd.Flags().GetBool("operator"); operator { // the flag exists
+		return "operator-policies"
+	}
+	return "policies"
+}
+
 func policyListCommand() *cobra.Command {
-	return inAnyVhost(apiCommand(&cobra.Command{Use: "list", Short: "List the policies"}, quickWork, func(c *call) error {
-		return list(c, remote.Get(c.scoped("policies")...), func(policies []api.Policy) error {
+	return inAnyVhost(apiCommand(orOperator(&cobra.Command{Use: "list", Short: "List the policies"}), quickWork, func(c *call) error {
+		return list(c, remote.Get(c.scoped(policyList(c))...), func(policies []api.Policy) error {
 			t := show.NewTable("VHOST", "NAME", "PATTERN", "APPLY TO", ">PRIORITY", "FROM", "AUTHOR", "DEFINITION")
 			vhost := vhostColumn(policies, func(p api.Policy) string { return p.Vhost })
 			for _, p := range policies {
@@ -47,44 +59,21 @@ spelled as in the configuration file, or given as one JSON object.`,
 	}
 	cmd.Flags().StringVar(&p.ApplyTo, "apply-to", "all", "the `kind` of thing that it is for: all, queues, classic_queues, quorum_queues, streams or exchanges")
 	cmd.Flags().IntVar(&p.Priority, "priority", 0, "of the policies that match, only the highest applies")
-	return inVhost(apiCommand(cmd, quickWork, func(c *call) (err error) {
+	return inVhost(apiCommand(orOperator(cmd), quickWork, func(c *call) (err error) {
 		p.Vhost, p.Name, p.Pattern = c.vhost(), c.args[0], c.args[1]
 		if p.Pattern == "" {
 			return exit.Usage.Errorf("PATTERN is empty: write '.*' for every name")
 		}
-		if p.Definition, err = parseDefinition(c.args[2:]); err != nil {
+		if p.Definition, err = parseSettings(c.args[2:], configfile.PolicyKeys()); err != nil {
 			return exit.Usage.Errorf("%w", err)
 		}
-		return c.change(withBody(remote.Put("policies", p.Vhost, p.Name), p), "set the policy %s", p.Name)
+		return c.change(withBody(remote.Put(policyList(c), p.Vhost, p.Name), p), "set the policy %s", p.Name)
 	}))
-}
-
-func parseDefinition(args []string) (api.Table, error) {
-	definition := api.Table{}
-	if len(args) == 1 && strings.HasPrefix(strings.TrimSpace(args[0]), "{") {
-		err := json.Unmarshal([]byte(args[0]), &definition)
-		return definition, configfile.Path("the definition").At(err)
-	}
-	for _, arg := range args {
-		key, text, err := cutPair(arg)
-		if err != nil {
-			return nil, err
-		}
-		value, err := configfile.Setting(key, text, configfile.PolicyKeys())
-		if err != nil {
-			return nil, err
-		}
-		definition[key] = value.AppendText(nil)
-		if raw, isText := value.Raw(); isText {
-			definition[key], _ = json.Marshal(string(raw)) // any string can be written
-		}
-	}
-	return definition, nil
 }
 
 func policyDeleteCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "delete NAME", Short: "Delete a policy", ValidArgsFunction: namesIn("policies")}
-	return inVhost(apiCommand(cmd, quickWork, func(c *call) error {
-		return c.change(remote.Delete("policies", c.vhost(), c.args[0]), "deleted the policy %s", c.args[0])
+	return inVhost(apiCommand(orOperator(cmd), quickWork, func(c *call) error {
+		return c.change(remote.Delete(policyList(c), c.vhost(), c.args[0]), "deleted the policy %s", c.args[0])
 	}))
 }

@@ -132,6 +132,9 @@ func describeQueue(c *call, q api.Queue) error {
 	}
 	addCounters(t, q.MessageStats)
 	t.Add("policy", q.Policy)
+	if q.OperatorPolicy != "" {
+		t.Add("operator policy", q.OperatorPolicy)
+	}
 	t.Add("settings", pairsText(q.Settings))
 	t.Add("consumers", show.Number(q.Consumers))
 	if err := t.Write(c.out); err != nil || len(q.ConsumerDetails) == 0 {

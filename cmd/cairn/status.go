@@ -45,7 +45,7 @@ func describeBroker(c *call, o api.Overview) error {
 	t.Add("ports", strings.Join(ports, ", "))
 	t.Add("clients", show.Count(o.ObjectTotals.Connections, "connection")+", "+show.Count(o.ObjectTotals.Consumers, "consumer"))
 	t.Add("queues", show.Number(o.ObjectTotals.Queues))
-	t.Add("messages", depthText(o.QueueTotals))
+	t.Add("messages", depthText(o.QueueTotals.Depth))
 	addCounters(t, o.MessageStats)
 	for _, add := range []func(*call, *show.Table) error{addResources, addBridges, addPrepared} {
 		if err := add(c, t); err != nil && exit.Of(err) != exit.Refused { // a user sees what its tags allow

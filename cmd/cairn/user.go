@@ -10,6 +10,7 @@ import (
 	"github.com/cairnmq/cairn/cmd/cairn/internal/exit"
 	"github.com/cairnmq/cairn/cmd/cairn/internal/remote"
 	"github.com/cairnmq/cairn/cmd/cairn/internal/show"
+	"github.com/cairnmq/cairn/core/quota"
 	"github.com/cairnmq/cairn/protocol/admin/api"
 )
 
@@ -17,7 +18,7 @@ func userCommand() *cobra.Command {
 	return listCommand("user", "Manage users and their permissions",
 		`Manage users and their permissions. A user from the configuration file can be
 changed only there. A password is asked for, or read from standard input.`,
-		userListCommand, userAddCommand(), userPasswordCommand(), userTagsCommand(), userDeleteCommand(),
+		userListCommand, userAddCommand(), userPasswordCommand(), userTagsCommand(), userDeleteCommand(), limitsCommand("user", quota.OfUsers),
 		userPermissionsCommand(), userGrantCommand(), userRevokeCommand(),
 		userTopicsCommand(), userLimitTopicsCommand(), userClearTopicsCommand())
 }

@@ -18,25 +18,29 @@ import (
 
 var (
 	rabbitPort = flag.Int("port", 0, "first of the six ports of the RabbitMQ that the test starts (default: free ones)")
-	rabbitAMQP = flag.String("rabbitmq-amqp", "", "host:port of a RabbitMQ to use instead; its vhosts named differential-N are replaced")
+	rabbitAMQP = flag.String("rabbitmq-amqp", "", "host:port of a RabbitMQ to use instead; the tests replace vhosts and users in it, and rename it")
 	rabbitHTTP = flag.String("rabbitmq-http", "", "host:port of that RabbitMQ's management API")
 )
 
+// findRabbitMQ gives the addresses of the RabbitMQ of the flags, or starts one with these settings.
+func findRabbitMQ(t *testing.T, settings ...string) (amqpAddr, httpAddr string) {
+	if *rabbitAMQP != "" {
+		return *rabbitAMQP, *rabbitHTTP
+	}
+	// With one scheduler, its processes run in the order in which they got work.
+	// The rest saves time: no spinning, no log of each refusal.
+	t.Setenv("RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS", "+S 1:1 +sbwt none +sbwtdcpu none +sbwtdio none")
+	b, err := peers.StartRabbitMQ(t.Context(), peers.Options{Dir: t.TempDir(), Port: *rabbitPort}, append(settings, "log.default.level = critical")...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = b.Kill() })
+	return b.AMQPAddr, b.HTTPAddr
+}
+
 // startRabbitMQ gives the AMQP address of a RabbitMQ that has these vhosts, empty.
 func startRabbitMQ(t *testing.T, vhosts []string) string {
-	amqpAddr, httpAddr := *rabbitAMQP, *rabbitHTTP
-	if amqpAddr == "" {
-		// With one scheduler, its processes run in the order in which they got work.
-		// The rest saves time: no spinning, no log of each refusal, no statistics.
-		t.Setenv("RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS", "+S 1:1 +sbwt none +sbwtdcpu none +sbwtdio none")
-		b, err := peers.StartRabbitMQ(t.Context(), peers.Options{Dir: t.TempDir(), Port: *rabbitPort},
-			"log.default.level = critical", "management_agent.disable_metrics_collector = true")
-		if err != nil {
-			t.Fatal(err)
-		}
-		t.Cleanup(func() { _ = b.Kill() })
-		amqpAddr, httpAddr = b.AMQPAddr, b.HTTPAddr
-	}
+	amqpAddr, httpAddr := findRabbitMQ(t, "management_agent.disable_metrics_collector = true")
 	for _, vhost := range vhosts {
 		api := "http://guest:guest@" + httpAddr + "/api/"
 		manage(t, http.MethodDelete, api+"vhosts/"+vhost, "")

@@ -13,4 +13,9 @@
 // RabbitMQ still answer one sequence in two ways, Cairn must match one of them.
 // The only differences allowed are named in allowed_test.go and in
 // docs/differences.md.
+//
+// Another test sends the requests of testdata/management.txt to both management
+// APIs. What may differ there is listed in docs/rabbitmq-tools.md.
+//
+//	make differential ARGS='-run Management'
 package differential

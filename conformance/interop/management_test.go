@@ -18,10 +18,10 @@ import (
 )
 
 // ownBroker starts a Cairn for a test that counts or changes everything in it.
-func ownBroker(t *testing.T) *peers.Broker {
+func ownBroker(t *testing.T, flags ...string) *peers.Broker {
 	t.Helper()
 	needCairn(t)
-	b, err := peers.StartCairn(t.Context(), filepath.Join(root, "bin", "cairn"), peers.Options{Dir: t.TempDir()})
+	b, err := peers.StartCairn(t.Context(), filepath.Join(root, "bin", "cairn"), peers.Options{Dir: t.TempDir()}, flags...)
 	if err != nil {
 		t.Fatal(err)
 	}

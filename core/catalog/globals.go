@@ -37,7 +37,8 @@ func (ch *Change) PutGlobalParameter(name string, value json.RawMessage) (create
 	if err := cmp.Or(err, checkName("parameter", name), c.requireFormat2("a global parameter")); err != nil {
 		return false, err
 	}
-	return c.globals[name] == nil, save(c.broker, core.DocumentGlobal, c.globals, name, &value)
+	created = c.globals[name] == nil
+	return created, save(c.broker, core.DocumentGlobal, c.globals, name, &value)
 }
 
 // DeleteGlobalParameter deletes a global parameter.

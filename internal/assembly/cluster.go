@@ -60,7 +60,7 @@ func (b *Broker) startNode(ctx context.Context) (err error) {
 	options.PassesOn = true
 	n.server = protocol.NewServer(options)
 	n.handlers = handlersOf(func(s config.Service) protocol.Handler { return front{n, s} })
-	n.web = admin.NewServer(admin.NewFront(n.dialHTTP, n.checkReady, b.log), web)
+	n.web = admin.NewServer(admin.NewFront(admin.Self{Name: b.config.Node, CertificateExpiry: b.certificates.Expiry}, n.dialHTTP, n.checkReady, b.log), web)
 	var comparing sync.WaitGroup
 	comparing.Go(func() { n.compareWithLeaders(n.patience) })
 	b.failed, b.shutDown = n.replica.Done(), func() error {

@@ -90,18 +90,21 @@ func (b *Broker) startEngine(leadership *persist.Leadership, cluster admin.Clust
 	clients, web := b.serverOptions()
 	e.server = protocol.NewServer(clients)
 	e.web = admin.NewServer(admin.NewHandler(e.core, admin.Options{
-		Version:         b.version,
-		Node:            c.Node,
-		Cluster:         cluster,
-		Bridges:         e.bridges,
-		Catalog:         e.catalog,
-		Log:             b.log,
-		Listeners:       b.listeners,
-		Ready:           b.ready.Load,
-		Refused:         e.server.Refused,
-		PublicMetrics:   c.HTTP.PublicMetrics,
-		MaxQueueMetrics: c.HTTP.MaxQueueMetrics,
-		WebSocket:       protocol.WebSocket(e.server, webSocket, webSocket.Subprotocols(), c.HTTP.AllowedOrigins),
+		Version:           b.version,
+		Node:              c.Node,
+		Cluster:           cluster,
+		Bridges:           e.bridges,
+		Catalog:           e.catalog,
+		Log:               b.log,
+		Listeners:         b.listeners,
+		Ready:             b.ready.Load,
+		Refused:           e.server.Refused,
+		MaxConnections:    clients.MaxConnections,
+		CertificateExpiry: b.certificates.Expiry,
+		RabbitMQDialect:   c.HTTP.Dialect == config.RabbitMQDialect,
+		PublicMetrics:     c.HTTP.PublicMetrics,
+		MaxQueueMetrics:   c.HTTP.MaxQueueMetrics,
+		WebSocket:         protocol.WebSocket(e.server, webSocket, webSocket.Subprotocols(), c.HTTP.AllowedOrigins),
 	}), web)
 	b.engine.Store(e)
 	return e, nil

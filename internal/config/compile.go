@@ -19,6 +19,9 @@ import (
 	"github.com/cairnmq/cairn/stomp"
 )
 
+// RabbitMQDialect is the value of HTTPConfig.Dialect that is not the default.
+const RabbitMQDialect = "rabbitmq"
+
 // Plan is a Config that has been checked and put in the terms of the parts.
 type Plan struct {
 	Core    core.Options // all but Auth
@@ -51,6 +54,9 @@ func (c *Config) Compile() (*Plan, error) {
 		if p.Dialect, err = stomp.ParseDialect(c.STOMP.Dialect); err != nil {
 			return nil, configfile.Path("stomp.dialect").At(err)
 		}
+	}
+	if _, err = oneOf("http", "dialect", c.HTTP.Dialect, "default", RabbitMQDialect); err != nil {
+		return nil, err
 	}
 	if p.Core.Definitions, err = c.definitions(); err != nil {
 		return nil, err

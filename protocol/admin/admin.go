@@ -22,28 +22,32 @@ import (
 
 // Options configure the routes.
 type Options struct {
-	Version         string
-	Node            string  // its name in a cluster
-	Cluster         Cluster // nil for a single broker
-	Catalog         *catalog.Catalog
-	Log             *slog.Logger
-	Listeners       func() []Listener
-	Ready           func() bool   // every port is open, and no shutdown has begun
-	Refused         func() uint64 // connections turned away at the limit
-	PublicMetrics   bool
-	MaxQueueMetrics int // how many queues get series of their own; 0 means 1000
-	Bridges         *bridge.Manager
-	WebSocket       http.Handler
+	Version           string
+	Node              string  // its name in a cluster
+	Cluster           Cluster // nil for a single broker
+	Catalog           *catalog.Catalog
+	Log               *slog.Logger
+	Listeners         func() []Listener
+	Ready             func() bool      // every port is open, and no shutdown has begun
+	Refused           func() uint64    // connections turned away at the limit
+	MaxConnections    int              // that limit
+	CertificateExpiry func() time.Time // zero if no port uses TLS
+	RabbitMQDialect   bool
+	PublicMetrics     bool
+	MaxQueueMetrics   int // how many queues get series of their own; 0 means 1000
+	Bridges           *bridge.Manager
+	WebSocket         http.Handler
 }
 
 // service is what all requests share.
 type service struct {
 	router
-	broker  *core.Broker
-	opts    Options
-	tokens  tokens
-	node    string
-	started time.Time
+	broker   *core.Broker
+	opts     Options
+	tokens   tokens
+	readings readings
+	node     string
+	started  time.Time
 
 	largeBodies chan struct{} // a place for each
 }
@@ -79,17 +83,24 @@ func (s *service) serveAPI(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	route, err := s.find(w, r)
-	if err != nil {
-		return err
-	}
 	c := &call{service: s, w: w, r: r, user: user}
+	route, err := s.find(w, r)
+	if err == nil {
+		err = c.serve(route)
+	}
+	if err != nil && s.speaksRabbitMQ(r) {
+		return c.asRabbitMQ(route, refusalOf(err))
+	}
+	return err
+}
+
+func (c *call) serve(route *route) (err error) {
 	if !c.is(route.needs) {
-		return forbidden("user %q needs the tag %s for this", user.Name(), strings.Join(route.needs, " or "))
+		return forbidden("user %q needs the tag %s for this", c.user.Name(), strings.Join(route.needs, " or "))
 	}
 	// URL.Query drops what it cannot parse, and a purge without its selector
 	// takes everything.
-	if c.query, err = url.ParseQuery(r.URL.RawQuery); err != nil {
+	if c.query, err = url.ParseQuery(c.r.URL.RawQuery); err != nil {
 		return badRequest("the query is not valid: %v: percent-encode its values", err)
 	}
 	if slices.Contains(route.segments, "{vhost}") {
@@ -101,7 +112,7 @@ func (s *service) serveAPI(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	if route.changesBroker() {
-		s.opts.Log.Info("changed through the HTTP API", "user", user.Name(), "method", r.Method, "path", escapedPath(r.URL))
+		c.opts.Log.Info("changed through the HTTP API", "user", c.user.Name(), "method", c.r.Method, "path", escapedPath(c.r.URL))
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"net"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/protocol/admin/api"
@@ -45,11 +46,14 @@ func (c *call) findConnection() (*core.ConnectionInfo, error) {
 
 func (s *service) connectionJSON(k *core.ConnectionInfo) api.Connection {
 	out := api.Connection{
-		Name: k.Name, Vhost: k.Vhost, User: k.User, Node: s.node, Protocol: k.Protocol, State: "running", SSL: k.TLS,
+		Name: k.Name, Vhost: k.Vhost, User: k.User, Node: s.node, Protocol: k.Protocol, State: "running", Type: "network", SSL: k.TLS,
 		ConnectedAt: k.ConnectedAt, Channels: len(k.Channels), ClientProperties: tableJSON(k.Properties),
 		Received: k.Transport.Received(), Sent: k.Transport.Sent(),
 		Heartbeat: k.HeartbeatSeconds, FrameMax: k.FrameMax, ChannelMax: k.ChannelMax, ClientID: k.ClientID,
 	}
+	owner, since := fmt.Sprint(k.ConnectedAt, " ", k.Name), time.UnixMilli(k.ConnectedAt) // a name may be used again
+	out.ReceivedDetails = s.readings.counterRate(figure{"recv_oct", owner}, since, out.Received)
+	out.SentDetails = s.readings.counterRate(figure{"send_oct", owner}, since, out.Sent)
 	if strings.Contains(k.Protocol, "AMQP 1") {
 		out.ContainerID = k.ClientID
 	}
@@ -125,13 +129,16 @@ func (s *service) consumersOf(vhost, queue string) []api.Consumer {
 	for _, k := range s.broker.Consumers(vhost, queue) {
 		out := api.Consumer{
 			ConsumerTag: cmp.Or(k.Name, k.Bridge), Queue: api.QueueName{Name: k.Queue, Vhost: vhost},
-			AckRequired: k.Ack != core.AckAuto, Exclusive: k.Exclusive, Active: k.Active,
+			AckRequired: k.Ack != core.AckAuto, Exclusive: k.Exclusive, Active: k.Active, ActivityStatus: "up",
 			PrefetchCount: k.Prefetch, Unacked: k.Unacked, Selector: k.Selector,
+		}
+		if !k.Active {
+			out.ActivityStatus = "waiting"
 		}
 		if peer := connectionDetails(k.Connection); k.Connection != "" {
 			out.ChannelDetails = api.ChannelDetails{
 				Name: channelName(k.Connection, k.Channel), Number: k.Channel, ConnectionName: k.Connection,
-				User: k.User, PeerHost: peer.PeerHost, PeerPort: peer.PeerPort,
+				Node: s.node, User: k.User, PeerHost: peer.PeerHost, PeerPort: peer.PeerPort,
 			}
 		}
 		list = append(list, out)

@@ -17,8 +17,8 @@ const productName = "Cairn"
 
 func (c *call) exportDefinitions() error {
 	d := &api.Definitions{
-		ProductName: productName, ProductVersion: c.opts.Version, RabbitMQVersion: rabbitMQVersion, Parameters: c.parameters(),
-		Policies: []api.Policy{}, Exchanges: []api.ExchangeSpec{}, Queues: []api.QueueSpec{}, Bindings: []api.Binding{},
+		ProductName: productName, ProductVersion: c.opts.Version, RabbitMQVersion: rabbitMQVersion, RabbitVersion: rabbitMQVersion,
+		Parameters: c.parameters(), Policies: []api.Policy{}, Exchanges: []api.ExchangeSpec{}, Queues: []api.QueueSpec{}, Bindings: []api.Binding{},
 	}
 	for _, vhost := range c.vhosts() {
 		c.exportTopology(d, vhost)

@@ -17,11 +17,12 @@ type Dialer func(ctx context.Context, h protocol.Handoff, patient bool) (net.Con
 // NewFront gives the routes of a cluster's node. It answers /healthz itself, and
 // passes everything else to the leader, with who has asked. /readyz gets that far
 // only if checkReady finds nothing wrong with this node.
-func NewFront(dial Dialer, checkReady func() error, log *slog.Logger) http.Handler {
+func NewFront(self Self, dial Dialer, checkReady func() error, log *slog.Logger) http.Handler {
 	type requestKey struct{}
 	proxy := &httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.Out.URL.Scheme, r.Out.URL.Host, r.Out.URL.RawQuery = "http", "leader", r.In.URL.RawQuery
+			self.describe(r.Out.Header)
 		},
 		// A connection carries one client's identity, so it is used once.
 		Transport: &http.Transport{DisableKeepAlives: true, DisableCompression: true,

@@ -16,17 +16,37 @@ import (
 
 const alivenessQueue = "aliveness-test"
 
-// verdict answers a health check, which has passed if failure is nil.
-func (c *call) verdict(failure error) error {
+const statusOK = "ok"
+
+// statusOf describes a health check, which has passed if failure is nil.
+func statusOf(failure error) api.Status {
 	if failure == nil {
-		return c.answer(api.Status{Status: "ok"})
+		return api.Status{Status: statusOK}
 	}
-	writeJSON(c.w, http.StatusServiceUnavailable, api.Status{Status: "failed", Reason: failure.Error()})
+	return api.Status{Status: "failed", Reason: failure.Error()}
+}
+
+// answerCheck answers a health check with a body that holds its status.
+func answerCheck[T api.Status | api.AlarmStatus | api.PortStatus | api.ProtocolStatus](c *call, failure error, body T) error {
+	if failure == nil {
+		return c.answer(body)
+	}
+	writeJSON(c.w, http.StatusServiceUnavailable, body)
 	return nil
 }
 
-func (c *call) checkAlarms() error { return c.verdict(c.checkAlarm()) }
+func (c *call) verdict(failure error) error { return answerCheck(c, failure, statusOf(failure)) }
 
+func (c *call) checkAlarms() error {
+	failure := c.checkAlarm()
+	body := api.AlarmStatus{Status: statusOf(failure)}
+	if failure != nil {
+		body.Alarms = []api.Alarm{{Node: c.node, Resource: "disk"}}
+	}
+	return answerCheck(c, failure, body)
+}
+
+// checkServing also stands for the checks of parts that serve or fail with the broker.
 func (c *call) checkServing() error {
 	if !c.opts.Ready() {
 		return c.verdict(errors.New("the broker is starting or stopping"))
@@ -34,21 +54,40 @@ func (c *call) checkServing() error {
 	return c.verdict(c.broker.Err())
 }
 
-func (c *call) checkListener(what string, matches func(api.Listener) bool) error {
-	if !slices.ContainsFunc(c.listeners(), matches) {
-		return c.verdict(fmt.Errorf("nothing listens for %q", what))
-	}
-	return c.verdict(nil)
-}
+func errNoListener(what string) error { return fmt.Errorf("nothing listens for %q", what) }
 
 func (c *call) checkPort() error {
-	port := c.path("port")
-	return c.checkListener(port, func(l api.Listener) bool { return strconv.Itoa(l.Port) == port })
+	asked, err := strconv.Atoi(c.path("port"))
+	if err != nil && c.speaksRabbitMQ(c.r) {
+		return badRequest("the port must be a number")
+	}
+	var open []int
+	for _, l := range c.listeners() {
+		open = append(open, l.Port)
+	}
+	if slices.Contains(open, asked) {
+		return c.answer(api.PortStatus{Status: statusOf(nil), Port: asked})
+	}
+	failure := errNoListener(c.path("port"))
+	return answerCheck(c, failure, api.PortStatus{Status: statusOf(failure), Missing: asked, Ports: open})
 }
 
+// checkProtocol takes one name, or several between commas.
 func (c *call) checkProtocol() error {
-	asked := strings.ToLower(c.path("protocol"))
-	return c.checkListener(asked, func(l api.Listener) bool { return l.Protocol == cmp.Or(listenerNames[asked], asked) })
+	var (
+		body    api.ProtocolStatus
+		failure error
+	)
+	for _, l := range c.listeners() {
+		body.Protocols = append(body.Protocols, l.Protocol)
+	}
+	for asked := range strings.SplitSeq(strings.ToLower(c.path("protocol")), ",") {
+		if !slices.Contains(body.Protocols, cmp.Or(listenerNames[asked], asked)) {
+			body.Missing, failure = append(body.Missing, asked), errNoListener(asked)
+		}
+	}
+	body.Status = statusOf(failure)
+	return answerCheck(c, failure, body)
 }
 
 // aliveness passes a message through a queue. Tests that run at once may take

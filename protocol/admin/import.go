@@ -80,6 +80,12 @@ func (c *call) importDefinitions() error {
 	if len(report.Imported) == 0 && len(report.Skipped) > 0 {
 		return c.refuseImport(&report, report.Skipped, "nothing was imported, because every entry was skipped:")
 	}
+	if c.speaksRabbitMQ(c.r) { // whose answer has no body to list these in
+		for _, s := range report.Skipped {
+			c.opts.Log.Warn("an import has skipped an entry", "section", s.Section, "vhost", s.Vhost, "name", s.Name, "reason", s.Reason)
+		}
+		return c.done(false)
+	}
 	return c.answer(report)
 }
 

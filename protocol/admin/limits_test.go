@@ -140,6 +140,8 @@ func TestQuotasAndMetadataLastAndYieldToTheFile(t *testing.T) {
 		PUT /api/user-limits/u/max-channels {"value": 7} => 204
 		PUT /api/user-limits/guest/max-channels {"value": 8} => 204
 		PUT /api/users/u {"password": "u"} => 204
+		PUT /api/global-parameters/owner {"value": {"team": "a"}} => 201
+		PUT /api/global-parameters/owner {"value": ["b"]} => 204
 		PUT /api/cluster-name {"name": "prod"} => 204`)
 	exported := oneLine(s.do("GET /api/definitions").body)
 	equal(t, s.broker.Close(), nil)
@@ -151,6 +153,7 @@ func TestQuotasAndMetadataLastAndYieldToTheFile(t *testing.T) {
 			@u GET /api/user-limits => 200 [{"user":"u","value":{"max-channels":7}}]
 			@u GET /api/user-limits/guest => 404
 			GET /api/vhosts/v => 200 "description":"Shop","tags":["eu","prod"],"default_queue_type":"quorum"
+			GET /api/global-parameters/owner => 200 "value":["b"]
 			GET /api/overview => 200 "cluster_name":"prod"
 			PUT /api/queues/v/q => 400 max-queues
 			DELETE /api/vhosts/v => 412 protected

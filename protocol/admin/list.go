@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"math"
+	"net/http"
 	"reflect"
 	"regexp"
 	"slices"
@@ -66,6 +67,9 @@ func answerList[T any](c *call, items []T, identify func(*T) (vhost, name string
 	size, sizeErr := c.number("page_size", defaultPageSize, 1, maxPageSize)
 	reverse, reverseErr := c.flag("sort_reverse")
 	key, keyErr := sortKey(reflect.TypeFor[T](), c.query.Get("sort"))
+	if err := cmp.Or(pageErr, sizeErr); err != nil && c.speaksRabbitMQ(c.r) {
+		return refuse(http.StatusBadRequest, "invalid_pagination_parameters", "%v", err)
+	}
 	if err := cmp.Or(filterErr, pageErr, sizeErr, reverseErr, keyErr); err != nil {
 		return err
 	}
@@ -82,6 +86,9 @@ func answerList[T any](c *call, items []T, identify func(*T) (vhost, name string
 	filtered := len(rows)
 	if page > 0 {
 		start := int(min(int64(page-1)*int64(size), int64(filtered)))
+		if page > 1 && start == filtered && c.speaksRabbitMQ(c.r) {
+			return refuse(http.StatusBadRequest, "page_out_of_range", "page %d is past the end of a list of %d", page, filtered)
+		}
 		rows = rows[start:min(start+size, filtered)]
 	}
 	shown := make([]any, len(rows))
@@ -131,7 +138,7 @@ func (c *call) nameFilter() (func(string) bool, error) {
 }
 
 type sortValue struct {
-	number int64
+	number float64
 	text   string
 }
 
@@ -162,15 +169,17 @@ func sortKey(t reflect.Type, path string) (func(reflect.Value) sortValue, error)
 		}
 		index, t = append(index, field.Index...), field.Type
 	}
-	if zero := reflect.Zero(t); !zero.CanInt() && !zero.CanUint() && t.Kind() != reflect.Bool && t.Kind() != reflect.String {
+	if zero := reflect.Zero(t); !zero.CanInt() && !zero.CanUint() && !zero.CanFloat() && t.Kind() != reflect.Bool && t.Kind() != reflect.String {
 		return nil, unsortable
 	}
 	return func(item reflect.Value) (key sortValue) {
 		switch v := item.FieldByIndex(index); {
 		case v.CanInt():
-			key.number = v.Int()
+			key.number = float64(v.Int())
 		case v.CanUint():
-			key.number = int64(v.Uint())
+			key.number = float64(v.Uint())
+		case v.CanFloat():
+			key.number = v.Float()
 		case v.Kind() == reflect.String:
 			key.text = v.String()
 		case v.Bool():

@@ -13,7 +13,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/cairnmq/cairn/core"
-	"github.com/cairnmq/cairn/protocol/admin/api"
 )
 
 const defaultMaxQueueMetrics = 1000
@@ -175,7 +174,7 @@ func (c *collector) oldestPrepared() (age time.Duration) {
 func (c *collector) collectFailed(out chan<- prometheus.Metric, limit int) {
 	var (
 		queues []core.QueueStats
-		total  api.Depth
+		total  int64
 	)
 	for _, vhost := range c.broker.Vhosts() {
 		all := c.broker.Queues(vhost, "")
@@ -183,11 +182,11 @@ func (c *collector) collectFailed(out chan<- prometheus.Metric, limit int) {
 		for i := range all {
 			if holdsFailures(&all[i]) {
 				queues = append(queues, all[i].QueueStats)
-				addDepth(&total, &all[i].QueueStats)
+				total += depthOf(&all[i].QueueStats).Messages
 			}
 		}
 	}
-	out <- prometheus.MustNewConstMetric(failed, prometheus.GaugeValue, float64(total.Messages))
+	out <- prometheus.MustNewConstMetric(failed, prometheus.GaugeValue, float64(total))
 	for _, q := range fullest(queues, limit) {
 		out <- prometheus.MustNewConstMetric(queueFailed, prometheus.GaugeValue, float64(depthOf(&q).Messages), labelValue(q.Vhost), labelValue(q.Name))
 	}

@@ -3,11 +3,11 @@ package admin
 import (
 	"cmp"
 	"os"
-	"runtime"
-	"strconv"
+	"strings"
 	"time"
 
 	"github.com/cairnmq/cairn/core"
+	"github.com/cairnmq/cairn/core/catalog"
 	"github.com/cairnmq/cairn/protocol/admin/api"
 )
 
@@ -33,6 +33,7 @@ type Listener struct{ Scheme, Addr string }
 var listenerNames = map[string]string{
 	"amqps": "amqp/ssl", "stomps": "stomp/ssl", "openwires": "openwire/ssl",
 	"amqp091": "amqp", "amqp0-9-1": "amqp", "amqp10": "amqp", "amqp1.0": "amqp",
+	"web-stomp": "http", "http/web-stomp": "http", "https/web-stomp": "https",
 }
 
 func (s *service) listeners() []api.Listener {
@@ -40,7 +41,7 @@ func (s *service) listeners() []api.Listener {
 	for _, l := range s.opts.Listeners() {
 		protocol := cmp.Or(listenerNames[l.Scheme], l.Scheme)
 		host, port := splitAddress(l.Addr)
-		list = append(list, api.Listener{Node: s.node, Protocol: protocol, IPAddress: host, Port: port})
+		list = append(list, api.Listener{Node: s.node, Protocol: protocol, IPAddress: host, Port: port, TLS: strings.HasSuffix(l.Scheme, "s")})
 	}
 	return list
 }
@@ -50,6 +51,7 @@ func (c *call) overview() error {
 	out := api.Overview{
 		ProductName: "Cairn", ProductVersion: c.opts.Version, ManagementVersion: c.opts.Version,
 		ClusterName: c.clusterName(), Node: c.node, Uptime: time.Since(c.started).Milliseconds(), Alarm: stats.Alarm,
+		RabbitMQVersion: rabbitMQVersion, RatesMode: "basic", DefaultQueueType: catalog.Classic,
 		Listeners: c.listeners(), ExchangeTypes: exchangeTypes,
 	}
 	totals, seen := &out.ObjectTotals, map[string]bool{}
@@ -66,42 +68,12 @@ func (c *call) overview() error {
 		if q := &stats.Queues[i]; seen[q.Vhost] {
 			totals.Queues++
 			totals.Consumers += q.Consumers
-			addDepth(&out.QueueTotals, q)
-			addCounters(&visible, q)
+			addCounts(&visible, q)
 		}
 	}
 	if c.is(monitoring) { // these include deleted queues
 		visible.Flow, visible.Dropped = stats.Flow, stats.Dropped
 	}
-	out.MessageStats = messageStats(visible.Flow, visible.Dropped)
+	out.QueueTotals, out.MessageStats = queueTotals(&visible), messageStats(&visible)
 	return c.answer(c.columnsOf(out))
-}
-
-func addCounters(sum, q *core.QueueStats) {
-	sum.Published += q.Published
-	sum.Delivered += q.Delivered
-	sum.Acked += q.Acked
-	sum.Redelivered += q.Redelivered
-	for reason, n := range q.Dropped {
-		sum.Dropped[reason] += n
-	}
-}
-
-func (s *service) nodes() []api.Node {
-	stats := s.broker.Stats()
-	return []api.Node{{
-		Name: s.node, Type: "disc", Running: true, Uptime: time.Since(s.started).Milliseconds(),
-		OSPid: strconv.Itoa(os.Getpid()), Processors: runtime.GOMAXPROCS(0), Partitions: []string{},
-		MemUsed: stats.MemoryUsed, MemLimit: stats.MemoryBudget,
-		DiskUsed: stats.DiskBytes, DiskFree: stats.DiskFree, DiskFreeLimit: stats.DiskFreeLimit, DiskFreeAlarm: stats.Alarm != "",
-	}}
-}
-
-func (c *call) listNodes() error {
-	return answerList(c, c.nodes(), func(n *api.Node) (string, string) { return "", n.Name })
-}
-
-func (c *call) getNode() error {
-	name := c.path("node")
-	return answerOne(c, c.nodes(), func(n api.Node) bool { return n.Name == name }, notFound("there is no node %q", name))
 }

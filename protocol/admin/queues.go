@@ -2,6 +2,8 @@ package admin
 
 import (
 	"cmp"
+	"encoding/json"
+	"fmt"
 	"slices"
 	"time"
 
@@ -12,29 +14,6 @@ import (
 
 // vhosts gives the vhosts whose things a list shows.
 func (c *call) vhosts() []string { return keep(c.broker.Vhosts(), c.inScope) }
-
-func depthOf(q *core.QueueStats) (d api.Depth) {
-	addDepth(&d, q)
-	return d
-}
-
-func addDepth(d *api.Depth, q *core.QueueStats) {
-	d.Ready += q.Ready
-	d.Unacked += q.Unacked
-	d.Delayed += q.Delayed
-	d.Stuck += q.Stuck
-	d.Messages = d.Ready + d.Unacked + d.Delayed + d.Stuck
-}
-
-func messageStats(f core.Flow, dropped [core.DropReasons]uint64) api.MessageStats {
-	stats := api.MessageStats{Publish: f.Published, DeliverGet: f.Delivered, Ack: f.Acked, Redeliver: f.Redelivered, Dropped: map[string]uint64{}}
-	for reason, n := range dropped {
-		if n > 0 {
-			stats.Dropped[core.DropReason(reason).String()] = n
-		}
-	}
-	return stats
-}
 
 // ageOf gives the time since a moment in epoch milliseconds, or 0 for 0.
 func ageOf(at int64) time.Duration {
@@ -48,18 +27,25 @@ func queueSpec(q *core.QueueInfo) api.QueueSpec {
 	return api.QueueSpec{Name: q.Name, Vhost: q.Vhost, Durable: q.Durable, AutoDelete: q.AutoDelete, Arguments: tableJSON(q.Args)}
 }
 
+func deliveryLimit(maxDeliveries uint32) json.RawMessage {
+	if maxDeliveries == 0 {
+		return json.RawMessage(`"unlimited"`)
+	}
+	return fmt.Append(nil, maxDeliveries-1)
+}
+
 var noPolicy = &core.Policy{}
 
 func (s *service) queueJSON(q *core.QueueInfo, holdsFailures bool) api.Queue {
 	out := api.Queue{
-		QueueSpec: queueSpec(q), Depth: depthOf(&q.QueueStats), Exclusive: q.Exclusive,
+		QueueSpec: queueSpec(q), QueueTotals: queueTotals(&q.QueueStats), Exclusive: q.Exclusive,
 		Type: "classic", State: "running", Node: s.node, Consumers: q.Consumers,
 		OldestAge: ageOf(q.OldestAt).Milliseconds(), ReadyBytes: q.ReadyBytes, Memory: q.Memory,
 		ErrorQueue: q.Settings.ErrorQueue, IsErrorQueue: holdsFailures,
-		MessageStats: messageStats(q.Flow, q.Dropped),
+		MessageStats: messageStats(&q.QueueStats),
 	}
 	if q.Settings.Quorum {
-		out.Type = "quorum"
+		out.Type, out.DeliveryLimit = "quorum", deliveryLimit(q.Settings.MaxDeliveries)
 	} else if out.Stream = streamJSON(q.Stream); out.Stream != nil {
 		out.Type = "stream"
 	}
@@ -112,6 +98,18 @@ func (c *call) listQueues() error {
 		}
 	}
 	return answerList(c, list, func(q *api.Queue) (string, string) { return q.Vhost, q.Name })
+}
+
+// listDetailedQueues is listQueues, which has the details anyway. A vhost may be named
+// "detailed" too, and then the path means that.
+func (c *call) listDetailedQueues() error {
+	if name := "detailed"; c.broker.HasVhost(name) {
+		c.r.SetPathValue("vhost", name)
+		if err := c.checkVhost(name); err != nil {
+			return err
+		}
+	}
+	return c.listQueues()
 }
 
 func (c *call) findQueue(name string) (*core.QueueInfo, error) {

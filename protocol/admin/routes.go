@@ -15,7 +15,15 @@ func (s *service) addRoutes() {
 	s.handle("POST /api/cluster/handover", administrator, (*call).handOver)
 	s.handle("GET /api/nodes", monitoring, (*call).listNodes)
 	s.handle("GET /api/nodes/{node}", monitoring, (*call).getNode)
+	s.handle("GET /api/nodes/{node}/memory", monitoring, (*call).nodeMemory)
+	s.handle("GET /api/nodes/{node}/memory/relative", monitoring, (*call).nodeMemoryRelative)
 	s.handle("GET /api/backup", administrator, (*call).backup)
+
+	s.handle("GET /api/version", management, (*call).version)
+	s.handle("GET /api/feature-flags", management, (*call).listFeatureFlags)
+	s.handle("PUT /api/feature-flags/{name}/enable", administrator, (*call).enableFeatureFlag)
+	s.handle("GET /api/deprecated-features", management, (*call).listDeprecatedFeatures)
+	s.handle("GET /api/deprecated-features/used", management, (*call).listDeprecatedFeatures)
 
 	s.handle("GET /api/aliveness-test/{vhost}", management, (*call).aliveness)
 	s.handle("GET /api/health/checks/alarms", management, (*call).checkAlarms)
@@ -25,6 +33,16 @@ func (s *service) addRoutes() {
 	s.handle("GET /api/health/checks/ready-to-serve-clients", management, (*call).checkServing)
 	s.handle("GET /api/health/checks/port-listener/{port}", management, (*call).checkPort)
 	s.handle("GET /api/health/checks/protocol-listener/{protocol}", management, (*call).checkProtocol)
+	s.handle("GET /api/health/checks/node-is-quorum-critical", management, (*call).checkQuorumCritical)
+	s.handle("GET /api/health/checks/reached-target-cluster-size", management, (*call).checkClusterSize)
+	s.handle("GET /api/health/checks/below-node-connection-limit", management, (*call).checkConnectionLimit)
+	s.handle("GET /api/health/checks/certificate-expiration/{within}/{unit}", management, (*call).checkCertificate)
+	s.handle("GET /api/health/checks/metadata-store/initialized", management, (*call).checkServing)
+	s.handle("GET /api/health/checks/metadata-store/initialized/with-data", management, (*call).checkServing)
+	s.handle("GET /api/health/checks/quorum-queues-without-elected-leaders/all-vhosts", management, (*call).checkServing)
+	s.handle("GET /api/health/checks/quorum-queues-without-elected-leaders/vhost/{vhost}", management, (*call).checkServing)
+	s.handle("GET /api/health/checks/node-is-mirror-sync-critical", management, (*call).checkQuorumCritical)
+	s.handle("GET /api/healthchecks/node", management, (*call).checkServing)
 
 	s.handle("GET /api/vhosts", management, (*call).listVhosts)
 	s.handle("GET /api/vhosts/{vhost}", management, (*call).getVhost)
@@ -46,6 +64,7 @@ func (s *service) addRoutes() {
 	s.handle("GET /api/users/{user}", administrator, (*call).getUser)
 	s.handle("PUT /api/users/{user}", administrator, (*call).putUser)
 	s.handle("DELETE /api/users/{user}", administrator, (*call).deleteUser)
+	s.handle("POST /api/users/bulk-delete", administrator, (*call).deleteUsers)
 
 	s.handle("GET /api/permissions", administrator, (*call).listPermissions)
 	s.handle("GET /api/users/{user}/permissions", administrator, (*call).listPermissions)
@@ -102,6 +121,7 @@ func (s *service) addRoutes() {
 	s.handle("POST /api/exchanges/{vhost}/{exchange}/publish", management, (*call).publish)
 
 	s.handle("GET /api/queues", management, (*call).listQueues)
+	s.handle("GET /api/queues/detailed", management, (*call).listDetailedQueues)
 	s.handle("GET /api/queues/{vhost}", management, (*call).listQueues)
 	s.handle("GET /api/queues/{vhost}/{queue}", management, (*call).getQueue)
 	s.handle("PUT /api/queues/{vhost}/{queue}", management, (*call).putQueue)

@@ -43,8 +43,11 @@ func (c *call) putTopicPermission() error {
 		return err
 	}
 	body.Vhost = c.path("vhost")
+	// RabbitMQ answers 201 only for a user's first in the vhost.
+	another := c.speaksRabbitMQ(c.r) && len(c.topicPermissions()) > 0
 	return c.edit(func(ch *catalog.Change) (bool, error) {
-		return ch.PutTopicPermission(c.path("user"), topicGrantOf(&body))
+		created, err := ch.PutTopicPermission(c.path("user"), topicGrantOf(&body))
+		return created && !another, err
 	})
 }
 

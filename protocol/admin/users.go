@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/cairnmq/cairn/core/auth"
@@ -39,7 +40,18 @@ func (c *call) isPathUser(u api.User) bool { return u.Name == c.path("user") }
 
 func (c *call) errNoUser() error { return notFound("there is no user %q", c.path("user")) }
 
-func (c *call) getUser() error { return answerOne(c, c.users(), c.isPathUser, c.errNoUser()) }
+// getUser also serves /api/users/without-permissions, unless a user has that name.
+func (c *call) getUser() error {
+	users := c.users()
+	if c.path("user") != "without-permissions" || slices.ContainsFunc(users, c.isPathUser) {
+		return answerOne(c, users, c.isPathUser, c.errNoUser())
+	}
+	permitted := map[string]bool{}
+	for _, p := range c.opts.Catalog.Permissions() {
+		permitted[p.User] = true
+	}
+	return answerList(c, keep(users, func(u api.User) bool { return !permitted[u.Name] }), func(u *api.User) (string, string) { return "", u.Name })
+}
 
 func userEdit(u *api.UserSpec) catalog.UserEdit {
 	edit := catalog.UserEdit{Name: u.Name, Password: u.Password, PasswordHash: u.PasswordHash, Tags: u.Tags, LoopbackOnly: u.LoopbackOnly}
@@ -60,6 +72,22 @@ func (c *call) putUser() error {
 
 func (c *call) deleteUser() error {
 	return c.edit(func(ch *catalog.Change) (bool, error) { return false, ch.DeleteUser(c.path("user")) })
+}
+
+// deleteUsers passes over those that do not exist.
+func (c *call) deleteUsers() error {
+	var body api.UserNames
+	if err := c.readWith(&body, "users"); err != nil {
+		return err
+	}
+	return c.edit(func(ch *catalog.Change) (_ bool, err error) {
+		for _, name := range body.Users {
+			if ch.HasUser(name) {
+				err = cmp.Or(err, ch.DeleteUser(name))
+			}
+		}
+		return false, err
+	})
 }
 
 // permissions gives those that the path selects.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 
+	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/core/catalog"
 	"github.com/cairnmq/cairn/protocol/admin/api"
 )
@@ -19,9 +20,11 @@ func (s *service) vhostMetadata(name string) api.VhostMetadata {
 func (s *service) vhostJSON(name string) api.Vhost {
 	metadata := s.vhostMetadata(name)
 	out := api.Vhost{Name: name, VhostMetadata: metadata, Metadata: metadata, ClusterState: map[string]string{s.node: "running"}}
+	var sum core.QueueStats
 	for _, q := range s.broker.Queues(name, "") {
-		addDepth(&out.Depth, &q.QueueStats)
+		addCounts(&sum, &q.QueueStats)
 	}
+	out.QueueTotals, out.MessageStats = queueTotals(&sum), messageStats(&sum)
 	return out
 }
 

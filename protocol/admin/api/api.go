@@ -13,6 +13,10 @@ type Error struct {
 	Reason string `json:"reason"`
 }
 
+// A request with this header and value gets Cairn's own statuses and errors, whatever
+// the dialect of the broker.
+const DialectHeader, DefaultDialect = "Cairn-Dialect", "default"
+
 // Page is a list that was asked for with the parameter page.
 type Page[T any] struct {
 	Items         []T `json:"items"`
@@ -39,12 +43,6 @@ func (t *Table) UnmarshalJSON(data []byte) error {
 func isEmptyList(data []byte) bool {
 	var list []json.RawMessage
 	return data[0] == '[' && json.Unmarshal(data, &list) == nil && len(list) == 0
-}
-
-// Status is the answer of a health check.
-type Status struct {
-	Status string `json:"status"` // ok or failed
-	Reason string `json:"reason,omitempty"`
 }
 
 // Name is GET /api/cluster-name.

@@ -5,12 +5,15 @@ type Overview struct {
 	ProductName       string         `json:"product_name"`
 	ProductVersion    string         `json:"product_version"`
 	ManagementVersion string         `json:"management_version"`
+	RabbitMQVersion   string         `json:"rabbitmq_version"` // the release whose API this one follows
+	RatesMode         string         `json:"rates_mode"`
+	DefaultQueueType  string         `json:"default_queue_type"`
 	ClusterName       string         `json:"cluster_name"`
 	Node              string         `json:"node"`
 	Uptime            int64          `json:"uptime"`
 	Alarm             string         `json:"alarm"` // why publishers are held, or ""
 	ObjectTotals      ObjectTotals   `json:"object_totals"`
-	QueueTotals       Depth          `json:"queue_totals"`
+	QueueTotals       QueueTotals    `json:"queue_totals"`
 	MessageStats      MessageStats   `json:"message_stats"`
 	Listeners         []Listener     `json:"listeners"`
 	ExchangeTypes     []ExchangeType `json:"exchange_types"`
@@ -34,13 +37,31 @@ type Depth struct {
 	Stuck    int64 `json:"messages_stuck"`
 }
 
-// MessageStats are counters. A rate is the difference between two readings.
+// Rate is a change per second.
+type Rate struct {
+	Rate float64 `json:"rate"`
+}
+
+// QueueTotals are the messages of a queue, or of several, and how fast those change.
+type QueueTotals struct {
+	Depth
+	MessagesDetails Rate `json:"messages_details"`
+	ReadyDetails    Rate `json:"messages_ready_details"`
+	UnackedDetails  Rate `json:"messages_unacknowledged_details"`
+}
+
+// MessageStats are counters, and their rates.
 type MessageStats struct {
 	Publish    uint64            `json:"publish"` // one for each queue that a message entered
 	DeliverGet uint64            `json:"deliver_get"`
 	Ack        uint64            `json:"ack"`
 	Redeliver  uint64            `json:"redeliver"`
 	Dropped    map[string]uint64 `json:"dropped"` // by reason; zeros are left out
+
+	PublishDetails    Rate `json:"publish_details"`
+	DeliverGetDetails Rate `json:"deliver_get_details"`
+	AckDetails        Rate `json:"ack_details"`
+	RedeliverDetails  Rate `json:"redeliver_details"`
 }
 
 // Listener is an open port.
@@ -49,6 +70,7 @@ type Listener struct {
 	Protocol  string `json:"protocol"` // amqp, stomp, http, amqp/ssl, stomp/ssl or https
 	IPAddress string `json:"ip_address"`
 	Port      int    `json:"port"`
+	TLS       bool   `json:"tls"`
 }
 
 // ExchangeType is a type that an exchange may have.
@@ -73,6 +95,17 @@ type Node struct {
 	DiskFree      int64    `json:"disk_free"`
 	DiskFreeLimit int64    `json:"disk_free_limit"`
 	DiskFreeAlarm bool     `json:"disk_free_alarm"`
+
+	RabbitMQVersion string `json:"rabbitmq_version"`
+	SocketsUsed     int    `json:"sockets_used"` // by clients, apart from HTTP
+	SocketsTotal    int    `json:"sockets_total"`
+	FilesUsed       int    `json:"fd_used,omitempty"` // only on Linux
+	FilesTotal      uint64 `json:"fd_total,omitempty"`
+
+	MemUsedDetails     Rate `json:"mem_used_details"`
+	DiskFreeDetails    Rate `json:"disk_free_details"`
+	SocketsUsedDetails Rate `json:"sockets_used_details"`
+	FilesUsedDetails   Rate `json:"fd_used_details"`
 }
 
 // Cluster is GET /api/cluster.
@@ -98,6 +131,9 @@ type ClusterNode struct {
 // RoleLeader is the role of the node that serves the queues.
 const RoleLeader = "leader"
 
+// Votes says whether the node counts toward a majority.
+func (n *ClusterNode) Votes() bool { return n.Role == RoleLeader || n.Role == "follower" }
+
 // NewNode is the body of PUT /api/cluster/nodes/NAME.
 type NewNode struct {
 	Address string `json:"address"`
@@ -116,6 +152,7 @@ type Connection struct {
 	Node             string `json:"node"`
 	Protocol         string `json:"protocol"`
 	State            string `json:"state"`
+	Type             string `json:"type"`
 	SSL              bool   `json:"ssl"`
 	PeerHost         string `json:"peer_host"`
 	PeerPort         int    `json:"peer_port"`
@@ -125,6 +162,8 @@ type Connection struct {
 	Port             int    `json:"port"`
 	Received         int64  `json:"recv_oct"`
 	Sent             int64  `json:"send_oct"`
+	ReceivedDetails  Rate   `json:"recv_oct_details"`
+	SentDetails      Rate   `json:"send_oct_details"`
 	Heartbeat        int    `json:"timeout"` // seconds
 	FrameMax         int    `json:"frame_max"`
 	ChannelMax       int    `json:"channel_max"`
@@ -163,6 +202,7 @@ type ChannelDetails struct {
 	Name           string `json:"name"`
 	Number         int    `json:"number"`
 	ConnectionName string `json:"connection_name"`
+	Node           string `json:"node"`
 	User           string `json:"user"`
 	PeerHost       string `json:"peer_host"`
 	PeerPort       int    `json:"peer_port"`
@@ -176,6 +216,7 @@ type Consumer struct {
 	AckRequired    bool           `json:"ack_required"`
 	Exclusive      bool           `json:"exclusive"`
 	Active         bool           `json:"active"`
+	ActivityStatus string         `json:"activity_status"` // up, or waiting behind the active one
 	PrefetchCount  int            `json:"prefetch_count"`
 	Unacked        int            `json:"messages_unacknowledged"`
 	Selector       string         `json:"selector"`

@@ -9,7 +9,8 @@ type Vhost struct {
 	Metadata     VhostMetadata     `json:"metadata"` // RabbitMQ has these twice
 	Tracing      bool              `json:"tracing"`
 	ClusterState map[string]string `json:"cluster_state"` // by node
-	Depth
+	QueueTotals
+	MessageStats MessageStats `json:"message_stats"`
 }
 
 // VhostMetadata is what an operator has set on a vhost.
@@ -32,7 +33,7 @@ type QueueSpec struct {
 // Queue is an item of GET /api/queues.
 type Queue struct {
 	QueueSpec
-	Depth
+	QueueTotals
 	Exclusive        bool               `json:"exclusive"`
 	Type             string             `json:"type"` // classic, quorum or stream
 	State            string             `json:"state"`
@@ -49,6 +50,8 @@ type Queue struct {
 	IsErrorQueue     bool               `json:"is_error_queue"` // failed messages or dead letters end here
 	MessageStats     MessageStats       `json:"message_stats"`
 	Stream           *Stream            `json:"stream,omitempty"`
+	// DeliveryLimit is a quorum queue's redeliveries: a number, or "unlimited".
+	DeliveryLimit json.RawMessage `json:"delivery_limit,omitempty"`
 
 	// Only GET /api/queues/V/Q has these. Settings are named as in a policy.
 	Settings        Table      `json:"effective_settings,omitzero"`
@@ -121,13 +124,14 @@ type Definitions struct {
 	ProductName      string            `json:"product_name,omitempty"`
 	ProductVersion   string            `json:"product_version,omitempty"`
 	RabbitMQVersion  string            `json:"rabbitmq_version,omitempty"`
-	Metadata         *VhostSettings    `json:"metadata,omitempty"` // in the export of one vhost
+	RabbitVersion    string            `json:"rabbit_version,omitempty"` // its older name
+	Metadata         *VhostSettings    `json:"metadata,omitempty"`       // in the export of one vhost
 	Vhosts           []VhostSpec       `json:"vhosts,omitzero"`
 	Users            []ExportedUser    `json:"users,omitzero"`
 	Permissions      []Permission      `json:"permissions,omitzero"`
 	TopicPermissions []TopicPermission `json:"topic_permissions,omitzero"`
 	GlobalParameters []GlobalParameter `json:"global_parameters,omitzero"`
-	Parameters       []Parameter       `json:"parameters"`
+	Parameters       []Parameter       `json:"parameters,omitzero"`
 	Policies         []Policy          `json:"policies"`
 	Exchanges        []ExchangeSpec    `json:"exchanges"`
 	Queues           []QueueSpec       `json:"queues"`

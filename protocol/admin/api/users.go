@@ -80,3 +80,8 @@ type TopicPermission struct {
 	Read       string `json:"read"`
 	Configured bool   `json:"configured,omitempty"` // only the configuration can change it
 }
+
+// UserNames is the body of POST /api/users/bulk-delete.
+type UserNames struct {
+	Users []string `json:"users"`
+}

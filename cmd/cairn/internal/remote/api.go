@@ -20,6 +20,7 @@ type Request struct {
 	Path   []string // what follows /api, not escaped
 	Query  url.Values
 	Body   json.RawMessage
+	Reason string // for a client whose connection it closes
 }
 
 // Get begins a request for /api/PATH.
@@ -79,6 +80,10 @@ func (b *Broker) Open(ctx context.Context, r Request) (*http.Response, error) {
 		request.SetBasicAuth(b.user, b.password)
 	}
 	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set(api.DialectHeader, api.DefaultDialect)
+	if r.Reason != "" {
+		request.Header.Set("X-Reason", r.Reason)
+	}
 	response, err := b.client.Do(request)
 	if err != nil {
 		return nil, b.unreachable(ctx, err)

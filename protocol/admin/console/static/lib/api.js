@@ -55,6 +55,7 @@ async function call(method, path, { query = {}, body, basic, signal } = {}) {
   const url = `api/${path.map(segment).join("/")}${queryString(query)}`;
   const headers = {
     Authorization: basic ? `Basic ${basic}` : `Bearer ${localStorage.getItem(TOKEN_KEY)}`,
+    "Cairn-Dialect": "default",
     "Content-Type": "application/json",
     "X-Requested-With": "cairn-console",
   };
