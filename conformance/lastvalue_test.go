@@ -1,6 +1,7 @@
 package conformance_test
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/cairnmq/cairn/conformance/internal/client"
@@ -24,6 +25,43 @@ func TestANewMessageReplacesTheReadyOneWithItsValue(t *testing.T) {
 		w.Interlude()
 		w.Publish(q, quotes("b2", "7 as text")...)
 		w.Holds(q, "c1", "a2", "no symbol", "no symbol", "b2", "7 as text")
+	})
+}
+
+func TestABusyConsumerNeverSeesAnOlderValueAndEndsWithTheLast(t *testing.T) {
+	const symbols, bursts, each = "abc", 20, 10
+	suite.AMQP.Run(t, func(w *world) {
+		q := w.Queue("q", table{"x-last-value-key": "symbol", "x-max-length": 2 * len(symbols), "x-overflow": "reject-publish"})
+		s, sent := w.Consume(q, options{Prefetch: 2}), make(chan error, len(symbols))
+		for _, symbol := range symbols {
+			go func(c *client.Client) {
+				var err error
+				for n := 0; n < bursts*each && err == nil; n += each {
+					var bodies []string
+					for version := n + 1; version <= n+each; version++ {
+						bodies = append(bodies, fmt.Sprintf("%c%04d", symbol, version))
+					}
+					err = c.TryPublish(q, quotes(bodies...)...)
+				}
+				sent <- err
+			}(w.Sender())
+		}
+		seen := map[byte]string{}
+		for n, finished := 0, 0; finished < len(symbols); n++ {
+			d := s.Next()
+			if d.Body < seen[d.Body[0]] {
+				w.Fatalf("%s came after %s", d.Body, seen[d.Body[0]])
+			}
+			if seen[d.Body[0]] = d.Body; n%3 == 0 {
+				s.Requeue(d)
+			} else if s.Ack(d); d.Body[1:] == fmt.Sprintf("%04d", bursts*each) {
+				finished++
+			}
+		}
+		for range symbols {
+			w.Must(<-sent)
+		}
+		w.NothingMore(s, q)
 	})
 }
 

@@ -66,6 +66,9 @@ func (u *unit) enqueue(q *queueHost, m *Message, now int64, how *placement) {
 		}
 		a.put = int32(u.batch.Put(&put, int(m.Size())))
 	}
+	if how.reserved && s.LastValueKey != "" && how.shelf == persist.NoShelf && how.id == "" && how.key == nil {
+		q.noteIncoming(m)
+	}
 	t := u.target(q)
 	t.arrivals = append(t.arrivals, a)
 }
@@ -96,6 +99,7 @@ func (q *queueHost) arrive(arrivals []arrival, puts []persist.Put) {
 		a := &arrivals[i]
 		if a.reserved {
 			q.unreserve(a.msg)
+			q.forgetIncoming(a.msg)
 		}
 		switch {
 		case a.put < 0:

@@ -89,13 +89,12 @@ func (w *txWork) admit(atOnce bool) error {
 		return err
 	}
 	waited := false
-	var values earlierValues
+	var values txValues
 	for i := range w.sends {
 		send := &w.sends[i]
 		send.queues = c.vhost.current(send.queues)
 		for _, q := range send.queues {
-			certain := send.Due <= c.time() && send.DedupID == "" && send.key == nil
-			answer := values.admit(q, send.Message, certain, func() admission { return c.ask(q, &send.Accepted, !waited) })
+			answer := values.admit(q, send, c.time(), func() admission { return c.ask(q, &send.Accepted, !waited) })
 			waited = waited || answer >= refusedAsDuplicate
 			// A commit's messages arrive together, so none can make room for the next.
 			if answer == refusedAsFull && atOnce && send.Due <= c.time() && q.reserve(send.Message, q.freeCredit()) {

@@ -162,7 +162,7 @@ func (u *unit) moveToQueue(v *vhost, name string, dead *Message, now int64) bool
 // admit enqueues one of the broker's own moves, unless the queue is full.
 func (u *unit) admit(q *queueHost, m *Message, now int64, how placement) bool {
 	if refusesWhenFull(q.settings()) {
-		answer := u.values.admit(q, m, how.id == "", func() admission { return q.findRoom(m, false) })
+		answer := q.findRoom(m, false)
 		if how.reserved = answer == admittedWithRoom; answer == refusedAsFull {
 			return false
 		}

@@ -61,6 +61,17 @@ func TestAReplacementTakesTheRoomOfTheMessageThatItReplaces(t *testing.T) {
 	}
 }
 
+func TestAKeyTakesRoomOnceWhileItsMessagesAreOnTheirWay(t *testing.T) {
+	r := newRig(t, Options{})
+	r.declareLastValues("x-max-length", 2, "x-overflow", "reject-publish")
+	other := r.another()
+	r.publish(other.NewSession(), valueOf("a1"))
+	r.publish(other.NewSession(), valueOf("a2"))
+	r.putValues("b1")
+	other.Close()
+	r.drain("q", "b1", "a2")
+}
+
 func TestAFullLastValueQueueRefusesWhatNeedsMoreRoom(t *testing.T) {
 	eachBudget(t, func(r *rig) {
 		r.declareLastValues("x-max-length", 2, "x-max-length-bytes", 6, "x-overflow", "reject-publish")

@@ -79,10 +79,11 @@ func (c *Client) replayOne(u *unit, m *Message, to string, full map[*queueHost]b
 	if target == nil {
 		return c.vhost.errNoQueue(name)
 	}
-	if err := c.checkReplaysNewKey(u, target, m); err != nil {
+	if err := target.checkNewKey(m); err != nil {
 		return err
 	}
-	how := placement{reserved: hasLengthLimit(target.settings())}
+	// A reservation also makes its key known to the messages after it.
+	how := placement{reserved: hasLengthLimit(target.settings()) || target.settings().LastValueKey != ""}
 	if full[target] || how.reserved && !target.reserve(m, 0) {
 		full[target] = true
 		return fault.New(fault.Full, "%s has no room: consume from it, or raise its limit", target)

@@ -28,7 +28,6 @@ type unit struct {
 	memoryOnly int64
 	// deadCopies is what the copies of its dead letters weigh, beside their bodies.
 	deadCopies int64
-	values     earlierValues // of the broker's own moves
 
 	// To do before it is submitted.
 	settlements []settlement

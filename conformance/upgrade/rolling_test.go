@@ -87,6 +87,15 @@ func (r *rollout) wantMixed(reads ...int) {
 	if err := r.useFormat2(); !strings.Contains(fmt.Sprint(err), "every node of the cluster upgraded") {
 		r.Fatalf("a feature of format 2 among older nodes: %v", err)
 	}
+	for path, body := range map[string]string{
+		"exchanges/%2F/hashed": `{"type": "x-consistent-hash"}`,
+		"queues/%2F/latest":    `{"arguments": {"x-last-value-key": "k"}}`,
+		"policies/%2F/latest":  `{"pattern": "^latest$", "definition": {"last-value-key": "k"}}`,
+	} {
+		if _, err := r.node(0).try(r.Context(), http.MethodPut, path, body); !strings.Contains(fmt.Sprint(err), "every node of the cluster upgraded") {
+			r.Fatalf("%s among older nodes: %v", path, err)
+		}
+	}
 }
 
 func (r *rollout) useFormat2() error {

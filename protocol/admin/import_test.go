@@ -34,6 +34,21 @@ func TestAnImportedPolicyReachesTheQueuesThatItDoesOnRabbitMQ(t *testing.T) {
 	}
 }
 
+func TestAHashExchangeAndALastValueQueueWorkAfterAnExportAndAnImport(t *testing.T) {
+	t.Parallel()
+	from, to := start(t, cairn.Config{}), start(t, cairn.Config{})
+	from.run(`
+		PUT /api/exchanges/%2F/h {"type": "x-consistent-hash", "durable": true, "arguments": {"hash-header": "k"}} => 201
+		PUT /api/queues/%2F/q {"durable": true, "arguments": {"x-last-value-key": "k"}} => 201
+		POST /api/bindings/%2F/e/h/q/q {"routing_key": "one"} => 400 must be an integer
+		POST /api/bindings/%2F/e/h/q/q {"routing_key": "1"} => 201`)
+	to.run(`POST /api/definitions ` + oneLine(from.do("GET /api/definitions").body) + ` => 200
+		POST /api/exchanges/%2F/h/publish {"payload": "old", "properties": {"headers": {"k": 1}}} => 200 true
+		POST /api/exchanges/%2F/h/publish {"payload": "new", "properties": {"headers": {"k": 1}}} => 200 true
+		GET /api/queues/%2F/q => 200 "replaced":1
+		POST /api/queues/%2F/q/get {"count": 1, "ackmode": "ack_requeue_false", "encoding": "auto"} => 200 "new"`)
+}
+
 func TestCairnsOwnPoliciesAreImportedForEveryQueue(t *testing.T) {
 	t.Parallel()
 	start(t, cairn.Config{Queues: []cairn.Queue{{Name: "a"}, {Name: "b"}}}).run(`
