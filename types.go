@@ -71,6 +71,8 @@ type Limits struct {
 	MaxChannels        int           `toml:"max-channels,positive"`
 	MaxConnections     int           `toml:"max-connections,positive"`
 	LoginTimeout       time.Duration `toml:"login-timeout,positive"`
+	// MaxInFlightBytes bounds the open transactions and partly read messages of all clients together.
+	MaxInFlightBytes int64 `toml:"max-in-flight-bytes,size,positive"`
 }
 
 // HTTPConfig configures the HTTP ports.
@@ -170,10 +172,11 @@ type Vhost struct {
 	// DefaultQueueType is classic or quorum: the type of a new durable queue that
 	// names none. Left empty, it is classic until the HTTP API sets it.
 	DefaultQueueType string `toml:"default-queue-type"`
-	// MaxConnections and MaxQueues bound what clients have in the vhost. Nil leaves
+	// MaxConnections, MaxQueues and MaxBytes bound what clients have in the vhost. Nil leaves
 	// a limit to the HTTP API, and a negative one is none.
 	MaxConnections *int64 `toml:"max-connections"`
 	MaxQueues      *int64 `toml:"max-queues"`
+	MaxBytes       *int64 `toml:"max-bytes,size"`
 }
 
 // Exchange is declared when the broker starts.

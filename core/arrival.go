@@ -117,7 +117,7 @@ func (q *queueHost) arrive(arrivals []arrival, puts []persist.Put) {
 				q.state.Replace(ref)
 			}
 		}
-		if !a.again {
+		if q.weight.add(a.msg); !a.again {
 			q.state.CountPublished(1)
 		}
 	}

@@ -42,7 +42,7 @@ func TestABranchOfTwoConnectionsIsFinishedByAThird(t *testing.T) {
 		third := r.another()
 		r.must(third.CommitBranch(testXID))
 		r.must(third.Sync())
-		r.count("bytes of open transactions", r.client.txBytes.Load(), 0)
+		r.count("bytes of open transactions", r.client.holding.tx, 0)
 		r.losePower()
 		r.drain("out", "a", "b")
 		r.drain("in")
@@ -97,7 +97,7 @@ func TestABranchThatHasLostAPartSendsNothing(t *testing.T) {
 			s.Close()
 			r.drain("out")
 			r.drain("in", "0")
-			r.count("bytes of open transactions", r.client.txBytes.Load()+other.txBytes.Load(), 0)
+			r.count("bytes of open transactions", r.client.holding.tx+other.holding.tx, 0)
 		})
 	}
 }

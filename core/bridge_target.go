@@ -16,9 +16,9 @@ import (
 
 // The target's side of an exactly-once bridge. A session names its bridge with
 // the verb bridge.open. From then on the id in a message's message.BridgeMessageID header
-// is stored in the same batch as the message, and a repeat is dropped. No clock
-// ends that: only the verb bridge.forget does, which the bridge sends once its
-// source's ack is durable.
+// is stored in the same batch as the message, and a repeat is dropped. The verb
+// bridge.forget ends that, which the bridge sends once its source's ack is durable.
+// Without it, an id lasts for bridgedIDLifetime.
 const (
 	// BridgeHeader names the bridge in bridge.open, and in the arguments of a
 	// bridge's consumer.

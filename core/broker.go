@@ -59,6 +59,7 @@ type Broker struct {
 	clock         Clock
 	queues        queue.Shared
 	streams       stream.Shared
+	inFlight      inFlightPool
 	bodies        *bodyCache
 	remarks       remarks
 	shedAt        atomic.Int64 // the earliest time for the next shedSoon
@@ -77,6 +78,7 @@ type Broker struct {
 	vhostChange sync.Mutex // held while a vhost is created or deleted
 	mu          sync.Mutex
 	vhosts      map[string]*vhost
+	stopExpiry  func() bool // see expireBridgedIDs
 
 	// started is false while queues are recovered and configured: they must
 	// not act on settings that are not final.
@@ -165,6 +167,7 @@ func Open(opts Options) (*Broker, error) {
 		q.update(func() {})
 	}
 	b.watchDisk()
+	b.spawn(b.expireBridgedIDs)
 	return b, nil
 }
 
@@ -216,6 +219,7 @@ func (b *Broker) Close() error {
 	b.BeginShutdown()
 	b.alarm.close()
 	b.tasks.close()
+	b.stopExpiringBridgedIDs()
 	for _, q := range b.allQueues() {
 		q.locked(q.timer.clear)
 	}

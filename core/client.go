@@ -63,7 +63,7 @@ type Client struct {
 	migrates     bool // see Migrate
 	sending      bool // a Producer's send is under way, and its unit is to stay open
 	consumers    int
-	txBytes      atomic.Int64 // of its transactions, and its parts of XA branches
+	holding      holding
 	router       router
 	routed       routeKey
 
@@ -175,6 +175,7 @@ func (c *Client) submit() {
 		u.batch.Caller, c.sent = &c.caller, false
 	}
 	c.inFlightBytes.Add(u.weight())
+	c.broker.inFlight.add(chargeForUnit(u.weight()))
 	if c.inFlight.Add(1) > 1 || u.needsStore() || u.memoryOnly >= handOverBytes {
 		c.broker.store.Submit(&u.batch, u.done)
 	} else if c.broker.store.Err() == nil {
@@ -184,6 +185,7 @@ func (c *Client) submit() {
 
 func (c *Client) completed(weight int64) {
 	c.inFlightBytes.Add(-weight)
+	c.broker.inFlight.add(-chargeForUnit(weight))
 	c.inFlight.Add(-1)
 	c.signalProgress()
 }
@@ -266,6 +268,7 @@ func (c *Client) Close() {
 	c.ReleaseQuota()
 	_ = c.Wait() // if the store has failed, the replies must not be sent
 	c.outbox.close()
+	_, _ = c.HoldInput(0) // less is never refused
 	c.broker.connections.remove(c)
 	c.releaseConnectionID()
 }

@@ -108,6 +108,10 @@ func (w *txWork) admit(atOnce bool) error {
 			send.answers = append(send.answers, answer)
 		}
 	}
+	if err := w.reserveBytes(); err != nil {
+		unreserve(w.sends)
+		return errCommit(fault.Full, err)
+	}
 	return nil
 }
 

@@ -17,6 +17,8 @@ type Limits struct {
 	// MaxTxBytes bounds the open transactions of one connection together.
 	MaxTxBytes int64
 	MaxTxAge   time.Duration // from a transaction's first operation
+	// MaxInFlightBytes bounds the open transactions and partly read messages of all connections.
+	MaxInFlightBytes int64
 	// MaxPrefetch caps a consumer's unacked deliveries, "unlimited" included.
 	// A session holds at most ten times as many.
 	MaxPrefetch  int
@@ -51,17 +53,20 @@ func DefaultLimits() Limits {
 
 func (l Limits) withDefaults() Limits {
 	d := DefaultLimits()
+	l.MaxBody, l.MaxTxBytes = cmp.Or(l.MaxBody, d.MaxBody), cmp.Or(l.MaxTxBytes, d.MaxTxBytes)
 	return Limits{
-		MaxBody:      cmp.Or(l.MaxBody, d.MaxBody),
-		MaxHeaders:   cmp.Or(l.MaxHeaders, d.MaxHeaders),
-		MaxNesting:   cmp.Or(l.MaxNesting, d.MaxNesting),
-		MaxSelector:  cmp.Or(l.MaxSelector, d.MaxSelector),
-		MaxTxBytes:   cmp.Or(l.MaxTxBytes, d.MaxTxBytes),
-		MaxTxAge:     cmp.Or(l.MaxTxAge, d.MaxTxAge),
-		MaxPrefetch:  cmp.Or(l.MaxPrefetch, d.MaxPrefetch),
-		MaxQueues:    cmp.Or(l.MaxQueues, d.MaxQueues),
-		MaxConsumers: cmp.Or(l.MaxConsumers, d.MaxConsumers),
-		MaxChannels:  cmp.Or(l.MaxChannels, d.MaxChannels),
+		MaxBody:     l.MaxBody,
+		MaxHeaders:  cmp.Or(l.MaxHeaders, d.MaxHeaders),
+		MaxNesting:  cmp.Or(l.MaxNesting, d.MaxNesting),
+		MaxSelector: cmp.Or(l.MaxSelector, d.MaxSelector),
+		MaxTxBytes:  l.MaxTxBytes,
+		// By default one client can still reach either limit. A read buffer may take twice its message.
+		MaxInFlightBytes: cmp.Or(l.MaxInFlightBytes, max(d.MaxTxBytes, l.MaxTxBytes, 2*l.MaxBody)*3/2),
+		MaxTxAge:         cmp.Or(l.MaxTxAge, d.MaxTxAge),
+		MaxPrefetch:      cmp.Or(l.MaxPrefetch, d.MaxPrefetch),
+		MaxQueues:        cmp.Or(l.MaxQueues, d.MaxQueues),
+		MaxConsumers:     cmp.Or(l.MaxConsumers, d.MaxConsumers),
+		MaxChannels:      cmp.Or(l.MaxChannels, d.MaxChannels),
 	}
 }
 

@@ -75,6 +75,12 @@ func (c *Client) send(a *message.Accepted, queues []*queueHost) (err error) {
 		return fault.New(fault.Limit,
 			"the copies of this message for %d queues take %d bytes, which is more than one commit may hold (max-transaction-size)", len(queues), weight)
 	}
+	if err := c.reserveBytes(quotaWeight(a.Message) * int64(len(queues))); err != nil {
+		for _, q := range queues {
+			q.countDrop(queue.DropQueueFull, 1)
+		}
+		return err
+	}
 	var how placement
 	how.setFor(a, queues, c.time())
 	// All are asked before any gets its copy. Asking may submit the unit, and the copies belong in one.

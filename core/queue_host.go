@@ -42,6 +42,7 @@ type queueHost struct {
 	stream  *stream.Stream // nil unless it is one, which never changes: see stream_host.go
 	shelves shelves
 	keying  keying
+	weight  queueWeight
 	usage   queueUsage
 	timer   wakeup
 	sampler sampler
@@ -106,6 +107,7 @@ func (q *queueHost) advance() {
 	q.updateKeying()
 	work := q.advanceState()
 	q.removeReplaced()
+	q.reweigh()
 	q.roomInMemory.Store(q.state.RoomInMemory())
 	if work.MemoryIsTight {
 		b.shedSoon(q.now)
@@ -152,6 +154,7 @@ func (q *queueHost) close() (ready int64) {
 		q.stream.Close()
 	}
 	q.broker.totals.retire(q.state.Stats().Flow)
+	q.report(0)
 	q.timer.clear()
 	return ready
 }

@@ -2,6 +2,7 @@ package core
 
 import (
 	"sync"
+	"sync/atomic"
 
 	"github.com/cairnmq/cairn/core/fault"
 	"github.com/cairnmq/cairn/core/quota"
@@ -10,6 +11,8 @@ import (
 // quotas holds the limits of vhosts and users, and counts the connections and
 // channels that they bound. A vhost counts its own queues.
 type quotas struct {
+	maxBytes atomic.Pointer[map[string]int64] // by vhost; each send reads it
+
 	mu               sync.Mutex
 	set              quota.Set
 	vhostConnections tally[*vhost]
@@ -32,8 +35,12 @@ func (t *tally[K]) add(key K, n int) {
 // SetQuotas replaces all quotas. What is already over one stays.
 func (b *Broker) SetQuotas(set quota.Set) {
 	b.quotas.mu.Lock()
-	defer b.quotas.mu.Unlock()
 	b.quotas.set = set
+	b.quotas.maxBytes.Store(maxBytesOf(set))
+	b.quotas.mu.Unlock()
+	for _, q := range b.allQueues() {
+		q.weighDelayed()
+	}
 }
 
 // admit counts a connection. In a protocol that has no channels it is also one channel.

@@ -145,9 +145,9 @@ func (q *queueHost) unshelve(u *unit, which persist.Shelf, items []shelved) {
 }
 
 // weighDelayed adds up the delayed messages that were there at the start, if
-// the queue has a limit on bytes that they count against.
+// the queue or its vhost has a limit on bytes that they count against.
 func (q *queueHost) weighDelayed() {
-	if q.settings().MaxLengthBytes == settings.None {
+	if _, hasQuota := q.vhost.maxBytes(); !hasQuota && q.settings().MaxLengthBytes == settings.None {
 		return
 	}
 	q.workMu.Lock()
@@ -163,7 +163,7 @@ func (q *queueHost) weighDelayed() {
 		}
 		return true
 	})
-	q.locked(func() { s.Bytes, s.unweighed = s.Bytes+bytes, 0 })
+	q.update(func() { s.Bytes, s.unweighed = s.Bytes+bytes, 0 })
 }
 
 // takeFromShelf offers take the first messages of a shelf that are due by

@@ -30,6 +30,7 @@ type Stats struct {
 	Flow                                // deleted queues included
 	Connections, Consumers              int
 	MemoryUsed, MemoryBudget, DiskBytes int64
+	InFlightBytes, InFlightLimit        int64 // see Limits.MaxInFlightBytes
 	DiskFree, DiskFreeLimit             int64 // DiskFree is -1 if it is not known
 	CommitLatency                       Latency
 	Prepared                            int
@@ -98,6 +99,8 @@ func (b *Broker) Stats() Stats {
 		DiskFreeLimit: b.diskFreeLimit,
 		CommitLatency: b.store.Latency(),
 		MemoryUsed:    b.queues.Used(),
+		InFlightBytes: b.inFlight.size(),
+		InFlightLimit: b.limits.MaxInFlightBytes,
 		MemoryBudget:  b.queues.Budget,
 		Commits:       b.store.Commits(),
 		Transactions:  b.totals.transactions.Load(),

@@ -19,14 +19,15 @@ const (
 // Tx gathers sends and acks, and applies them as one storage batch or not at
 // all. It can be used again after Commit or Rollback.
 type Tx struct {
-	session   *Session
-	sends     []txSend
-	decisions []txDecision
-	xid       string           // set by the verb xa.prepare: a commit then only prepares it
-	branch    *txn.Branch[*Tx] // the one that it is an active part of, if any
-	bytes     int64
-	startedAt int64
-	err       error // why it cannot commit
+	session    *Session
+	sends      []txSend
+	decisions  []txDecision
+	xid        string           // set by the verb xa.prepare: a commit then only prepares it
+	branch     *txn.Branch[*Tx] // the one that it is an active part of, if any
+	bytes      int64
+	ackedBytes int64 // what its acks free of the vhost's max-bytes
+	startedAt  int64
+	err        error // why it cannot commit
 	// decided says that the client has acked, nacked or failed something.
 	decided bool
 	noted   bool // the store has a note of who works in its branch
@@ -65,12 +66,17 @@ func (t *Tx) grow(bytes int64) error {
 	if t.startedAt == 0 {
 		t.startedAt = c.time()
 	}
-	t.bytes += bytes + txOpWeight
-	if limit := c.broker.limits.MaxTxBytes; c.txBytes.Add(bytes+txOpWeight) > limit && t.err == nil {
-		t.err = fault.New(fault.Limit,
-			"the open transactions of this connection are larger than the limit of %d bytes (max-transaction-size): commit more often", limit)
+	if t.check(c.time()) != nil {
+		return t.err
 	}
-	return t.check(c.time())
+	if t.err = c.holdTx(bytes + txOpWeight); t.err == nil {
+		t.bytes += bytes + txOpWeight
+		return nil
+	}
+	// It cannot commit, and its client may take long to roll it back.
+	_ = c.holdTx(-t.bytes)
+	t.sends, t.bytes = nil, 0
+	return t.err
 }
 
 // SetRollbackOnly makes the commit fail, for a client that is not told at once of an
@@ -106,6 +112,9 @@ func (t *Tx) decide(u *unit, d *delivery, outcome Outcome, errorName string) {
 	d.tx, t.decisions = t, append(t.decisions, txDecision{d.tag, errorName, outcome})
 	if d.receivedInTx = k.spec.TxAckFreesSlot && !d.received; d.receivedInTx {
 		u.countReceived(d)
+	}
+	if outcome == Accepted && k.position == nil && !k.spec.Browse {
+		t.ackedBytes += d.entry.Size() + recordBytes
 	}
 	// The commit reads what it moves to another queue, and writes it all at once.
 	weight := int64(queue.EntryCost)
@@ -258,7 +267,7 @@ func (t *Tx) abandon(u *unit) {
 
 // reset needs no lock, because no delivery refers to t any more.
 func (t *Tx) reset() {
-	t.session.client.txBytes.Add(-t.bytes)
+	_ = t.session.client.holdTx(-t.bytes) // less is never refused
 	clear(t.sends)
 	sends, decisions := t.sends[:0], t.decisions[:0]
 	if cap(sends)+cap(decisions) > 256 {

@@ -26,6 +26,8 @@ type unit struct {
 	answered bool
 	// memoryOnly is the bytes of its messages that skip the store.
 	memoryOnly int64
+	// reservedBytes is what its sends count against its client's vhost until they have arrived.
+	reservedBytes int64
 	// deadCopies is what the copies of its dead letters weigh, beside their bodies.
 	deadCopies int64
 
@@ -178,6 +180,9 @@ func (u *unit) complete() {
 	wakeAll(u.wakes)
 	for _, t := range u.targets {
 		t.queue.update(func() { t.queue.arrive(t.arrivals, u.batch.Puts) })
+	}
+	if u.reservedBytes > 0 {
+		u.client.vhost.bytes.Add(-u.reservedBytes)
 	}
 	eachLive(u.removals, (*queue.Queue).Removed)
 	eachUpdate(u.waits, func(w *waiter) *queueHost { return w.queue }, func(q *queueHost, w *waiter) {

@@ -28,8 +28,11 @@ type vhost struct {
 	// generation changes with anything that routing depends on. It is never 0.
 	generation atomic.Uint64
 
-	bridges bridgeTargets
-	xa      txn.Registry[*Tx, *prepared]
+	bytes atomic.Int64 // see vhost_bytes.go
+
+	unknownRollbacks unknownRollbacks
+	bridges          bridgeTargets
+	xa               txn.Registry[*Tx, *prepared]
 
 	mu            sync.RWMutex
 	deleted       bool

@@ -25,6 +25,7 @@ type prepared struct {
 	xid, user   string
 	preparedAt  int64
 	sendCount   int
+	bytes       int64                       // what its sends count against the vhost's max-bytes
 	exchanges   []string                    // that it published to
 	pins        map[*queueHost]queue.Amount // each is pinned
 	settlements []preparedSettlement
@@ -123,6 +124,8 @@ func (w *txWork) prepare(xid string) error {
 	u.batch.SetMeta(xaKey(recordSends, c.vhost.name, xid), c.appendSends(nil, w.sends))
 	err := c.Wait()
 	if err == nil {
+		p.bytes = w.sentBytes()
+		c.vhost.bytes.Add(p.bytes)
 		registry.MarkDurable(xid)
 	}
 	return err
@@ -227,6 +230,7 @@ func (c *Client) mayResolve(p *prepared) error {
 // that is durable. Repeating it succeeds, and so does the rollback of an unknown
 // xid, which can then not be prepared. A rollback also ends an open branch.
 func (c *Client) Resolve(xid string, commit bool) error {
+	wasOpen := c.vhost.xa.IsOpen(xid)
 	if !commit {
 		parts, err := c.vhost.xa.Abort(xid, c.user)
 		if err != nil {
@@ -257,6 +261,10 @@ func (c *Client) Resolve(xid string, commit bool) error {
 		return errResolved(xid, outcome)
 	} else if commit {
 		return fault.New(fault.UnknownXID, "no transaction is prepared as %q", xid)
+	} else if !wasOpen {
+		if err := c.countUnknownRollback(); err != nil {
+			return err
+		}
 	}
 	u := c.work()
 	u.batch.Remember(string(xaKey(wanted, c.vhost.name, xid)), c.time(), c.time()+outcomeMemory.Milliseconds())
@@ -264,7 +272,7 @@ func (c *Client) Resolve(xid string, commit bool) error {
 		return err
 	}
 	c.vhost.xa.Remove(xid)
-	if !commit {
+	if c.vhost.bytes.Add(-p.bytes); !commit {
 		c.takeBackRolledBack(kept)
 		for q, r := range p.pins {
 			q.addReserved(queue.Amount{Count: -r.Count, Bytes: -r.Bytes})

@@ -92,6 +92,41 @@ func (b *Batch) Forget(ids []string) {
 	})
 }
 
+// ExpireKeys makes the store forget, at a time, the IDs of idempotency keys that it knows now
+// and that start with prefix, unless they have a time already.
+func (s *Store) ExpireKeys(prefix string, until int64) error {
+	batch := &Batch{}
+	err := s.db.ScanPrefix(layout.IDKey(nil, durable, noQueue, prefix), func(rest, value []byte) error {
+		var old int64
+		if err := layout.ParseInt(&old)(value); err != nil || old != Never {
+			return err
+		}
+		id := prefix + string(rest)
+		if batch.edit(len(id), func(w *builder) { w.expireKey(id, until) }); len(batch.edits) < taskKeys {
+			return nil
+		}
+		full := batch
+		batch = &Batch{}
+		return s.Commit(full)
+	})
+	if s.failure.FailOn(err) != nil || len(batch.edits) == 0 {
+		return err
+	}
+	return s.Commit(batch)
+}
+
+func (w *builder) expireKey(id string, until int64) {
+	key := layout.IDKey(nil, durable, noQueue, id)
+	old, known := w.ids.added[string(key)]
+	if !known {
+		w.get(key, layout.ParseInt(&old))
+	}
+	if old == Never { // or else it has been forgotten meanwhile
+		w.ids.added[string(key)] = 0
+		w.remember(durable, noQueue, id, 0, until)
+	}
+}
+
 // Remember makes the store know an id, which belongs to no queue, until a time.
 func (b *Batch) Remember(id string, now, until int64) {
 	b.Sync = true

@@ -29,6 +29,7 @@ type Driver struct {
 	alarm        string          // as of this socket read; empty when clear
 	alarmChanged <-chan struct{} // closed once alarm is out of date
 	deferred     deferredInput
+	partial      partialInput
 	posted       postedWork
 }
 
@@ -77,6 +78,9 @@ func (d *Driver) readLoop() error {
 		}
 		if err := d.client.Flush(); err != nil {
 			return lostError{err}
+		}
+		if err := d.holdBuffer(); err != nil {
+			return err
 		}
 		if err := d.awaitInput(); err != nil {
 			return err
@@ -141,6 +145,9 @@ func (d *Driver) end(cause error) {
 	}
 	d.client.Disconnect()
 	d.client.ReleaseQuota()
+	if d.partial.buffer > 0 { // no answer follows inside such a frame
+		d.conn.in.release()
+	}
 	d.logEnd(cause)
 	if is[lostError](cause) {
 		return

@@ -113,6 +113,19 @@ func (c *Conn) Fill() error {
 	return c.cause
 }
 
+// nextLargeSize is about the size that the buffer will have for the next read, if it has to
+// hold a frame that is larger than any pool's buffers. Otherwise it is 0.
+func (r *readState) nextLargeSize() int64 {
+	switch unread := r.end - r.start; {
+	case unread < readPools[len(readPools)-1].size:
+		return 0
+	case r.end < len(r.buf):
+		return int64(len(r.buf))
+	default:
+		return int64(max(len(r.buf), 2*unread))
+	}
+}
+
 // space makes room for a read, and gives it.
 func (r *readState) space() []byte {
 	unread, want := r.end-r.start, readPools[r.class].size

@@ -5,6 +5,7 @@ import (
 
 	"github.com/cairnmq/cairn/amqp/v091/wire"
 	"github.com/cairnmq/cairn/core"
+	"github.com/cairnmq/cairn/core/fault"
 	"github.com/cairnmq/cairn/protocol"
 )
 
@@ -141,6 +142,8 @@ func (c *connection) Farewell(cause error) protocol.Farewell {
 		e = raise(wire.ConnectionForced, "broker forced connection closure with reason 'shutdown'")
 	case forced, errors.Is(cause, protocol.ErrLoginTimeout):
 		e = raise(wire.ConnectionForced, "%v", cause)
+	case e == nil && fault.KindOf(cause) == fault.Limit:
+		e = raise(wire.ResourceError, "%v", cause)
 	case e == nil:
 		return protocol.Farewell{}
 	}

@@ -97,6 +97,9 @@ func (ch *channel) growContent(need int) error {
 		return raise(wire.ResourceError,
 			"partly sent messages take over %d bytes on this connection: finish one before starting more", 2*largest)
 	}
+	if err := c.driver.HoldPartial(added); err != nil {
+		return err
+	}
 	c.halfSent += added
 	in.buf = append(make([]byte, 0, size), in.buf...)
 	return nil
@@ -115,5 +118,6 @@ func (ch *channel) bodyAhead() int {
 func (ch *channel) dropContent() {
 	in := &ch.incoming
 	ch.c.halfSent -= int64(cap(in.buf))
+	ch.c.driver.ReleasePartial(int64(cap(in.buf)))
 	in.buf, in.next = nil, 0
 }

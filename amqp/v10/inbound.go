@@ -159,6 +159,9 @@ func (l *inbound) receive(t *wire.Transfer, payload []byte) error {
 // addPart goes by the bytes that have arrived: no size is declared.
 func (l *inbound) addPart(payload []byte) error {
 	c := l.session.c
+	if err := c.driver.HoldPartial(int64(len(payload)) + partOverhead); err != nil {
+		return err
+	}
 	l.receiving, l.parts, l.size = true, append(l.parts, bytes.Clone(payload)), l.size+int64(len(payload))
 	c.receiving[l], c.halfSent = struct{}{}, c.halfSent+int64(len(payload))+partOverhead
 	switch largest := c.largestMessage(); {
@@ -171,7 +174,9 @@ func (l *inbound) addPart(payload []byte) error {
 }
 
 func (l *inbound) dropParts() {
-	l.session.c.halfSent -= l.size + int64(len(l.parts))*partOverhead
+	held := l.size + int64(len(l.parts))*partOverhead
+	l.session.c.halfSent -= held
+	l.session.c.driver.ReleasePartial(held)
 	delete(l.session.c.receiving, l)
 	l.receiving, l.parts, l.size = false, nil, 0
 }

@@ -59,6 +59,7 @@ func scenarios() []scenario {
 		{"selector", true, alone, selector},
 		{"delayed", true, alone, delayed},
 		{"dedup", true, alone, dedup},
+		quotaScenario(),
 		{"pages", true, alone, pages},
 	}, slices.Concat(protocolScenarios(), bridgeScenarios(), scaleScenarios(), streamScenarios(), clusterScenarios(), scalingScenarios(), targetScenarios())...)
 }

@@ -3,10 +3,8 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -67,7 +65,10 @@ func longStream(ctx context.Context, t *trial) (figures, error) {
 		return nil, err
 	}
 	read, err := t.perf(ctx, "backlog", t.countFlag(), "--phase=drain", "--keep")
-	if err = errors.Join(err, t.putPolicy(ctx, `{"pattern": ".", "apply-to": "streams", "definition": {"max-age": "1s"}}`)); err != nil {
+	if err == nil {
+		_, err = t.request(ctx, http.MethodPut, "/api/policies/%2F/expire", `{"pattern": ".", "definition": {"max-age": "1s"}}`)
+	}
+	if err != nil {
 		return nil, err
 	}
 	left, took, err := t.awaitReclaim(ctx)
@@ -112,21 +113,4 @@ func (t *trial) seekByTime(from, to time.Time) (waits []time.Duration, err error
 	}
 	slices.Sort(waits)
 	return waits, nil
-}
-
-func (t *trial) putPolicy(ctx context.Context, policy string) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPut, "http://guest:guest@"+t.broker.HTTPAddr+"/api/policies/%2F/bench", strings.NewReader(policy))
-	if err != nil {
-		return err
-	}
-	request.Header.Set("Content-Type", "application/json")
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusCreated {
-		return fmt.Errorf("the policy was answered with %s", response.Status)
-	}
-	return nil
 }

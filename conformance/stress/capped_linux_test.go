@@ -36,7 +36,7 @@ func cappedLimits() (cairn.Limits, string) {
 	d := core.DefaultLimits()
 	l := cairn.Limits{
 		MaxBody: d.MaxBody, MaxHeaders: d.MaxHeaders, MaxNesting: d.MaxNesting, MaxSelector: d.MaxSelector,
-		MaxTransactionSize: d.MaxTxBytes, MaxChannels: d.MaxChannels,
+		MaxTransactionSize: d.MaxTxBytes, MaxChannels: d.MaxChannels, MaxInFlightBytes: d.MaxTxBytes * 3 / 2,
 		MaxTransactionAge: 30 * time.Second, MaxPrefetch: 20_000, MaxQueues: 2000, MaxConsumers: 2000, MaxConnections: 2000,
 	}
 	return l, fmt.Sprintf("[[queue]]\nname = 'spare'\n[limits]\nmax-transaction-age = %d\nmax-prefetch = %d\nmax-queues = %d\nmax-consumers = %d\nmax-connections = %d\n",

@@ -95,6 +95,19 @@ var excesses = []excess{
 		time.Sleep(l.MaxTransactionAge + 2*time.Millisecond)
 		return c.TryCommit()
 	}},
+	{"max-in-flight-bytes", "", cairn.Limits{MaxInFlightBytes: mib}, func(b target, p client.Protocol, l cairn.Limits) (err error) {
+		// Each client's transaction stays open, and is within its own limit.
+		body := strings.Repeat("x", 100_000)
+		for held := int64(0); held <= 2*l.MaxInFlightBytes && err == nil; {
+			c := b.connect(p)
+			defer c.Abandon()
+			c.Begin()
+			for i := 0; i < 5 && err == nil; i++ {
+				held, err = held+int64(len(body)), c.TrySend(spare, body)
+			}
+		}
+		return err
+	}},
 	{"max-prefetch", client.AMQP, cairn.Limits{MaxPrefetch: 3}, func(b target, _ client.Protocol, l cairn.Limits) error {
 		ch, err := b.dialAMQP().Channel()
 		b.must(err)

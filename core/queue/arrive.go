@@ -27,6 +27,7 @@ func (q *Queue) Arrive(m *message.Message, laneNumber uint8, at int64, put *pers
 	if q.lastValues.header != "" {
 		q.meetMemoryOnly(e, m)
 	}
+	q.held.Add(+1, e.Ref.Size)
 	plain := &q.feeds.plain
 	awaited := l.ready == 0 && plain.listed > 0
 	cost := costOf(m)
@@ -88,6 +89,7 @@ func (q *Queue) PutBack(e *Entry) {
 // Remove takes a taken entry out of the queue. If it is Stored, the owner removes
 // it from the store, and calls Removed once that write has completed.
 func (q *Queue) Remove(e *Entry) {
+	q.held.Add(-1, e.Ref.Size)
 	q.markBack(e)
 	if q.memory.release(e); e.Stored() {
 		e.state = removing

@@ -80,6 +80,9 @@ func (q *Queue) Stats() Stats {
 // while their new state is stored. So a message that stays is always in one count.
 func (q *Queue) out() int64 { return q.unacked + q.returning + q.waiting.coming }
 
+// Held gives the queue's messages in any state.
+func (q *Queue) Held() Amount { return q.held }
+
 // Attached counts the consumers and the browsers.
 func (q *Queue) Attached() (consumers, browsers int) { return q.consumers.Len(), q.browsers.Len() }
 

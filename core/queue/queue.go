@@ -26,6 +26,7 @@ type Queue struct {
 
 	lanes           []*lane // highest priority first
 	ready, reserved Amount
+	held            Amount // in any state
 	onDisk, unacked int64
 	returning       int64 // between Settle and Return
 	counts          Counts
@@ -72,6 +73,7 @@ func (q *Queue) Recover(found *persist.Recovered) {
 		l.disk = diskPart{count: stored.Count, from: stored.Floor, changes: 1}
 		q.feeds.plain.window(l).gap = gap{stored.Floor, stored.Next}
 		q.onDisk += stored.Count
+		q.held = q.held.Plus(Amount{stored.Count, stored.Bytes})
 		q.ready = q.ready.Plus(Amount{stored.Count, stored.Bytes})
 	}
 	if found.HasExpiry {

@@ -16,12 +16,13 @@ type Limit string
 const (
 	MaxConnections Limit = "max-connections"
 	MaxQueues      Limit = "max-queues"
+	MaxBytes       Limit = "max-bytes"    // of the messages in a vhost
 	MaxChannels    Limit = "max-channels" // summed over a user's connections
 )
 
 // The limits that each kind of owner may have.
 var (
-	OfVhosts = []Limit{MaxConnections, MaxQueues}
+	OfVhosts = []Limit{MaxConnections, MaxQueues, MaxBytes}
 	OfUsers  = []Limit{MaxConnections, MaxChannels}
 )
 

@@ -81,6 +81,7 @@ func (l Limits) forCore() core.Limits {
 	d.MaxSelector = cmp.Or(l.MaxSelector, d.MaxSelector)
 	d.MaxTxBytes = cmp.Or(l.MaxTransactionSize, d.MaxTxBytes)
 	d.MaxTxAge = cmp.Or(l.MaxTransactionAge, d.MaxTxAge)
+	d.MaxInFlightBytes = l.MaxInFlightBytes // its default follows from the others
 	d.MaxPrefetch = cmp.Or(l.MaxPrefetch, d.MaxPrefetch)
 	d.MaxQueues = cmp.Or(l.MaxQueues, d.MaxQueues)
 	d.MaxConsumers = cmp.Or(l.MaxConsumers, d.MaxConsumers)

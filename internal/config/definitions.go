@@ -84,7 +84,7 @@ func (t *topology) addVhost(v Vhost, at configfile.Path) error {
 	if v.DefaultQueueType != "" {
 		t.defs.DefaultQueueTypes[v.Name] = queueType
 	}
-	if limits := quotaOf(map[quota.Limit]*int64{quota.MaxConnections: v.MaxConnections, quota.MaxQueues: v.MaxQueues}); len(limits) > 0 {
+	if limits := quotaOf(map[quota.Limit]*int64{quota.MaxConnections: v.MaxConnections, quota.MaxQueues: v.MaxQueues, quota.MaxBytes: v.MaxBytes}); len(limits) > 0 {
 		t.defs.Quotas[v.Name] = limits
 	}
 	return cmp.Or(t.vhosts.add("", v.Name, at), typeErr)

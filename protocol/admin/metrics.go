@@ -53,6 +53,8 @@ var brokerSeries = []series[core.Stats]{
 	gauge("consumers", "Consumers.", func(s *core.Stats) int { return s.Consumers }),
 	gauge("queues", "Queues.", func(s *core.Stats) int { return len(s.Queues) }),
 	gauge("memory_used_bytes", "Bytes of messages in RAM.", func(s *core.Stats) int64 { return s.MemoryUsed }),
+	gauge("in_flight_bytes", "Open transactions and partly read messages of all connections.", func(s *core.Stats) int64 { return s.InFlightBytes }),
+	gauge("in_flight_limit_bytes", "The limit on those: max-in-flight-bytes.", func(s *core.Stats) int64 { return s.InFlightLimit }),
 	gauge("memory_budget_bytes", "The budget for messages in RAM.", func(s *core.Stats) int64 { return s.MemoryBudget }),
 	gauge("disk_used_bytes", "Bytes that the store takes on disk.", func(s *core.Stats) int64 { return s.DiskBytes }),
 	gauge("alarm", "1 while an alarm holds publishers back.", func(s *core.Stats) int { return min(len(s.Alarm), 1) }),
@@ -104,6 +106,7 @@ var (
 	refused       = describe("connections_refused_total", "Connections turned away at max-connections.")
 	messages      = describe("messages", "Messages in all queues.", "state")
 	dropped       = describe("dropped_total", "Messages that left any queue without an ack, or were not let in.", "reason")
+	vhostBytes    = describe("vhost_bytes", "What counts against a vhost's max-bytes.", "vhost")
 	diskFree      = describe("disk_free_bytes", "Free space on the store's disk.")
 	commitLatency = describe("store_commit_duration_seconds", "Time from the start of a commit to the end of its sync.")
 	preparedAge   = describe("oldest_prepared_age_seconds", "Age of the oldest prepared transaction.")
@@ -138,6 +141,9 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 		out <- prometheus.MustNewConstMetric(dropped, prometheus.CounterValue, float64(n), core.DropReason(reason).String())
 	}
 	collectStore(out, &stats)
+	for _, vhost := range c.broker.Vhosts() {
+		out <- prometheus.MustNewConstMetric(vhostBytes, prometheus.GaugeValue, float64(c.broker.VhostBytes(vhost)), labelValue(vhost))
+	}
 	out <- prometheus.MustNewConstMetric(preparedAge, prometheus.GaugeValue, c.oldestPrepared().Seconds())
 	limit := cmp.Or(c.opts.MaxQueueMetrics, defaultMaxQueueMetrics)
 	c.collectFailed(out, limit)
