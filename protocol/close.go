@@ -91,6 +91,7 @@ func (r lateInput) Read(b []byte) (int, error) {
 // finish writes what is left, lingers, and closes the connection.
 func (c *Conn) finish() {
 	c.discardInput()
+	c.in.release()
 	c.stopTimers()
 	if c.Flush() == nil {
 		c.linger(closeWrite(c.nc) == nil)
@@ -99,7 +100,6 @@ func (c *Conn) finish() {
 	if c.discarded != nil {
 		<-c.discarded
 	}
-	c.in.release()
 }
 
 func (c *Conn) linger(halfClosed bool) {

@@ -145,9 +145,6 @@ func (d *Driver) end(cause error) {
 	}
 	d.client.Disconnect()
 	d.client.ReleaseQuota()
-	if d.partial.buffer > 0 { // no answer follows inside such a frame
-		d.conn.in.release()
-	}
 	d.logEnd(cause)
 	if is[lostError](cause) {
 		return

@@ -11,8 +11,6 @@ import (
 	"testing"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/cairnmq/cairn/amqp/v091/wire"
 	"github.com/cairnmq/cairn/conformance/internal/client"
 )
@@ -38,13 +36,13 @@ func holders() map[string]holder {
 
 func TestOrdinaryClientsAreServedBeside200LargeHoldersIn1GiB(t *testing.T) {
 	if !*capped {
-		t.Skip("it sends 40 GiB over loopback: run make soak")
+		t.Skip("it takes a minute: run make soak")
 	}
 	p := serve(t, "[[queue]]\nname = 'spare'\n")
-	p.must(unix.Prlimit(p.broker.PID(), unix.RLIMIT_DATA, &unix.Rlimit{Cur: memoryCap, Max: memoryCap}, nil))
 	p.endpoint.Patience = 5 * time.Minute
 	var ordinary []*client.Subscription
 	for _, protocol := range client.Protocols {
+		p.must(p.connect(client.AMQP).TryDeclare(string(protocol), nil))
 		ordinary = append(ordinary, p.connect(protocol).Subscribe(client.Queue(string(protocol)), client.Options{}))
 	}
 	serveAll := func(size int) {
@@ -88,5 +86,11 @@ func TestOrdinaryClientsAreServedBeside200LargeHoldersIn1GiB(t *testing.T) {
 		for _, socket := range sockets {
 			_ = socket.Close()
 		}
+	}
+	// A container's cap is on resident memory.
+	var peakKiB int
+	_, err := fmt.Sscanf(p.peakRSS(), "VmHWM: %d", &peakKiB)
+	if p.must(err); peakKiB<<10 > memoryCap {
+		t.Errorf("the broker's RSS has reached %d MiB", peakKiB>>10)
 	}
 }
