@@ -5,6 +5,12 @@ GOLANGCI_LINT ?= $(GO) run github.com/golangci/golangci-lint/v2/cmd/golangci-lin
 # The race detector needs cgo and a C compiler.
 RACE = $(shell [ "$$($(GO) env CGO_ENABLED)" = 1 ] && command -v $$($(GO) env CC) >/dev/null && echo -race)
 
+# The detector watches Cairn, the standard library and Raft, but not the insides of Pebble
+# and Argon2, where it costs most. Without intrinsics it still sees their atomics, and so
+# the order that those give. Pebble's tag spares compiling zstd from C.
+UNWATCHED := -race=false -d=ssa/intrinsics/off -dwarf=false
+RACE_FLAGS := -tags pebblegozstd '-gcflags=github.com/cockroachdb/pebble/...=$(UNWATCHED)' '-gcflags=golang.org/x/crypto/...=$(UNWATCHED)'
+
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 SHA256SUM = $(if $(shell command -v sha256sum),sha256sum,shasum -a 256)
 
@@ -24,9 +30,10 @@ dist:
 run: build
 	bin/cairn serve $(ARGS)
 
-# `make lint` runs go vet.
+# `make lint` runs go vet. Tests of clusters mostly wait, so more packages run at once
+# than there are cores.
 test:
-	$(GO) test -vet=off -timeout 20m $(RACE) ./...
+	$(GO) test -vet=off -timeout 20m -p $$(($$(getconf _NPROCESSORS_ONLN) + 2)) $(if $(RACE),-race $(RACE_FLAGS)) ./...
 
 lint:
 	$(GO) vet ./...
@@ -39,7 +46,7 @@ differential:
 	$(GO) test -tags differential -count=1 -timeout 0 -v ./conformance/differential $(ARGS)
 
 # About an hour. The full disk is a tmpfs, so that part runs only as root on Linux. The
-# power cuts run in four processes, because each takes about 4 MiB more with every cut.
+# power cuts run in four processes, because a store that is made to fail stays in memory.
 soak:
 	set -e; for seed in 2 3 4; do \
 		$(GO) test -count=1 -timeout 0 -parallel 8 ./conformance/crash -run TestPowerCutsLose -cuts 2500 -seed $$seed; \
