@@ -98,6 +98,7 @@ func TestBadDefinitionsAreRefusedByKey(t *testing.T) {
 		{object{"reconnect-delay-minimum": "2s", "reconnect-delay-maximum": "1s"}, "is below"},
 		{object{"selector": "a >"}, "position"},
 		{object{"name": "other"}, "differs"},
+		{object{"target": object{"destination": "b", "new-message-ids": true}}, "is for a tcp://"},
 		{object{"source": nil}, "source.destination"},
 		{object{"target": object{"destination": "/queue/a"}}, "same as the source"},
 		{object{"target": object{"destination": "/temp-queue/a"}}, "target.destination"},

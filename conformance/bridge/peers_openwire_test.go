@@ -37,12 +37,19 @@ func TestActiveMQOverOpenWire(t *testing.T) {
 	}
 	t.Run("its STOMP clients can ack what has crossed", func(t *testing.T) {
 		n := start(t, cairn.Config{})
-		n.dialJMS(n.stomp).post(jmsQueue("in"), bytesMessages("a", "b")...)
-		n.put("there", n.end("local", "/queue/in"), endAt("tcp", far, "/queue/mixed"), nil)
+		sent, target := bytesMessages("a", "b"), endAt("tcp", far, "/queue/mixed")
+		n.put("there", n.end("local", "/queue/in"), target, nil)
+		wantWarning(n, "there", "target.new-message-ids")
+		target["new-message-ids"] = true
+		n.put("there", n.end("local", "/queue/in"), target, nil)
+		n.dialJMS(n.stomp).post(jmsQueue("in"), sent...)
 		n.put("back", active.end("stomp", "/queue/mixed"), n.end("local", "/queue/out"), nil)
 		n.awaitForwarded("back", 2)
 		n.call("DELETE", "/api/bridges/back", nil)
 		n.dialJMS(far).wantOnly("mixed")
+		if d := n.take("out", 1)[0]; d.Headers["x-original-message-id"] != string(sent[0].ID.AppendJMS(nil)) {
+			t.Errorf("got %+v", d)
+		}
 	})
 }
 

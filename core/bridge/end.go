@@ -83,6 +83,8 @@ type Route struct {
 	ClientID string
 	KeepKey  bool // each message has a routing key of its own
 	QoS      QoS  // the level that was asked for
+	// NewMessageIDs asks an OpenWire target not to keep a JMS sender's id.
+	NewMessageIDs bool
 	// migration is for a queue in this broker: see core.Client.Migrate.
 	migration bool
 }
@@ -178,7 +180,7 @@ func NoSelectors(product string) error {
 
 // WithoutDeduplication gives the traits of a target that confirms messages, and is no Cairn.
 func WithoutDeduplication(product string) Traits {
-	return Traits{Best: DuplicateOkay, Why: fmt.Sprintf("the target is %s, which cannot remember the messages that it has had; only a Cairn can", product)}
+	return Traits{Best: DuplicateOkay, Why: fmt.Sprintf("the target is %s, which cannot remember the messages that it has had; only a Cairn can, or by XA an ActiveMQ at a tcp:// URL", product)}
 }
 
 // NoDurableSubscriptions is the error of a source that might keep nothing.

@@ -49,7 +49,10 @@ func (p *plan) subscription() *Subscription {
 
 func (p *plan) route() *Route {
 	s := &p.spec
-	return &Route{End: s.Target, Bridge: p.nameAtTarget(), ClientID: p.subscription().Bridge + ".target", KeepKey: s.KeepKey, QoS: s.QoS, migration: s.Migration}
+	return &Route{
+		End: s.Target, Bridge: p.nameAtTarget(), ClientID: p.subscription().Bridge + ".target",
+		KeepKey: s.KeepKey, NewMessageIDs: s.NewMessageIDs, QoS: s.QoS, migration: s.Migration,
+	}
 }
 
 // nameAtTarget is the name under which the target keeps the ids. It includes this

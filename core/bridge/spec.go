@@ -61,6 +61,7 @@ type Spec struct {
 	UniqueIDs        bool
 	TextAndBytesOnly bool
 	KeepKey          bool
+	NewMessageIDs    bool
 	Migration, Poll  bool
 	Selector         string
 	Durable, Async   bool

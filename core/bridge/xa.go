@@ -184,7 +184,8 @@ func (m *Manager) leaveTarget(old Spec) {
 	ctx, cancel := context.WithTimeout(context.Background(), cleanUpTimeout)
 	defer cancel()
 	if err := p.recoverOnce(NewConnContext(ctx)); err != nil {
-		m.Log.Warn("a bridge may have left an XA branch prepared at its former target: its messages are still at the source, so roll it back",
+		m.Log.Warn("a bridge may have left an XA branch prepared at its former target: its messages are still at the source. "+
+			"Point the bridge there again, or roll the branch back if it never will be",
 			"bridge", old.Name, "target", old.Target.Address.resourceManager(), "format_id", xidFormat, "global_id", string(p.globalID()), "error", err)
 	}
 }

@@ -47,7 +47,7 @@ func (c *Config) bridgeSpecs() (specs []bridge.Spec, err error) {
 func (b *Bridge) spec(path configfile.Path) (s bridge.Spec, err error) {
 	s = bridge.Spec{
 		Name: b.Name, MayDegrade: b.QoSDegradationAllowed, UniqueIDs: b.Source.UniqueIDs, Selector: strings.TrimSpace(b.Selector),
-		TextAndBytesOnly: b.Source.TextAndBytesOnly, KeepKey: b.Target.KeepKey, Migration: b.Migration, Poll: b.Source.Poll,
+		TextAndBytesOnly: b.Source.TextAndBytesOnly, KeepKey: b.Target.KeepKey, NewMessageIDs: b.Target.NewMessageIDs, Migration: b.Migration, Poll: b.Source.Poll,
 		Durable: !b.NonDurable, Async: !b.Synchronous, BatchSize: cmp.Or(b.BatchSize, 10), BatchInterval: b.BatchInterval,
 		TransactionTimeout: cmp.Or(b.TransactionTimeout, 30*time.Second), IdleMaximum: cmp.Or(b.IdleTimeMaximum, time.Minute),
 		Reconnect: b.backoff(), Started: !b.Stopped, Order: *cmp.Or(b.DeploymentOrder, new(1000)), Notes: b.Notes,
@@ -73,6 +73,9 @@ func (b *Bridge) spec(path configfile.Path) (s bridge.Spec, err error) {
 	}
 	if s.Poll && (from.Address.Protocol != bridge.AMQP || !from.Destination.IsQueue() || s.Selector != "" || s.QoS == bridge.ExactlyOnce) {
 		return s, path.Key("source").Key("poll").Errorf("is for a queue at an amqp:// URL, with no selector, at duplicate-okay or at-most-once")
+	}
+	if s.NewMessageIDs && to.Address.Protocol != bridge.OpenWire {
+		return s, path.Key("target").Key("new-message-ids").Errorf("is for a tcp:// or ssl:// URL")
 	}
 	if from.Address.Host == to.Address.Host && from.Address.Vhost == to.Address.Vhost &&
 		from.Destination.Exchange == to.Destination.Exchange && from.Destination.Key == to.Destination.Key {

@@ -272,7 +272,8 @@ type Bridge struct {
 
 // BridgeSource is where a bridge takes messages from.
 type BridgeSource struct {
-	// URL is amqp://, amqps://, stomp:// or stomps://. Empty means this broker.
+	// URL is amqp://, amqps://, stomp://, stomps://, or for OpenWire tcp:// or
+	// ssl://. Empty means this broker.
 	URL string `toml:"url"`
 	// Vhost is for this broker; a URL names its own.
 	Vhost string `toml:"vhost"`
@@ -296,4 +297,7 @@ type BridgeTarget struct {
 	// KeepKey publishes to an exchange or topic with each message's own routing
 	// key, in place of the destination's.
 	KeepKey bool `toml:"keep-key"`
+	// NewMessageIDs gives each message a new JMSMessageID at an OpenWire target.
+	// ActiveMQ's STOMP clients cannot ack one that keeps its sender's.
+	NewMessageIDs bool `toml:"new-message-ids"`
 }

@@ -84,7 +84,7 @@ func exceptionOf(e wire.Exception) error {
 
 // connect logs in, and opens a session. A broker admits one connection of a clientID at a
 // time, so a new one cannot overtake what a half-open one still has under way.
-func connect(ctx corebridge.ConnContext, a corebridge.Address, clientID string, receive func(*wire.MessageDispatch)) (*connection, error) {
+func connect(ctx corebridge.ConnContext, a corebridge.Address, clientID string, receive func(wire.Command)) (*connection, error) {
 	conn, err := a.Dial(ctx)
 	if err != nil {
 		return nil, err
@@ -104,6 +104,9 @@ func connect(ctx corebridge.ConnContext, a corebridge.Address, clientID string, 
 	}
 	go c.read(receive)
 	if err := c.logIn(a, clientID); err != nil {
+		if e, refused := errors.AsType[*exception](err); refused {
+			return nil, &exception{e.class, a.LoginError(errors.New(e.text)).Error()}
+		}
 		return nil, a.LoginError(err)
 	}
 	_, err = c.call(&wire.SessionInfo{Session: wire.SessionID{Connection: c.id, Value: session}})
@@ -195,11 +198,14 @@ func (c *connection) readCommand(limit int64) (wire.Command, error) {
 	if _, err := io.ReadFull(c.input, frame); err != nil {
 		return nil, err
 	}
+	if size > wire.PrefixSize && wire.Type(frame[wire.PrefixSize]) == wire.TypeBrokerSubscriptionInfo {
+		return wire.DecodeBrokerSubscriptionInfo(frame)
+	}
 	return c.decoder.Decode(frame)
 }
 
 // read runs until the connection ends.
-func (c *connection) read(receive func(*wire.MessageDispatch)) {
+func (c *connection) read(receive func(wire.Command)) {
 	for c.ctx.Err() == nil {
 		command, err := c.readCommand(maxFrame)
 		if err != nil {
@@ -207,8 +213,6 @@ func (c *connection) read(receive func(*wire.MessageDispatch)) {
 			return
 		}
 		switch command := command.(type) {
-		case *wire.MessageDispatch:
-			receive(command)
 		case *wire.Response:
 			c.noteResponse(command)
 		case *wire.BrokerInfo:
@@ -221,11 +225,13 @@ func (c *connection) read(receive func(*wire.MessageDispatch)) {
 			if command.Close {
 				c.ctx.Cancel(errors.New("the broker has closed the consumer"))
 			}
+		default:
+			receive(command)
 		}
 	}
 }
 
-func ignore(*wire.MessageDispatch) {}
+func ignore(wire.Command) {}
 
 func (c *connection) noteResponse(r *wire.Response) {
 	c.mu.Lock()

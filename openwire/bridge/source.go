@@ -84,8 +84,9 @@ func (s *source) subscribe() error {
 	return err
 }
 
-func (s *source) receive(d *wire.MessageDispatch) {
-	if d.Message.Kind == 0 {
+func (s *source) receive(command wire.Command) {
+	d, ok := command.(*wire.MessageDispatch)
+	if !ok || d.Message.Kind == 0 {
 		return
 	}
 	m := corebridge.Message{Identity: s.identity(&d.Message)}

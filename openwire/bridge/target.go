@@ -3,6 +3,7 @@ package bridge
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/cairnmq/cairn/core"
 	corebridge "github.com/cairnmq/cairn/core/bridge"
@@ -10,6 +11,9 @@ import (
 	"github.com/cairnmq/cairn/openwire"
 	"github.com/cairnmq/cairn/openwire/wire"
 )
+
+// originalMessageID is the property for the first JMSMessageID of a message that gets a new one.
+const originalMessageID = "x-original-message-id"
 
 type target struct {
 	*connection
@@ -39,8 +43,12 @@ func (t *target) producer() wire.ProducerID {
 }
 
 // Traits has no CairnID: OpenWire has no bridge verbs, so a Cairn is a target like ActiveMQ.
-func (*target) Traits() corebridge.Traits {
-	return corebridge.Traits{Best: corebridge.ExactlyOnce, TakesTextCC: true}
+func (t *target) Traits() corebridge.Traits {
+	traits := corebridge.Traits{Best: corebridge.ExactlyOnce, TakesTextCC: true}
+	if t.cairn() == "" && !t.route.NewMessageIDs {
+		traits.Warning = "ActiveMQ ignores a STOMP client's ack of a message that keeps its JMS sender's id: if the target has STOMP consumers, set target.new-message-ids"
+	}
+	return traits
 }
 
 func (t *target) Check(stored *core.Message) error {
@@ -68,7 +76,11 @@ func (t *target) outgoing(stored *core.Message) *wire.Message {
 	t.sent++
 	id := wire.MessageID{Producer: t.producer(), Sequence: t.sent}
 	if stored.Encoding == message.OpenWire && !m.ID.IsNull() {
-		id.Text = wire.FromUTF8(m.ID.AppendJMS(nil))
+		if old := m.ID.AppendJMS(nil); !t.route.NewMessageIDs {
+			id.Text = wire.FromUTF8(old)
+		} else if _, has := m.Properties.Get(originalMessageID); !has {
+			m.Properties = slices.Clone(m.Properties).Append(wire.Text(originalMessageID), wire.String(old))
+		}
 	}
 	if m.ID, m.Producer, m.Destination = id, id.Producer, t.destination; t.route.KeepKey {
 		m.Destination = named(t.route.Destination, stored.RoutingKey)

@@ -64,7 +64,7 @@ func bridgeRow(s *bridge.Status) api.Bridge {
 		Selector: s.Spec.Selector, Notes: s.Spec.Notes, Started: s.Spec.Started, Configured: s.Configured,
 		Warning: s.Warning, Subscription: s.Subscription, Backlog: s.Backlog, Unacked: s.Unacked, NextOffset: s.NextOffset, Migration: s.Spec.Migration,
 	}
-	row.Target.KeepKey = s.Spec.KeepKey
+	row.Target.KeepKey, row.Target.NewMessageIDs = s.Spec.KeepKey, s.Spec.NewMessageIDs
 	return row
 }
 

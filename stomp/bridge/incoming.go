@@ -20,7 +20,7 @@ import (
 )
 
 var errNoBody = errors.New("over STOMP, ActiveMQ gives a Map, Object or Stream message without its body, and it then looks like an empty text message. " +
-	"Take it away with a JMS client, or set source.text-and-bytes-only if no producer sends those kinds")
+	"Use a tcp:// URL, or set source.text-and-bytes-only if no producer sends those kinds")
 
 // convert reads a MESSAGE.
 func (s *source) convert(f *wire.Frame) (*core.Message, error) {

@@ -112,7 +112,7 @@ func (s *source) Traits() corebridge.Traits {
 	case s.cairnID != "":
 		return corebridge.Traits{CairnID: s.cairnID, Best: corebridge.ExactlyOnce}
 	case s.product == activeMQ:
-		return corebridge.Traits{Best: corebridge.ExactlyOnce, Warning: "over STOMP, the source ActiveMQ gives every property as text, and leaves out JMSXGroupID and JMSXGroupSeq"}
+		return corebridge.Traits{Best: corebridge.ExactlyOnce, Warning: "over STOMP, the source ActiveMQ gives every property as text, and leaves out JMSXGroupID and JMSXGroupSeq: use a tcp:// URL"}
 	case s.product == rabbitMQ:
 		return corebridge.Traits{
 			Best:    corebridge.DuplicateOkay,

@@ -35,8 +35,9 @@ type Bridge struct {
 
 // BridgeEnd is a bridge's source or target.
 type BridgeEnd struct {
-	URL         string `json:"url"` // with its password masked; "" is this broker
-	Vhost       string `json:"vhost"`
-	Destination string `json:"destination"`
-	KeepKey     bool   `json:"keep-key,omitempty"` // spelled as in PUT
+	URL           string `json:"url"` // with its password masked; "" is this broker
+	Vhost         string `json:"vhost"`
+	Destination   string `json:"destination"`
+	KeepKey       bool   `json:"keep-key,omitempty"` // spelled as in PUT
+	NewMessageIDs bool   `json:"new-message-ids,omitempty"`
 }

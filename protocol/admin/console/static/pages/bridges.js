@@ -28,7 +28,7 @@ const add = () => ask({
     endFields("Source", "source"),
     endFields("Target", "target"),
     checkbox("keep_key", "To an exchange or topic, keep each message's routing key", false),
-    h("small", { class: "muted" }, "A URL is like amqp://user:password@host:5672/, with amqp, amqps, stomp or stomps."),
+    h("small", { class: "muted" }, "A URL is like amqp://user:password@host:5672/, with amqp, amqps, stomp, stomps, or for OpenWire tcp or ssl."),
     field("Other settings", textarea("more", "", { placeholder: `{"selector": "region = 'eu'", "batch-size": 100}` }),
       "JSON, with the keys of a [[bridge]] entry."),
   ],
