@@ -37,10 +37,11 @@ only if everything was carried.
 
 Cairn itself connects to the old broker, so it must be able to reach that address.`,
 		Example: `  cairn migrate --from http://admin:secret@rabbit:15672 --dry-run
-  cairn migrate --from http://admin:secret@rabbit:15672 --url http://admin:secret@cairn:15672`,
+  cairn migrate --from http://admin:secret@rabbit:15672 --url http://admin:secret@cairn:15672
+  cairn migrate --from tcp://admin:secret@activemq:61616`,
 	}
 	f := cmd.Flags()
-	f.String("from", "", "the old broker's `URL`: RabbitMQ's management address, with an administrator's login (CAIRN_FROM)")
+	f.String("from", "", "the old broker's `URL`: RabbitMQ's management address or ActiveMQ's tcp:// or ssl:// one, with an administrator's login (CAIRN_FROM)")
 	f.StringVar(&from.AMQP, "from-amqp", "", "RabbitMQ's AMQP `URL`, if the port that its management API names is not the one to use")
 	f.BoolVar(&dryRun, "dry-run", false, "print the plan and change nothing; exit with 1 if something stands in the way")
 	f.BoolVar(&force, "force", false, "go on although messages could be lost or left behind, or someone's access be wider")
@@ -101,6 +102,7 @@ func describePlan(c *call, p *migrate.Plan) error {
 	var (
 		definitions []string
 		messages    int64
+		atLeast     string
 	)
 	for _, section := range slices.Sorted(maps.Keys(p.Definitions)) {
 		definitions = append(definitions, strings.ReplaceAll(section, "_", " ")+" "+show.Number(p.Definitions[section]))
@@ -116,16 +118,27 @@ func describePlan(c *call, p *migrate.Plan) error {
 		} else {
 			messages += q.Messages()
 		}
-		t.Add(q.Vhost, q.Name, q.Type, show.Number(q.Messages()), how)
+		if q.AtLeast {
+			atLeast = "at least "
+		}
+		t.Add(q.Vhost, q.Name, q.Type, show.Number(q.Messages())+orMore(q.AtLeast), how)
 	}
 	err := cmp.Or(
 		c.say("From %s at %s to Cairn at %s", p.Product, p.From, p.To), c.say(""), c.say("What will move"),
 		c.say("  Definitions: %s", cmp.Or(strings.Join(definitions, ", "), "none")),
-		c.say("  Backlog: %s", show.Count(messages, "message")))
+		c.say("  Backlog: %s%s", atLeast, show.Count(messages, "message")))
 	if err == nil && len(p.Queues) > 0 {
 		err = c.nextTable(t)
 	}
 	return cmp.Or(err, listFindings(c, "What works differently", p.Findings, false), listFindings(c, "What stands in the way", p.Findings, true))
+}
+
+// orMore follows a count, if the old broker has stopped counting there.
+func orMore(atLeast bool) string {
+	if atLeast {
+		return "+"
+	}
+	return ""
 }
 
 // listFindings gives each text once, above all that it is about.
@@ -160,7 +173,8 @@ func describeResult(c *call, r *migrate.Result) (err error) {
 		if !q.Carried {
 			q.Note = "NOT CARRIED: " + q.Note
 		}
-		t.Add(q.Vhost, q.Name, show.Number(q.OldBefore), show.Number(q.OldNow), show.Number(q.CairnBefore), show.Number(q.CairnNow), q.Note)
+		t.Add(q.Vhost, q.Name, show.Number(q.OldBefore)+orMore(q.OldBeforeAtLeast), show.Number(q.OldNow)+orMore(q.OldNowAtLeast),
+			show.Number(q.CairnBefore), show.Number(q.CairnNow), q.Note)
 	}
 	if len(r.Queues) > 0 {
 		err = c.nextTable(t.WithoutEmptyColumns())

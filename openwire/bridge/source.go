@@ -125,6 +125,9 @@ func (s *source) convert(delivered *wire.Message) (*core.Message, error) {
 	if m.Timestamp, m.RoutingKey = time.Now().UnixMilli(), s.sub.Destination.Key; !s.sub.Destination.IsQueue() {
 		m.Exchange, m.RoutingKey = jms.TopicExchange, delivered.Destination.Name.String()
 	}
+	if s.sub.Migration {
+		m = withDeath(m, delivered)
+	}
 	if !s.sub.AsStored {
 		m = m.AsBlock()
 	}

@@ -151,8 +151,14 @@ func (m *Migration) watch(ctx context.Context, q *Queue, t *track) error {
 		case b.State == string(bridge.Failed):
 			t.trouble = b.Error
 			return nil
-		case forwarded > 2*expected+10*batchMessages: // its publishers are not to hold up the other queues
-			return nil
+		case forwarded > 2*expected+10*batchMessages:
+			if !q.AtLeast {
+				return nil // its publishers are not to hold up the other queues
+			}
+			if err := m.persist(ctx, func() error { return m.Source.Recount(ctx, q) }); err != nil {
+				return err
+			}
+			expected = forwarded + q.Ready
 		case b.State == string(bridge.Running) && b.Unacked == 0 && idle > 0 && (idle%quietTime == 0 || idle == pollInterval && (q.Stream || forwarded >= expected)):
 			if err := m.persist(ctx, func() error { return m.Source.Recount(ctx, q) }); err != nil || t.waiting(q) == 0 {
 				return err

@@ -25,6 +25,9 @@ type Counts struct {
 	OldNow      int64  `json:"old_now"`
 	CairnBefore int64  `json:"cairn_before"`
 	CairnNow    int64  `json:"cairn_now"`
+	// OldBeforeAtLeast and OldNowAtLeast say that the old broker had stopped counting there.
+	OldBeforeAtLeast bool `json:"old_before_at_least,omitempty"`
+	OldNowAtLeast    bool `json:"old_now_at_least,omitempty"`
 	// Carried is false if any of its messages is not in the Cairn. Note then says why.
 	Carried bool   `json:"carried"`
 	Note    string `json:"note,omitempty"`
@@ -46,23 +49,27 @@ func (r *Result) Err() error {
 }
 
 func (m *Migration) result(p *Plan, now []Queue, twins map[queueKey]api.Queue, skipped []api.Skipped) *Result {
-	before, listed := map[queueKey]int64{}, map[queueKey]bool{}
+	before, listed := map[queueKey]Queue{}, map[queueKey]bool{}
 	for _, q := range now {
 		listed[q.key()] = true
 	}
 	for _, q := range p.Queues {
-		if before[q.key()] = q.Messages(); !listed[q.key()] { // it has been deleted meanwhile
-			q.Ready, q.Held, q.Uncounted = 0, 0, false
+		if before[q.key()] = q; !listed[q.key()] { // it has been deleted meanwhile
+			q.Ready, q.Held, q.AtLeast, q.Uncounted = 0, 0, false, false
 			now = append(now, q)
 		}
 	}
 	r := &Result{Skipped: append([]api.Skipped{}, skipped...), Queues: []Counts{}}
 	for i := range now {
-		q := &now[i]
+		q, was := &now[i], before[now[i].key()]
 		twin, hasTwin := twins[q.key()]
 		c := Counts{
-			Vhost: q.Vhost, Name: q.Name, OldBefore: before[q.key()], OldNow: q.Messages(),
+			Vhost: q.Vhost, Name: q.Name, OldBefore: was.Messages(), OldNow: q.Messages(), OldNowAtLeast: q.AtLeast,
 			CairnBefore: p.twins[q.key()].Messages, CairnNow: twin.Messages,
+		}
+		if was.AtLeast { // what has left it was there
+			c.OldBefore = max(c.OldBefore, m.track(q).forwarded+c.OldNow)
+			c.OldBeforeAtLeast = q.AtLeast || c.CairnNow-c.CairnBefore+c.OldNow > c.OldBefore
 		}
 		if c.Note = whyNotCarried(q, m.track(q), &twin, hasTwin); c.Note == "" {
 			c.Carried, c.Note = true, c.difference(q)
@@ -98,7 +105,7 @@ func (c *Counts) difference(q *Queue) string {
 		return "copied; fewer: removed by retention, or offsets that held no message"
 	case q.Stream:
 		return "copied: reading leaves a stream as it is"
-	case q.Unreachable != "" || more == 0:
+	case q.Unreachable != "" || c.OldBeforeAtLeast || more == 0:
 		return ""
 	case more < 0:
 		return show.Number(-more) + " fewer: expired, dead-lettered or consumed meanwhile"

@@ -42,8 +42,11 @@ func Open(from From) (Source, error) {
 	switch scheme, _, _ := strings.Cut(strings.TrimSpace(from.URL), "://"); strings.ToLower(scheme) {
 	case "http", "https":
 		return openRabbitMQ(from)
+	case "tcp", "ssl":
+		return openActiveMQ(from)
 	}
-	return nil, exit.Usage.Errorf("--from must be RabbitMQ's management address, as in http://user:password@host:15672")
+	return nil, exit.Usage.Errorf("--from must be RabbitMQ's management address, as in http://user:password@host:15672, " +
+		"or ActiveMQ's OpenWire address, as in tcp://user:password@host:61616")
 }
 
 // Survey is what the old broker has, apart from its messages.
@@ -73,6 +76,8 @@ type Queue struct {
 	Type  string `json:"type"` // in the old broker's words
 	// Ready counts the messages that a new consumer would get.
 	Ready int64 `json:"ready"`
+	// AtLeast says that the old broker has stopped counting at Ready, and may have more.
+	AtLeast bool `json:"at_least,omitempty"`
 	// Held counts the others, such as those that consumers have not acked.
 	Held        int64 `json:"held"`
 	ExactlyOnce bool  `json:"exactly_once"`
