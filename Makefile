@@ -69,9 +69,10 @@ fuzz:
 bridges:
 	$(GO) test -tags peers -count=1 -timeout 0 -v ./conformance/bridge -messages 100000 -faults 30 $(ARGS)
 
-# Moves a real RabbitMQ to one Cairn and to a cluster, through kills.
+# Moves a real RabbitMQ to one Cairn and to a cluster, and a real ActiveMQ to one Cairn, through kills.
 migration:
 	$(GO) test -tags peers -count=1 -timeout 0 -v ./conformance/migrate $(ARGS)
+	conformance/interop/run -timeout 0 -run FromActiveMQ -activemq-backlog 100000
 
 bench:
 	$(GO) run ./conformance/bench $(ARGS)

@@ -121,7 +121,7 @@ func describePlan(c *call, p *migrate.Plan) error {
 		if q.AtLeast {
 			atLeast = "at least "
 		}
-		t.Add(q.Vhost, q.Name, q.Type, show.Number(q.Messages())+orMore(q.AtLeast), how)
+		t.Add(q.Vhost, q.Name, q.Type, show.Number(q.Messages())+orMore(q.AtLeast || q.Uncounted), how)
 	}
 	err := cmp.Or(
 		c.say("From %s at %s to Cairn at %s", p.Product, p.From, p.To), c.say(""), c.say("What will move"),
@@ -133,7 +133,7 @@ func describePlan(c *call, p *migrate.Plan) error {
 	return cmp.Or(err, listFindings(c, "What works differently", p.Findings, false), listFindings(c, "What stands in the way", p.Findings, true))
 }
 
-// orMore follows a count, if the old broker has stopped counting there.
+// orMore follows a count, if the old broker may have more than it has counted.
 func orMore(atLeast bool) string {
 	if atLeast {
 		return "+"

@@ -25,7 +25,7 @@ type Counts struct {
 	OldNow      int64  `json:"old_now"`
 	CairnBefore int64  `json:"cairn_before"`
 	CairnNow    int64  `json:"cairn_now"`
-	// OldBeforeAtLeast and OldNowAtLeast say that the old broker had stopped counting there.
+	// OldBeforeAtLeast and OldNowAtLeast say that the old broker may have more than it has counted.
 	OldBeforeAtLeast bool `json:"old_before_at_least,omitempty"`
 	OldNowAtLeast    bool `json:"old_now_at_least,omitempty"`
 	// Carried is false if any of its messages is not in the Cairn. Note then says why.
@@ -64,7 +64,7 @@ func (m *Migration) result(p *Plan, now []Queue, twins map[queueKey]api.Queue, s
 		q, was := &now[i], before[now[i].key()]
 		twin, hasTwin := twins[q.key()]
 		c := Counts{
-			Vhost: q.Vhost, Name: q.Name, OldBefore: was.Messages(), OldNow: q.Messages(), OldNowAtLeast: q.AtLeast,
+			Vhost: q.Vhost, Name: q.Name, OldBefore: was.Messages(), OldNow: q.Messages(), OldBeforeAtLeast: was.Uncounted, OldNowAtLeast: q.AtLeast || q.Uncounted,
 			CairnBefore: p.twins[q.key()].Messages, CairnNow: twin.Messages,
 		}
 		if was.AtLeast { // what has left it was there
