@@ -23,6 +23,7 @@ var openWireCases = map[string]func(n node, far, name string){
 	"selector": selectorLeavesTheRest,
 	"topic":    topicsAreKept,
 	"back":     aMessageCanGoBack,
+	"window":   aTopicOutlastsItsWindow,
 
 	"prepare-answer": lostAt(wire.Prepare, afterIt),
 	"commit":         lostAt(wire.CommitTwoPhase, beforeIt),
@@ -154,6 +155,18 @@ func topicsAreKept(n node, far, name string) {
 	n.awaitState("b", "running")
 	c.post(jmsTopic(name+".eu"), bytesMessages("anew")...)
 	n.want("out", "anew")
+}
+
+func aTopicOutlastsItsWindow(n node, far, name string) {
+	for queue, durable := range map[string]bool{"kept": true, "passing": false} {
+		n.put(queue, endAt("tcp", far, "/topic/"+name), n.end("local", "/queue/"+queue), object{"durable": durable, "async": false, "batch-size": 4})
+		n.awaitState(queue, "running")
+	}
+	n.dialJMS(far).post(jmsTopic(name), bytesMessages(numbers(30)...)...)
+	for _, queue := range []string{"kept", "passing"} {
+		n.awaitForwarded(queue, 30)
+		n.wantOnly(queue, numbers(30)...)
+	}
 }
 
 // ActiveMQ would take a message with the producer and number that it had there for a repeat.

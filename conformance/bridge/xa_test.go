@@ -1,10 +1,13 @@
 package bridge
 
 import (
+	"log/slog"
 	"net"
 	"sync"
 	"sync/atomic"
 	"testing"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/cairnmq/cairn"
 	"github.com/cairnmq/cairn/openwire/wire"
@@ -192,7 +195,7 @@ func TestWhatIsInDoubtSurvivesARestart(t *testing.T) {
 	far := start(t, cairn.Config{})
 	for name, when := range map[string]moment{"prepared": beforeIt, "committed": afterIt} {
 		config := queue("in", nil)
-		config.DataDir = t.TempDir()
+		config.FS, config.Logger = vfs.NewMem(), slog.New(slog.DiscardHandler)
 		first := cairn.StartTest(t, config)
 		path := leaveInDoubt(nodeOf(t, first), far.stomp, name, wire.CommitTwoPhase, when)
 		far.must(first.Close())

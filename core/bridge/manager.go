@@ -264,7 +264,7 @@ func (m *Manager) update(e *entry, spec Spec, r record) error {
 	if old.Started, old.Order, old.Notes = spec.Started, spec.Order, spec.Notes; old != spec || !e.started() {
 		e.halt()
 	}
-	if old.Target.Address.resourceManager() != spec.Target.Address.resourceManager() {
+	if was, now := old.Target.Address, spec.Target.Address; was.Protocol != now.Protocol || was.resourceManager() != now.resourceManager() {
 		m.leaveTarget(old)
 	}
 	m.warnOfSubscription(old, spec)

@@ -134,7 +134,7 @@ func (a *activeMQ) Queues(ctx context.Context) (queues []Queue, err error) {
 	}
 	// A pattern's count includes the queues that it matches. Once those are empty, it shows
 	// what was sent to the pattern itself.
-	if !slices.ContainsFunc(queues, func(q Queue) bool { return q.Ready > 0 }) {
+	if !slices.ContainsFunc(queues, func(q Queue) bool { return q.Ready > 0 && q.Unreachable == "" }) {
 		if err := a.count(ctx, patterns); err != nil {
 			return nil, err
 		}
