@@ -29,9 +29,13 @@ type VhostMetadata struct {
 	Description string   `json:",omitempty"`
 	Tags        []string `json:",omitempty"`
 	Protected   bool     `json:",omitempty"` // from deletion
+	// Tracing is RabbitMQ's flag, which tools set and read back. Nothing is traced.
+	Tracing bool `json:",omitempty"`
 }
 
-func (m VhostMetadata) isEmpty() bool { return m.Description == "" && len(m.Tags) == 0 && !m.Protected }
+func (m VhostMetadata) isEmpty() bool {
+	return m.Description == "" && len(m.Tags) == 0 && !m.Protected && !m.Tracing
+}
 
 // VhostMetadata gives a vhost's metadata. Its tags must not be changed.
 func (c *Catalog) VhostMetadata(vhost string) VhostMetadata {
@@ -42,9 +46,9 @@ func (c *Catalog) VhostMetadata(vhost string) VhostMetadata {
 
 // VhostEdit changes a vhost's metadata. What is nil stays as it is.
 type VhostEdit struct {
-	Description *string
-	Tags        []string
-	Protected   *bool
+	Description        *string
+	Tags               []string
+	Protected, Tracing *bool
 }
 
 // EditVhost changes the metadata of a vhost that exists.
@@ -55,11 +59,12 @@ func (ch *Change) EditVhost(name string, edit VhostEdit) error {
 	}
 	record := c.vhosts[name]
 	record.Description, record.Protected = *cmp.Or(edit.Description, &record.Description), *cmp.Or(edit.Protected, &record.Protected)
+	record.Tracing = *cmp.Or(edit.Tracing, &record.Tracing)
 	if edit.Tags != nil {
 		record.Tags = slices.Clone(edit.Tags)
 	}
 	if !record.isEmpty() {
-		if err := c.requireFormat2("a vhost's description, tags or protection"); err != nil {
+		if err := c.requireFormat2("a vhost's metadata"); err != nil {
 			return err
 		}
 	}

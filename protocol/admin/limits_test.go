@@ -132,7 +132,8 @@ func TestQuotasAndMetadataLastAndYieldToTheFile(t *testing.T) {
 		PUT /api/vhost-limits/file/max-connections {"value": 5} => 204
 		PUT /api/vhost-limits/file/max-channels {"value": 5} => 400 max-channels
 		PUT /api/vhosts/v {"description": "Shop", "tags": "eu,prod", "tracing": false} => 201
-		PUT /api/vhosts/v {"tracing": true} => 400 tracing
+		PUT /api/vhosts/v {"tracing": true} => 204
+		GET /api/vhosts/v => 200 "tracing":true
 		PUT /api/vhosts/v {"default_queue_type": "quorum"} => 204
 		POST /api/vhosts/v/deletion/protection => 204
 		PUT /api/vhost-limits/v/max-queues {"value": 0} => 204

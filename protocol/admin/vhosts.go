@@ -20,6 +20,7 @@ func (s *service) vhostMetadata(name string) api.VhostMetadata {
 func (s *service) vhostJSON(name string) api.Vhost {
 	metadata := s.vhostMetadata(name)
 	out := api.Vhost{Name: name, VhostMetadata: metadata, Metadata: metadata, ClusterState: map[string]string{s.node: "running"}}
+	out.Tracing = s.opts.Catalog.VhostMetadata(name).Tracing
 	var sum core.QueueStats
 	for _, q := range s.broker.Queues(name, "") {
 		addCounts(&sum, &q.QueueStats)
@@ -48,7 +49,10 @@ func defaultQueueType(v *api.VhostSpec) string {
 }
 
 func vhostEdit(v *api.VhostSpec) catalog.VhostEdit {
-	edit := catalog.VhostEdit{Description: cmp.Or(v.Description, v.Metadata.Description), Tags: v.Tags, Protected: cmp.Or(v.Protected, v.Metadata.Protected)}
+	edit := catalog.VhostEdit{
+		Description: cmp.Or(v.Description, v.Metadata.Description), Tags: v.Tags,
+		Protected: cmp.Or(v.Protected, v.Metadata.Protected), Tracing: v.Tracing,
+	}
 	if edit.Tags == nil {
 		edit.Tags = v.Metadata.Tags
 	}
@@ -60,8 +64,8 @@ func (c *call) putVhost() error {
 	if err := c.read(&body); err != nil {
 		return err
 	}
-	if body.Tracing {
-		return badRequest("tracing is true, and there is no firehose tracer: set it to false")
+	if body.Tracing != nil && *body.Tracing {
+		c.opts.Log.Warn("a vhost's tracing flag is only recorded: there is no firehose tracer", "vhost", c.path("name"))
 	}
 	return c.edit(func(ch *catalog.Change) (bool, error) {
 		created, err := ch.PutVhost(c.path("name"), c.user.Name(), defaultQueueType(&body))

@@ -143,7 +143,7 @@ type VhostSpec struct {
 	Name string `json:"name"`
 	VhostSettings
 	Metadata VhostSettings `json:"metadata,omitzero"` // where RabbitMQ's exports have them
-	Tracing  bool          `json:"tracing,omitempty"`
+	Tracing  *bool         `json:"tracing,omitempty"`
 }
 
 // VhostSettings changes a vhost's metadata. What it leaves out stays as it is.
