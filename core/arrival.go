@@ -154,7 +154,7 @@ func (q *queueHost) freeCredit() (sum int64) {
 				credit = max(0, min(credit, s.maxUnacked()-s.inFlight.Load()-taken[s]))
 				taken[s] += credit
 			}
-			sum += min(credit, int64(q.broker.limits.MaxPrefetch))
+			sum += min(credit, int64(q.broker.limits.Load().MaxPrefetch))
 		})
 	})
 	return sum

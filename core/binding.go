@@ -90,7 +90,7 @@ func (c *Client) bind(spec BindingSpec, replaces func(b, other *binding) bool) e
 			b = old
 		} else if err := c.checkNewBinding(b); err != nil {
 			return err
-		} else if err := graph.Bind(batch, b, spec.Args, c.broker.limits.forSelectors()); err != nil {
+		} else if err := graph.Bind(batch, b, spec.Args, c.broker.limits.Load().forSelectors()); err != nil {
 			return err
 		}
 		if b.SkipConnection(0); spec.NoLocal {
@@ -117,7 +117,7 @@ func (c *Client) checkNewBinding(b *binding) error {
 	if err := c.checkSelectorFormat(b.Spec().Args); err != nil {
 		return err
 	}
-	limit := c.broker.limits.MaxQueues * bindingsPerQueue
+	limit := c.broker.limits.Load().MaxQueues * bindingsPerQueue
 	if _, bindings := c.vhost.graph.Size(); bindings >= limit {
 		return fault.New(fault.Limit, "vhost '%s' has reached the limit of %d bindings (ten times max-queues)", c.vhost.name, limit)
 	}
@@ -128,7 +128,7 @@ func (c *Client) checkNewBinding(b *binding) error {
 // Bind refuses those that this one cannot.
 func (c *Client) checkSelectorFormat(args props.Table) error {
 	text, _ := selector.FromArguments(args)
-	if sel, _ := selector.CompileOptional(text, c.broker.limits.forSelectors()); sel != nil && sel.HasAMQPFilter() {
+	if sel, _ := selector.CompileOptional(text, c.broker.limits.Load().forSelectors()); sel != nil && sel.HasAMQPFilter() {
 		return c.broker.RequireFormat(persist.Format2, "an AMQP filter on a subscription")
 	}
 	return nil

@@ -55,7 +55,7 @@ type Broker struct {
 	replicated    bool
 	log           *slog.Logger
 	auth          *auth.Registry
-	limits        Limits
+	limits        atomic.Pointer[Limits] // replaced whole, never changed
 	clock         Clock
 	queues        queue.Shared
 	streams       stream.Shared
@@ -176,14 +176,15 @@ func openStore(opts Options) (*Broker, []persist.Recovered, error) {
 	b := &Broker{
 		log:           cmp.Or(opts.Log, slog.New(slog.DiscardHandler)),
 		auth:          opts.Auth,
-		limits:        opts.Limits.withDefaults(),
 		clock:         opts.Clock,
 		diskFreeLimit: opts.DiskFreeLimit,
 		bodies:        new(bodyCache),
 		vhosts:        map[string]*vhost{},
 		workers:       make(chan struct{}, maxWorkers),
 	}
-	if max(b.limits.MaxBody, b.limits.MaxTxBytes) > BodyCeiling {
+	limits := opts.Limits.withDefaults()
+	b.limits.Store(&limits)
+	if max(limits.MaxBody, limits.MaxTxBytes) > BodyCeiling {
 		return nil, nil, fmt.Errorf("the limits on a body and on a transaction can be at most %d bytes", BodyCeiling)
 	}
 	if b.clock == nil {
@@ -237,4 +238,4 @@ func (b *Broker) Err() error { return b.store.Err() }
 func (b *Broker) Auth() *auth.Registry { return b.auth }
 
 // Limits gives the limits in effect.
-func (b *Broker) Limits() Limits { return b.limits }
+func (b *Broker) Limits() Limits { return *b.limits.Load() }

@@ -152,7 +152,7 @@ func (b *Broker) Consumers(vhostName, name string) (list []ConsumerInfo) {
 				c := k.session.client
 				info := ConsumerInfo{k.spec, vhostName, c.user, c.name(), 0, state.Unsettled(), q.state.IsActive(state)}
 				c.outbox.locked(func() { info.Channel = k.session.channel.Number })
-				info.Queue, info.Prefetch, info.Sink = q.name, b.limits.capPrefetch(k.spec.Prefetch), nil
+				info.Queue, info.Prefetch, info.Sink = q.name, b.limits.Load().capPrefetch(k.spec.Prefetch), nil
 				list = append(list, info)
 			}
 		})

@@ -128,7 +128,7 @@ func (o *outlet) Drained(unused int64) {
 // Subscribe adds a consumer, which gets nothing until Start.
 func (s *Session) Subscribe(spec ConsumerSpec) (*Consumer, error) {
 	c := s.client
-	if c.consumers >= c.broker.limits.MaxConsumers {
+	if c.consumers >= c.broker.limits.Load().MaxConsumers {
 		return nil, fault.New(fault.Limit, "this connection has reached the limit of %d consumers (max-consumers)", c.consumers)
 	}
 	k, queueSpec, err := s.newConsumer(spec)
@@ -174,7 +174,7 @@ func (s *Session) newConsumer(spec ConsumerSpec) (*Consumer, queue.ConsumerSpec,
 		return nil, queue.ConsumerSpec{}, err
 	}
 	k := &Consumer{spec: spec, session: s, outbox: &c.outbox, queue: q, unseenFrom: lastTag}
-	sel, err := selector.CompileOptional(spec.Stream.narrow(spec.Selector), c.broker.limits.forSelectors())
+	sel, err := selector.CompileOptional(spec.Stream.narrow(spec.Selector), c.broker.limits.Load().forSelectors())
 	if err == nil && !spec.Browse && spec.Ack == AckAuto && q.settings().Transacted && !q.reply {
 		err = fault.New(fault.WrongState, "%s has x-transacted, and refuses auto-ack: consume with acks, in a transaction", q)
 	}
@@ -190,7 +190,7 @@ func (k *Consumer) bound(prefetch int) int {
 	if k.spec.Ack == AckAuto {
 		return 0
 	}
-	return k.session.client.broker.limits.capPrefetch(prefetch)
+	return k.session.client.broker.limits.Load().capPrefetch(prefetch)
 }
 
 // checkNewConsumer needs the lock.

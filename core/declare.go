@@ -69,7 +69,7 @@ func checkNewName(kind, name string) error {
 }
 
 func (c *Client) checkArguments(args props.Table) error {
-	limits := &c.broker.limits
+	limits := c.broker.limits.Load()
 	if len(args) > limits.MaxHeaders {
 		return fault.New(fault.Limit, "arguments of %d bytes are larger than the limit of %d (max-headers)", len(args), limits.MaxHeaders)
 	}

@@ -114,7 +114,7 @@ func (c *Client) bindingsOf(spec *SubscriptionSpec, queueName string) (bindings 
 // deleteIfChanged deletes a subscription's queue unless it has just the wanted bindings.
 // What would refuse one of those is checked first, so that a mistake loses nothing.
 func (c *Client) deleteIfChanged(wanted []BindingSpec, selectorText string) error {
-	if _, err := selector.CompileOptional(selectorText, c.broker.limits.forSelectors()); err != nil {
+	if _, err := selector.CompileOptional(selectorText, c.broker.limits.Load().forSelectors()); err != nil {
 		return err
 	}
 	changed := false

@@ -82,8 +82,8 @@ func (c *Client) DeclareExchange(spec ExchangeSpec) error {
 
 // addExchange needs mu.
 func (v *vhost) addExchange(batch *persist.Batch, x *exchange) error {
-	if exchanges, _ := v.graph.Size(); exchanges >= v.broker.limits.MaxQueues {
-		return fault.New(fault.Limit, "cannot declare %s: exchange limit (%d) is reached (max-queues)", x, v.broker.limits.MaxQueues)
+	if exchanges, _ := v.graph.Size(); exchanges >= v.broker.limits.Load().MaxQueues {
+		return fault.New(fault.Limit, "cannot declare %s: exchange limit (%d) is reached (max-queues)", x, v.broker.limits.Load().MaxQueues)
 	}
 	if x.IsHash() {
 		if err := v.broker.RequireFormat(persist.Format2, "a consistent-hash exchange"); err != nil {

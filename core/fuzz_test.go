@@ -24,7 +24,8 @@ func FuzzRecords(f *testing.F) {
 		if m.ParseHead(value) == nil && (again.ParseHead(m.AppendHead(nil)) != nil || !reflect.DeepEqual(m, again)) {
 			t.Fatalf("%+v came back as %+v", m, again)
 		}
-		b := &Broker{log: slog.New(slog.DiscardHandler), limits: DefaultLimits(), clock: systemClock{}, vhosts: map[string]*vhost{}}
+		b := &Broker{log: slog.New(slog.DiscardHandler), clock: systemClock{}, vhosts: map[string]*vhost{}}
+		b.limits.Store(new(DefaultLimits()))
 		inVhost := codec.Bytes(nil, DefaultVhost)
 		_ = b.recoverExchange(codec.Bytes(bytes.Clone(inVhost), "x"), value)
 		_ = b.recoverBinding(append(bytes.Clone(inVhost), value...), nil)

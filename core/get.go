@@ -87,7 +87,7 @@ func (q *queueHost) fetch(k *Consumer) (found, wait bool, err error) {
 		switch unsettled := k.state.Unsettled(); {
 		case q.deleted.Load():
 			err = q.vhost.errNoQueue(q.name)
-		case k.spec.Ack != AckAuto && unsettled >= q.broker.limits.MaxPrefetch:
+		case k.spec.Ack != AckAuto && unsettled >= q.broker.limits.Load().MaxPrefetch:
 			err = fault.New(fault.Limit,
 				"this channel holds %d unacked messages of %s, which is the limit (max-prefetch): ack some first", unsettled, q)
 		default:

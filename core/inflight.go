@@ -83,7 +83,7 @@ type holding struct {
 func (c *Client) hold(tx, input int64) (freed <-chan struct{}) {
 	h, pool := &c.holding, &c.broker.inFlight
 	charge := chargeFor(tx + input)
-	if limit := c.broker.limits.MaxInFlightBytes; charge <= h.charged || c.login == nil {
+	if limit := c.broker.limits.Load().MaxInFlightBytes; charge <= h.charged || c.login == nil {
 		pool.add(charge - h.charged)
 	} else if tx > h.tx {
 		// The message that the transaction gains has just left the input.
@@ -99,7 +99,7 @@ func (c *Client) hold(tx, input int64) (freed <-chan struct{}) {
 
 func (b *Broker) errInFlight() error {
 	return fault.New(fault.Limit, "open transactions and partly read messages have reached the broker's limit of %d bytes (max-in-flight-bytes): "+
-		"try again, or send less at a time", b.limits.MaxInFlightBytes)
+		"try again, or send less at a time", b.limits.Load().MaxInFlightBytes)
 }
 
 // HoldInput says how much memory the connection's partly read messages are about to take.
@@ -118,7 +118,7 @@ func (c *Client) holdTx(change int64) error {
 	h := &c.holding
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if limit := c.broker.limits.MaxTxBytes; change > 0 && h.tx+change > limit {
+	if limit := c.broker.limits.Load().MaxTxBytes; change > 0 && h.tx+change > limit {
 		return fault.New(fault.Limit,
 			"the open transactions of this connection are larger than the limit of %d bytes (max-transaction-size): commit more often", limit)
 	}

@@ -22,7 +22,7 @@ func (c *Client) accept(p *Publishing, a *message.Accepted) error {
 			return err
 		}
 	}
-	l := &c.broker.limits
+	l := c.broker.limits.Load()
 	return a.Accept(p, c.nextID(), c.time(), c, message.Limits{MaxBody: l.MaxBody, MaxHeaders: l.MaxHeaders, MaxNesting: l.MaxNesting})
 }
 

@@ -71,7 +71,7 @@ func (c *Client) send(a *message.Accepted, queues []*queueHost) (err error) {
 		c.broker.totals.unroutable.Add(1)
 		return nil
 	}
-	if weight := weigh(a.Message, queues); weight > c.broker.limits.MaxTxBytes+c.broker.limits.MaxBody {
+	if weight := weigh(a.Message, queues); weight > c.broker.limits.Load().MaxTxBytes+c.broker.limits.Load().MaxBody {
 		return fault.New(fault.Limit,
 			"the copies of this message for %d queues take %d bytes, which is more than one commit may hold (max-transaction-size)", len(queues), weight)
 	}

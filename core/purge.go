@@ -57,7 +57,7 @@ func (c *Client) selectFrom(name, selectorText string) (*queueHost, *selector.Se
 		return nil, nil, err
 	}
 	q.catchUp()
-	sel, err := selector.CompileOptional(selectorText, c.broker.limits.forSelectors())
+	sel, err := selector.CompileOptional(selectorText, c.broker.limits.Load().forSelectors())
 	return q, sel, err
 }
 

@@ -14,7 +14,7 @@ import (
 // refusals there as here, so a set of them can be tried before any is made. No
 // queue acts in it. The caller closes it.
 func (b *Broker) Rehearsal() (*Broker, error) {
-	trial, _, err := openStore(Options{Dir: "rehearsal", FS: vfs.NewMem(), Auth: auth.NewRegistry(nil), Limits: b.limits})
+	trial, _, err := openStore(Options{Dir: "rehearsal", FS: vfs.NewMem(), Auth: auth.NewRegistry(nil), Limits: b.Limits()})
 	if err != nil {
 		return nil, err
 	}

@@ -93,7 +93,7 @@ func (q *queueHost) remarked(m *Message) *Message {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	headers := r.find(remarkKey{q.store.ID(), m.ID})
-	if len(headers) == 0 || m.HeadSize()+len(headers) > q.broker.limits.MaxHeaders {
+	if len(headers) == 0 || m.HeadSize()+len(headers) > q.broker.limits.Load().MaxHeaders {
 		return m
 	}
 	return m.WithHeaders(headers)

@@ -78,7 +78,7 @@ func (s *Session) maxUnacked() int64 {
 	if limit := s.prefetch.Load(); limit > 0 {
 		return limit
 	}
-	return int64(s.client.broker.limits.MaxPrefetch) * prefetchesPerSession
+	return int64(s.client.broker.limits.Load().MaxPrefetch) * prefetchesPerSession
 }
 
 // turnsAway is asked with a message in hand.

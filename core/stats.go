@@ -100,7 +100,7 @@ func (b *Broker) Stats() Stats {
 		CommitLatency: b.store.Latency(),
 		MemoryUsed:    b.queues.Used(),
 		InFlightBytes: b.inFlight.size(),
-		InFlightLimit: b.limits.MaxInFlightBytes,
+		InFlightLimit: b.limits.Load().MaxInFlightBytes,
 		MemoryBudget:  b.queues.Budget,
 		Commits:       b.store.Commits(),
 		Transactions:  b.totals.transactions.Load(),

@@ -132,7 +132,7 @@ func (c *Client) CreateTemporary(t Temporary) (Temporary, error) {
 	}
 	defer c.awaitDefinitions()
 	return t, v.change(func(batch *persist.Batch) (err error) {
-		switch limit := c.broker.limits.MaxConsumers; {
+		switch limit := c.broker.limits.Load().MaxConsumers; {
 		case v.temporaries.owners[t] == c:
 			return nil
 		case t.Topic && v.graph.Exchange(name) != nil, !t.Topic && v.queues[name] != nil:

@@ -88,7 +88,7 @@ func (t *Tx) SetRollbackOnly(cause error) {
 }
 
 func (t *Tx) check(now int64) error {
-	if limit := t.session.client.broker.limits.MaxTxAge; t.err == nil && t.startedAt != 0 && now-t.startedAt > limit.Milliseconds() {
+	if limit := t.session.client.broker.limits.Load().MaxTxAge; t.err == nil && t.startedAt != 0 && now-t.startedAt > limit.Milliseconds() {
 		t.err = fault.New(fault.Limit, "the transaction is older than the limit of %v (max-transaction-age): commit sooner", limit)
 	}
 	return t.err

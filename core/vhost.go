@@ -157,7 +157,7 @@ func virtualTopic(queueName string) (string, bool) {
 
 // createQueue makes a new queue, and its error queue. The caller holds mu.
 func (v *vhost) createQueue(batch *persist.Batch, def queueDefinition, owner *Client) (*queueHost, error) {
-	if limit := v.broker.limits.MaxQueues; len(v.queues) >= limit {
+	if limit := v.broker.limits.Load().MaxQueues; len(v.queues) >= limit {
 		return nil, fault.New(fault.Limit, "cannot declare %s: queue limit (%d) is reached (max-queues)", v.describe("queue", def.Name), limit)
 	}
 	def.Args = settings.WithConfiguredStream(def.Args, v.configured[def.Name])
