@@ -52,7 +52,7 @@ soak:
 		$(GO) test -count=1 -timeout 0 -parallel 8 ./conformance/crash -run TestPowerCutsLose -cuts 2500 -seed $$seed; \
 	done
 	$(GO) test -count=1 -timeout 0 -parallel 8 -v ./conformance/crash -cuts 2500 -role-cuts 200 -value-cuts 200 -stream-failovers 20 -kills 300 -flips 200 \
-		-cluster-faults 200 -cluster-cuts 200 -election-timeout 1s \
+		-cluster-faults 200 -cluster-cuts 200 -schedule-cuts 500 -schedule-failovers 20 -election-timeout 1s \
 		$(if $(filter Linux0,$(shell uname)$(shell id -u)),-mount) $(ARGS)
 	$(GO) test -count=1 -timeout 0 ./conformance -exhaustive
 	$(GO) test -count=1 -timeout 0 ./conformance -cluster -election-timeout 2s -parallel 32

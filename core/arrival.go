@@ -150,6 +150,9 @@ func (q *queueHost) freeCredit() (sum int64) {
 	q.locked(func() {
 		q.state.FreeCredit(func(state *queue.Consumer, credit int64) {
 			k := consumerOf(state)
+			if k.wildcard != nil { // other queues may use its credit first
+				return
+			}
 			if s := k.session; k.shares() {
 				credit = max(0, min(credit, s.maxUnacked()-s.inFlight.Load()-taken[s]))
 				taken[s] += credit

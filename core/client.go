@@ -64,6 +64,7 @@ type Client struct {
 	sending      bool // a Producer's send is under way, and its unit is to stay open
 	consumers    int
 	holding      holding
+	wildcards    wildcardUse
 	router       router
 	routed       routeKey
 

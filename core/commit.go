@@ -97,7 +97,7 @@ func (w *txWork) admit(atOnce bool) error {
 			answer := values.admit(q, send, c.time(), func() admission { return c.ask(q, &send.Accepted, !waited) })
 			waited = waited || answer >= refusedAsDuplicate
 			// A commit's messages arrive together, so none can make room for the next.
-			if answer == refusedAsFull && atOnce && send.Due <= c.time() && q.reserve(send.Message, q.freeCredit()) {
+			if answer == refusedAsFull && atOnce && !send.Waits(c.time()) && q.reserve(send.Message, q.freeCredit()) {
 				answer = admittedWithRoom
 			}
 			if answer == refusedAsFull && (q.settings().RejectOnDiscard || c.migrates) {

@@ -169,6 +169,7 @@ func (b *Broker) EnforcePermissions() {
 			c.endpoint.Transport.ForceClose(err.Error())
 		}
 	}
+	b.widenWildcards()
 }
 
 func (c *Client) stillAllowed() error {
@@ -182,7 +183,11 @@ func (c *Client) stillAllowed() error {
 	defer c.outbox.mu.Unlock()
 	for s := range c.sessions {
 		for k := range s.consumers {
-			if err := c.checkQueue(auth.Read, k.queue.name); err != nil && !k.queue.reply {
+			if k.isHead() {
+				if err := k.wildcard.stillAllowed(); err != nil {
+					return err
+				}
+			} else if err := c.checkQueue(auth.Read, k.queue.name); err != nil && !k.queue.reply {
 				return err
 			}
 		}

@@ -29,6 +29,8 @@ type ConsumerSpec struct {
 	Queue string
 	Name  string // for the recover verb
 	Ack   AckMode
+	// Wildcard makes Queue a pattern with ActiveMQ's "*" and ">": see wildcard.go.
+	Wildcard bool
 	// Transacted makes a rollback fail the deliveries that it had settled.
 	Transacted bool
 	// Prefetch bounds its unsettled deliveries; 0 is the broker's cap. Unless
@@ -99,8 +101,17 @@ type Consumer struct {
 
 	detached bool // the reader's
 
+	wildcard *wildcard // if it is the head or a member of one
+
 	// outbox.mu guards the rest.
-	blocked    bool   // it is in outbox.blocked
+	blocked bool // it is in outbox.blocked, or in its wildcard's line
+	*holdings
+}
+
+func newHoldings() *holdings { return &holdings{unseenFrom: lastTag} }
+
+// holdings is what a session knows of one consumer's deliveries.
+type holdings struct {
 	left       bool   // see Leave
 	hasSettled bool   // one of its deliveries has had an outcome
 	unsettled  int    // its deliveries in the session's list
@@ -122,6 +133,10 @@ func (o *outlet) Offer(d *queue.Delivery) bool { return o.outbox.offer((*Consume
 func (o *outlet) BrowseDone()                  { (*Consumer)(o).end(BrowseDone) }
 
 func (o *outlet) Drained(unused int64) {
+	if o.wildcard != nil {
+		o.outbox.locked(func() { o.wildcard.memberDrained((*Consumer)(o)) })
+		return
+	}
 	o.outbox.push(output{kind: outDrained, consumer: (*Consumer)(o), count: unused})
 }
 
@@ -130,6 +145,9 @@ func (s *Session) Subscribe(spec ConsumerSpec) (*Consumer, error) {
 	c := s.client
 	if c.consumers >= c.broker.limits.Load().MaxConsumers {
 		return nil, fault.New(fault.Limit, "this connection has reached the limit of %d consumers (max-consumers)", c.consumers)
+	}
+	if spec.Wildcard {
+		return s.subscribeToWildcard(spec)
 	}
 	k, queueSpec, err := s.newConsumer(spec)
 	if err != nil {
@@ -173,15 +191,19 @@ func (s *Session) newConsumer(spec ConsumerSpec) (*Consumer, queue.ConsumerSpec,
 	if err != nil {
 		return nil, queue.ConsumerSpec{}, err
 	}
-	k := &Consumer{spec: spec, session: s, outbox: &c.outbox, queue: q, unseenFrom: lastTag}
+	k := &Consumer{spec: spec, session: s, outbox: &c.outbox, queue: q, holdings: newHoldings()}
 	sel, err := selector.CompileOptional(spec.Stream.narrow(spec.Selector), c.broker.limits.Load().forSelectors())
-	if err == nil && !spec.Browse && spec.Ack == AckAuto && q.settings().Transacted && !q.reply {
-		err = fault.New(fault.WrongState, "%s has x-transacted, and refuses auto-ack: consume with acks, in a transaction", q)
-	}
 	return k, queue.ConsumerSpec{
 		Outlet: (*outlet)(k), Selector: sel, Priority: spec.Priority, Prefetch: k.bound(spec.Prefetch),
 		GrantsCredit: spec.GrantsCredit, Sole: spec.Sole, Browse: spec.Browse, BrowseUnsettled: spec.BrowseUnsettled,
-	}, err
+	}, cmp.Or(err, q.checkAckMode(&spec))
+}
+
+func (q *queueHost) checkAckMode(spec *ConsumerSpec) error {
+	if !spec.Browse && spec.Ack == AckAuto && q.settings().Transacted && !q.reply {
+		return fault.New(fault.WrongState, "%s has x-transacted, and refuses auto-ack: consume with acks, in a transaction", q)
+	}
+	return nil
 }
 
 // bound gives the queue's bound on unsettled deliveries for a prefetch. Those of
@@ -221,7 +243,11 @@ func (q *queueHost) checkNewConsumer(spec *ConsumerSpec) error {
 
 // Start begins deliveries, after the replies so far.
 func (k *Consumer) Start() {
-	if k.session.client.Wait() == nil && !k.detached && !k.Ended() {
+	switch {
+	case k.session.client.Wait() != nil || k.detached || k.Ended():
+	case k.isHead():
+		k.wildcard.start()
+	default:
 		k.change(k.queue.state.Start)
 	}
 }
@@ -233,6 +259,10 @@ func (k *Consumer) change(tell func(*queue.Consumer)) {
 
 // SetPrefetch changes ConsumerSpec.Prefetch.
 func (k *Consumer) SetPrefetch(n int) {
+	if k.isHead() {
+		k.wildcard.setPrefetch(n)
+		return
+	}
 	k.change(func(state *queue.Consumer) {
 		k.spec.Prefetch = n
 		k.queue.state.SetPrefetch(state, k.bound(n))
@@ -241,12 +271,20 @@ func (k *Consumer) SetPrefetch(n int) {
 
 // SetCredit replaces the credit of a consumer with GrantsCredit.
 func (k *Consumer) SetCredit(n int64) {
+	if k.isHead() {
+		k.wildcard.setCredit(n)
+		return
+	}
 	k.change(func(state *queue.Consumer) { k.queue.state.SetCredit(state, n) })
 }
 
 // GrantUpTo sets that credit so that the consumer's deliveries and drains use this much
 // in all. Those so far count, also the ones that are not yet written.
 func (k *Consumer) GrantUpTo(total int64) {
+	if k.isHead() {
+		k.wildcard.grantUpTo(total)
+		return
+	}
 	k.change(func(state *queue.Consumer) { k.queue.state.GrantUpTo(state, total) })
 }
 
@@ -254,7 +292,11 @@ func (k *Consumer) GrantUpTo(total int64) {
 // there now, those that the client has published included, and then lose the rest.
 // Its Sink must be a DrainSink, which is told after the last of these deliveries.
 func (k *Consumer) Drain() {
-	if k.session.client.Wait() == nil {
+	switch {
+	case k.session.client.Wait() != nil:
+	case k.isHead():
+		k.wildcard.drain()
+	default:
 		k.change(k.queue.state.Drain)
 	}
 }
@@ -262,6 +304,10 @@ func (k *Consumer) Drain() {
 // Pause holds the consumer's further deliveries back, or lets them go on. It keeps
 // its credit and its groups.
 func (k *Consumer) Pause(paused bool) {
+	if k.isHead() {
+		k.wildcard.pause(paused)
+		return
+	}
 	k.change(func(state *queue.Consumer) { k.queue.state.Pause(state, paused) })
 }
 
@@ -269,7 +315,9 @@ func (k *Consumer) Pause(paused bool) {
 func (k *Consumer) Ended() bool { return k.ended.Load() }
 
 func (k *Consumer) end(why EndReason) {
-	if !k.ended.Swap(true) {
+	if ended := k.ended.Swap(true); k.whole() != k {
+		k.wildcard.memberEnded(k, why)
+	} else if !ended {
 		k.outbox.push(output{kind: outEnd, consumer: k, why: why})
 	}
 }
@@ -323,6 +371,10 @@ func (k *Consumer) Leave() {
 
 // stop lets no message move, so that what the consumer holds can go back first.
 func (k *Consumer) stop() {
+	if k.isHead() {
+		k.wildcard.stop()
+		return
+	}
 	k.queue.locked(func() {
 		if !k.queue.deleted.Load() {
 			k.queue.state.Stop(k.state)
@@ -336,14 +388,20 @@ func (k *Consumer) detach() {
 		return
 	}
 	k.detached = true
-	q, s := k.queue, k.session
+	s := k.session
 	k.outbox.locked(func() {
 		delete(s.consumers, k)
 		delete(s.aside, k)
 	})
-	s.client.consumers--
+	if s.client.consumers--; k.isHead() {
+		k.wildcard.detach()
+	} else {
+		k.leaveQueue()
+	}
+}
 
-	last := false
+func (k *Consumer) leaveQueue() {
+	q, s, last := k.queue, k.session, false
 	q.updateLive(func() {
 		if q.state.RemoveConsumer(k.state); k.reader != nil {
 			q.stream.RemoveReader(k.reader)
@@ -355,6 +413,9 @@ func (k *Consumer) detach() {
 	if last && q.autoDelete && !q.broker.stopping.Load() {
 		q.autoDeleteIfUnused()
 		s.client.awaitDefinitions()
+	}
+	if k.spec.Exclusive {
+		q.reopenToWildcards()
 	}
 }
 

@@ -37,6 +37,7 @@ type Browsed struct {
 	State       MessageState
 	Failures    uint32
 	Redelivered bool
+	DueAt       int64 // of a delayed one, in epoch milliseconds
 }
 
 // bookmark is where Browse goes on: in a lane, or else on a shelf.
@@ -129,7 +130,7 @@ func (q *queueHost) browseLanes(p *pageBuilder, sel *selector.Selector) {
 				return
 			}
 			state := [...]MessageState{queue.Ready: MessageReady, queue.Taken: MessageUnacked, queue.Waiting: MessageDelayed}[c.State]
-			p.add(Browsed{c.Message, state, c.Failures, c.Redelivered})
+			p.add(Browsed{c.Message, state, c.Failures, c.Redelivered, c.DueAt})
 		}
 		if !span.Done() {
 			return
@@ -152,7 +153,11 @@ func (q *queueHost) browseShelf(p *pageBuilder, sel *selector.Selector) {
 			p.key = item.key
 			return
 		}
-		p.add(Browsed{item.msg, state, item.failures, item.failures > 0})
+		m := Browsed{Message: item.msg, State: state, Failures: item.failures, Redelivered: item.failures > 0}
+		if state == MessageDelayed {
+			m.DueAt = item.dueAt()
+		}
+		p.add(m)
 	}
 	if p.key == endOfShelf {
 		p.bookmark = bookmark{shelf: p.shelf + 1}

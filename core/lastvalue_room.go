@@ -71,13 +71,18 @@ func (q *queueHost) fitsInPlaceOf(m *Message, size int64) bool {
 
 // findRoom answers for a queue that refuses when it is full. A delayed message replaces
 // nothing yet, and so needs room of its own.
-func (q *queueHost) findRoom(m *Message, delayed bool) (answer admission) {
+func (q *queueHost) findRoom(m *Message, delayed bool) admission {
+	return q.findRoomBeside(&q.shelves.delayed.Amount, m, delayed)
+}
+
+// findRoomBeside is given what counts of the delayed shelf, which it reads with the queue locked.
+func (q *queueHost) findRoomBeside(shelved *queue.Amount, m *Message, delayed bool) (answer admission) {
 	key := ""
 	if !delayed {
 		key = q.lastValueKey(m)
 	}
 	q.withHolder(key, func(old queue.Holder) {
-		beside := q.shelves.delayed.Amount
+		beside := *shelved
 		if old.Ready {
 			beside = beside.Plus(queue.Amount{Count: -1, Bytes: -old.Size})
 		}
@@ -104,7 +109,7 @@ type queueKey struct {
 // admit lets a message in without asking, if it takes the room of an earlier one.
 func (v *txValues) admit(q *queueHost, send *txSend, now int64, ask func() admission) admission {
 	at := queueKey{queue: q}
-	if refusesWhenFull(q.settings()) && send.Due <= now && send.DedupID == "" && send.key == nil {
+	if refusesWhenFull(q.settings()) && !send.Waits(now) && send.DedupID == "" && send.key == nil {
 		at.key = q.lastValueKey(send.Message)
 	}
 	if at.key == "" {

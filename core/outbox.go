@@ -92,14 +92,14 @@ func (o *outbox) fill() *outputs {
 func (o *outbox) offer(k *Consumer, d *queue.Delivery) bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.broken {
+	if o.broken || k.wildcard != nil && !k.wildcard.admits(k) {
 		return false
 	}
 	if !k.fetches && k.session.isPaused() {
 		k.session.setAside(k)
 		return false
 	}
-	if !k.fetches && (o.pending != nil && o.pending.bytes >= outboxBytes || k.session.turnsAway()) {
+	if !k.fetches && k.wildcard == nil && (o.isFull() || k.session.turnsAway()) {
 		o.block(k)
 		return false
 	}
@@ -112,8 +112,14 @@ func (o *outbox) offer(k *Consumer, d *queue.Delivery) bool {
 	item.consumer, item.entry, item.msg, item.failures, item.seen, item.count = k, d.Entry, d.Message, d.Failures, d.Redelivered, d.Remaining
 	item.firstInGroup = d.FirstInGroup
 	p.bytes += d.Message.Size() + deliveryWeight
+	if k.wildcard != nil {
+		k.wildcard.spend()
+	}
 	return true
 }
+
+// isFull needs the lock.
+func (o *outbox) isFull() bool { return o.pending != nil && o.pending.bytes >= outboxBytes }
 
 // block has the writer offer k its messages again. The caller holds the lock.
 func (o *outbox) block(k *Consumer) {
@@ -139,9 +145,10 @@ func (o *outbox) send(bytes int, replies ...Reply) {
 
 // push queues what is neither a delivery nor a reply. It counts as a reply while it is
 // unread, since a client can ask for any number of drains.
-func (o *outbox) push(item output) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
+func (o *outbox) push(item output) { o.locked(func() { o.add(item) }) }
+
+// add is push for a caller that holds the lock.
+func (o *outbox) add(item output) {
 	if !o.broken && !o.closed {
 		p := o.fill()
 		p.items, p.replyBytes = append(p.items, item), p.replyBytes+deliveryWeight
@@ -160,7 +167,7 @@ func (o *outbox) unreadReplies() int {
 func (o *outbox) hasRoom() bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return o.pending == nil || o.pending.bytes < outboxBytes
+	return !o.isFull()
 }
 
 // nudge has the writer offer the blocked consumers again.

@@ -45,6 +45,9 @@ func (s *Session) Publish(p *Publishing, tx *Tx) (routed bool, err error) {
 	} else {
 		queues, err = c.route(&a)
 	}
+	if err == nil && a.Message.IsSchedule() {
+		queues, err = s.scheduleHolders(a.Message, queues)
+	}
 	if s.keepsOrigins && len(queues) > 0 {
 		err = c.restoreOrigin(&a)
 	}
@@ -71,9 +74,8 @@ func (c *Client) send(a *message.Accepted, queues []*queueHost) (err error) {
 		c.broker.totals.unroutable.Add(1)
 		return nil
 	}
-	if weight := weigh(a.Message, queues); weight > c.broker.limits.Load().MaxTxBytes+c.broker.limits.Load().MaxBody {
-		return fault.New(fault.Limit,
-			"the copies of this message for %d queues take %d bytes, which is more than one commit may hold (max-transaction-size)", len(queues), weight)
+	if err := c.broker.checkCopies(a.Message, queues); err != nil {
+		return err
 	}
 	if err := c.reserveBytes(quotaWeight(a.Message) * int64(len(queues))); err != nil {
 		for _, q := range queues {
@@ -107,6 +109,15 @@ func (c *Client) send(a *message.Accepted, queues []*queueHost) (err error) {
 		return stopped
 	}
 	return err
+}
+
+// checkCopies refuses a message whose copies would not fit in one commit.
+func (b *Broker) checkCopies(m *Message, queues []*queueHost) error {
+	if weight := weigh(m, queues); weight > b.limits.Load().MaxTxBytes+b.limits.Load().MaxBody {
+		return fault.New(fault.Limit,
+			"the copies of this message for %d queues take %d bytes, which is more than one commit may hold (max-transaction-size)", len(queues), weight)
+	}
+	return nil
 }
 
 func weigh(m *Message, queues []*queueHost) int64 {
@@ -147,7 +158,7 @@ func (c *Client) route(a *message.Accepted) ([]*queueHost, error) {
 // setFor fills in a placement for a message that a client has sent.
 func (how *placement) setFor(a *message.Accepted, queues []*queueHost, now int64) {
 	how.id, how.route = a.DedupID, routeOf(queues)
-	if a.Due > now {
+	if a.Waits(now) {
 		how.shelf, how.due = persist.Delayed, a.Due
 	}
 }
@@ -180,7 +191,7 @@ func (c *Client) ask(q *queueHost, a *message.Accepted, mayWait bool) admission 
 	if !c.needsRoom(q) {
 		return admitted
 	}
-	if answer := q.findRoom(a.Message, a.Due > c.time()); answer != refusedAsFull {
+	if answer := q.findRoom(a.Message, a.Waits(c.time())); answer != refusedAsFull {
 		return answer
 	}
 	// Room that is taken by messages on their way to a waiting consumer is
@@ -188,7 +199,7 @@ func (c *Client) ask(q *queueHost, a *message.Accepted, mayWait bool) admission 
 	if mayWait && (q.mayGetRoom() || a.DedupID != "") {
 		c.work().ordered = true
 		if c.Wait() == nil {
-			if answer := q.findRoom(a.Message, a.Due > c.time()); answer != refusedAsFull {
+			if answer := q.findRoom(a.Message, a.Waits(c.time())); answer != refusedAsFull {
 				return answer
 			}
 		}

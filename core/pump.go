@@ -66,6 +66,8 @@ type Delivery struct {
 	ToBridge     bool
 	Move         message.MoveID
 	FirstInGroup bool // it gives its group to this consumer
+	// Queue is where it comes from, if its consumer has a wildcard. Message is then addressed to that.
+	Queue string
 }
 
 // ShowsAssignedID says whether the consumer is to see the sender's id and not the broker's.
@@ -98,7 +100,7 @@ func (c *Client) Pump(w Wire) error {
 func (c *Client) pumpOnce(w Wire, d *Delivery) (open bool, err error) {
 	batch, blocked, open := c.takeOutputs()
 	c.signalProgress()
-	wakeAll(blocked)
+	wakeAll(serveWildcards(blocked))
 	if batch == nil {
 		return open, nil
 	}
@@ -181,6 +183,9 @@ func (item *output) describe(d *Delivery) {
 	d.Message, d.Tag, d.Redelivered, d.Count, d.Remaining = item.msg, item.tag, item.seen, item.failures+1, item.count
 	if item.seen {
 		d.Message = k.queue.remarked(d.Message)
+	}
+	if d.Queue = ""; k.wildcard != nil {
+		d.nameQueue(k.queue.name)
 	}
 	if k.spec.Encoding.IsBlock() && !k.spec.AsStored {
 		d.Message = d.Message.AsBlock()

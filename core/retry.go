@@ -66,9 +66,8 @@ func (d *delivery) isUnseen() bool {
 	return d.tag >= d.consumer.unseenFrom && !d.received && d.retries.failures == 0
 }
 
-// HasDeliveryLimit says whether the consumer's queue ends redelivery by itself. Any
-// goroutine may call it.
-func (k *Consumer) HasDeliveryLimit() bool { return k.queue.settings().MaxDeliveries > 0 }
+// HasDeliveryLimit says whether the delivery's queue ends redelivery by itself.
+func (d *Delivery) HasDeliveryLimit() bool { return d.item.consumer.queue.settings().MaxDeliveries > 0 }
 
 // stillHeld chooses, of a prepared transaction's deliveries, those that this client will
 // deliver again by itself when it rolls that back.

@@ -178,7 +178,9 @@ func (s *Session) Recover() {
 	s.recover(nil)
 	if s.client.Wait() == nil {
 		for k := range s.consumers {
-			k.queue.step() // which reads the messages, if they are only in the store
+			for _, part := range k.parts() {
+				part.queue.step() // which reads the messages, if they are only in the store
+			}
 		}
 	}
 	u := s.client.work()
@@ -197,10 +199,10 @@ func (s *Session) recover(k *Consumer) {
 	// to a drain has counted the deliveries before it, so they all stay.
 	drained := o.drained()
 	o.takeBack(u, func(other *Consumer) bool {
-		return (k == nil || other == k) && other.session == s && other.shares() && !other.Ended() && !other.spec.Browse && !drained[other]
+		return (k == nil || k.is(other)) && other.session == s && other.shares() && !other.Ended() && !other.spec.Browse && !drained[other.whole()]
 	})
 	for d := range s.unsettled.all() {
-		if d.isOpen() && (k == nil || d.consumer == k) {
+		if d.isOpen() && (k == nil || k.is(d.consumer)) {
 			s.withdraw(u, d, Failed, "")
 		}
 	}
@@ -212,7 +214,7 @@ func (s *Session) giveBackFor(k *Consumer) {
 	u, o := s.client.work(), &s.client.outbox
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.takeBack(u, func(other *Consumer) bool { return other == k }); k.unsettled > 0 {
+	if o.takeBack(u, k.is); k.unsettled > 0 {
 		s.giveBack(u, true, s.unsettled.inRange(All().Of(k)))
 	}
 }

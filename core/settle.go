@@ -95,7 +95,7 @@ func (s *Session) Settle(r Range, outcome Outcome, errorName string, tx *Tx) err
 	defer list.trim()
 	apply := func(d *delivery) {
 		switch {
-		case d == nil || !d.isOpen() || r.only != nil && d.consumer != r.only:
+		case d == nil || !d.isOpen() || r.only != nil && !r.only.is(d.consumer):
 		case outcome == Received:
 			u.countReceived(d)
 		case outcome == Retried:
@@ -171,7 +171,7 @@ func (s *Session) checkRange(r Range, outcome Outcome, tx *Tx) (cumulative *Cons
 		}
 	case d == nil || d.tx != nil && !d.consumer.spec.RetriesItself: // such a client repeats its acks
 		return nil, fault.New(fault.WrongState, "unknown delivery tag %d", r.last)
-	case r.only != nil && r.only != d.consumer: // the tag is outside the range
+	case r.only != nil && !r.only.is(d.consumer): // the tag is outside the range
 	case r.first == r.last && outcome != Received && outcome != Retried && (d.consumer.spec.Ack == AckCumulative || d.consumer.spec.Ack == AckDupsOK && outcome == Accepted):
 		return d.consumer, nil
 	}
@@ -192,7 +192,7 @@ func (s *Session) coverOverdue(r Range, cumulative *Consumer, tx *Tx) {
 		return
 	}
 	for q, last := range s.overdue {
-		if r.covers(last) && (r.only == nil || r.only.queue == q) || cumulative != nil && cumulative.queue == q && last < r.last {
+		if r.covers(last) && (r.only == nil || r.only.consumes(q)) || cumulative != nil && cumulative.consumes(q) && last < r.last {
 			if tx != nil {
 				tx.withdrawn = last // and so again, if the client rolls back and repeats it
 			} else {
@@ -310,6 +310,9 @@ func (q *queueHost) settle(u *unit, s *settlement) {
 // refund gives a consumer back its room.
 func (q *queueHost) refund(u *unit, s *settlement) {
 	k := s.consumer
+	if k.wildcard != nil {
+		k.wildcard.refund(s)
+	}
 	switch {
 	case s.outcome == Received && s.wasReceived:
 		k.state.CountReceived(-1)

@@ -31,6 +31,7 @@ type shelf struct {
 	queue.Amount
 	unweighed uint64
 	from      persist.ShelfKey // none is before it
+	newest    uint64           // none has a higher serial
 }
 
 func newShelves() shelves {
@@ -40,7 +41,7 @@ func newShelves() shelves {
 func (s *shelves) recover(found *persist.Recovered) {
 	s.delayed, s.stuck = shelf{Amount: queue.Amount{Count: found.Delayed}}, shelf{Amount: queue.Amount{Count: found.Stuck}}
 	if found.Delayed > 0 {
-		s.delayed.unweighed = found.LastSerial
+		s.delayed.unweighed, s.delayed.newest = found.LastSerial, found.LastSerial
 	}
 }
 
@@ -83,6 +84,7 @@ func (s *shelves) add(p *persist.Put, now int64) {
 		s.retryStuckAt = now + stuckRetry
 	}
 	s.get(p.Shelf).Add(+1, p.Ref.Size)
+	s.get(p.Shelf).newest = p.Ref.Seq
 	s.get(p.Shelf).lower(persist.ShelfKey{Due: p.Due, Serial: p.Ref.Seq})
 }
 
@@ -183,13 +185,10 @@ func (q *queueHost) takeFromShelf(u *unit, which persist.Shelf, until int64, tak
 }
 
 // releaseDelayed moves the delayed messages that are due to the end of their
-// lanes.
+// lanes, and fires the schedules.
 func (q *queueHost) releaseDelayed(u *unit) {
 	now := q.broker.clock.Now()
-	q.takeFromShelf(u, persist.Delayed, now, func(item shelved) bool {
-		u.enqueue(q, item.msg, now, &placement{failures: item.failures, again: true})
-		return true
-	})
+	q.takeFromShelf(u, persist.Delayed, now, func(item shelved) bool { return q.release(u, item, now) })
 }
 
 // retryStuck moves undeliverable messages on: to the error queue while that has

@@ -107,7 +107,7 @@ func (list *unsettledList) inRange(r Range) iter.Seq[*delivery] {
 		k := r.only
 		if k == nil || r.first == r.last || !k.listsOpen() {
 			for d := range list.between(max(r.first, list.openFrom), r.last) {
-				if d.isOpen() && (k == nil || d.consumer == k) && !yield(d) {
+				if d.isOpen() && (k == nil || k.is(d.consumer)) && !yield(d) {
 					return
 				}
 			}
@@ -155,7 +155,7 @@ func (list *unsettledList) restore(deliveries []delivery) {
 
 // findOpen gives the first open delivery of a message, to k if that is set.
 func (list *unsettledList) findOpen(id MessageID, k *Consumer) *delivery {
-	isWanted := func(d *delivery) bool { return d != nil && d.isOpen() && d.id == id && (k == nil || d.consumer == k) }
+	isWanted := func(d *delivery) bool { return d != nil && d.isOpen() && d.id == id && (k == nil || k.is(d.consumer)) }
 	if len(list.items) > 0 && isWanted(&list.items[0]) {
 		return &list.items[0]
 	}
@@ -192,10 +192,10 @@ func (list *unsettledList) take(d *delivery, outcome Outcome, errorName string) 
 // reopen undoes a transaction's hold on deliveries.
 func (list *unsettledList) reopen(deliveries []*delivery) {
 	list.openFrom = 0
-	unsorted := map[*Consumer]struct{}{}
+	unsorted := map[*holdings]struct{}{}
 	for _, d := range deliveries {
 		if d.tx = nil; d.consumer.listsOpen() {
-			d.consumer.open, unsorted[d.consumer] = append(d.consumer.open, d.tag), struct{}{}
+			d.consumer.open, unsorted[d.consumer.holdings] = append(d.consumer.open, d.tag), struct{}{}
 		}
 	}
 	for k := range unsorted {

@@ -42,6 +42,7 @@ type vhost struct {
 	clientIDs     map[string]*Client // those that are held uniquely
 	connectionIDs map[string]*Client // see Client.TakeOver
 	temporaries   temporaries
+	wildcards     map[*wildcard]struct{} // the consumers that new queues are offered to
 	policies      []policy               // the strongest first
 	configured    map[string]props.Table // the settings of the configuration's queues
 
@@ -167,6 +168,7 @@ func (v *vhost) createQueue(batch *persist.Batch, def queueDefinition, owner *Cl
 	def.Args, def.Defaults = slices.Clone(def.Args), slices.Clone(def.Defaults)
 	q := v.addQueue(def, v.broker.store.NewQueue(def.Durable && owner == nil), owner)
 	q.save(batch)
+	v.offerToWildcards(q)
 	if name := q.settings().ErrorQueue; name != "" {
 		_, _ = v.ensureErrorQueue(batch, name) // tried again at each move
 	}

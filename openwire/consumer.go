@@ -115,17 +115,17 @@ func (c *connection) addQueue(k *consumer, info *wire.ConsumerInfo, p place) err
 	if d.Exchange != "" {
 		return fault.New(fault.InvalidName, "%.300q is an exchange, which keeps no messages: consume a queue that is bound to it", p.name)
 	}
-	if err := jms.RefuseWildcard(c.client, d); err != nil {
-		return err
-	}
-	if err := jms.Ensure(c.client, &d); err != nil {
-		return err
+	wildcard := jms.IsWildcard(c.client, d, true)
+	if !wildcard {
+		if err := jms.Ensure(c.client, &d); err != nil {
+			return err
+		}
 	}
 	selector := info.Selector.String()
 	if info.NoLocal {
 		selector = withoutOwn(selector, c.id.String())
 	}
-	return c.addSource(k, info, p, core.ConsumerSpec{Queue: d.Key, Selector: selector, Sole: info.Exclusive})
+	return c.addSource(k, info, p, core.ConsumerSpec{Queue: d.Key, Wildcard: wildcard, Selector: selector, Sole: info.Exclusive})
 }
 
 var likeEscaper = strings.NewReplacer("'", "''", "!", "!!", "%", "!%", "_", "!_")

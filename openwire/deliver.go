@@ -74,7 +74,7 @@ func (s *source) encode(d *core.Delivery) error {
 	} else {
 		convert(m, stored)
 	}
-	s.address(m, stored)
+	s.address(m, stored, d.Queue)
 	m.ID.BrokerSequence = o.firstSequence + int64(d.Tag)
 	m.Expiration, m.Persistent, m.FirstInGroup = stored.Expires, stored.Persistent, d.FirstInGroup
 	m.BrokerIn, m.BrokerOut = stored.Timestamp, d.At
@@ -97,9 +97,11 @@ func (s *source) encode(d *core.Delivery) error {
 
 // address gives a message the queue that it comes from, or its topic. A client finds
 // repeats by destination, so the copies in two queues must differ in that.
-func (s *source) address(m *wire.Message, stored *core.Message) {
+func (s *source) address(m *wire.Message, stored *core.Message, matched string) {
 	sent := m.Destination
 	switch {
+	case matched != "": // by a wildcard
+		m.Destination = place{wire.TypeQueue, matched}.onWire()
 	case !s.isTopic || stored.Exchange != message.TopicExchange:
 		m.Destination = s.destination
 	case sent.Kind != wire.TypeTopic || string(sent.Name) != stored.RoutingKey:
@@ -120,7 +122,7 @@ func (s *source) count(m *wire.Message, d *core.Delivery) {
 		return
 	}
 	m.RedeliveryCounter = max(m.RedeliveryCounter, 1)
-	if _, has := m.Properties.Get(brokerRetries); !has && !d.ToBridge && (d.Count == 1 || s.core.HasDeliveryLimit()) {
+	if _, has := m.Properties.Get(brokerRetries); !has && !d.ToBridge && (d.Count == 1 || d.HasDeliveryLimit()) {
 		m.Properties = copyOf(m.Properties).Append(wire.Text(brokerRetries), wire.Int64(0))
 	}
 }

@@ -17,7 +17,10 @@ const failureCause = "dlqDeliveryFailureCause"
 func restore(m *wire.Message, stored *core.Message) {
 	_ = m.Join(stored.Props, stored.Body) // it was checked when it was accepted
 	m.Header, m.Transaction, m.Priority = wire.Header{}, wire.TransactionID{}, stored.Priority
-	if stored.Move() != 0 {
+	if stored.IsFiring() {
+		identify(m, stored)
+		m.Timestamp = stored.SentAt
+	} else if stored.Move() != 0 {
 		// Two copies of a message can meet in an error queue, and a failover: client
 		// would drop the second if its producer and sequence were the same.
 		m.ID.Text = wire.FromUTF8(m.ID.AppendJMS(nil))
@@ -55,9 +58,7 @@ func convert(m *wire.Message, stored *core.Message) {
 	if stored.SentAt == 0 && v.Has(props.HasTimestamp) {
 		m.Timestamp = min(max(v.Timestamp, 0), math.MaxInt64/1000) * 1000
 	}
-	// A failover: client finds repeats by producer and sequence, so these are the broker's id.
-	m.Producer = wire.ProducerID{Connection: core.MessageID{Epoch: stored.ID.Epoch}.Append(nil), Value: int64(stored.Move() >> 1)}
-	m.ID = wire.MessageID{Text: wire.FromUTF8(stored.AppendJMSMessageID(nil)), Producer: m.Producer, Sequence: int64(stored.ID.Serial)}
+	identify(m, stored)
 	if queue := stored.FailedIn(); queue != "" {
 		m.OriginalDestination = place{wire.TypeQueue, queue}.onWire()
 	}
@@ -84,6 +85,13 @@ func convert(m *wire.Message, stored *core.Message) {
 		}
 	}
 	setBody(m, jms.BodyOf(stored, &v.View))
+}
+
+// identify makes the broker's id a message's producer and sequence, by which a failover: client
+// finds repeats.
+func identify(m *wire.Message, stored *core.Message) {
+	m.Producer = wire.ProducerID{Connection: core.MessageID{Epoch: stored.ID.Epoch}.Append(nil), Value: int64(stored.Move() >> 1)}
+	m.ID = wire.MessageID{Text: wire.FromUTF8(stored.AppendJMSMessageID(nil)), Producer: m.Producer, Sequence: int64(stored.ID.Serial)}
 }
 
 // setField is false unless m has an empty field of this name that holds the value.

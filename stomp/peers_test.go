@@ -95,16 +95,10 @@ func TestActiveMQsOtherSpellingsWork(t *testing.T) {
 func TestWhatAPeerActsOnAndCairnLacksIsRefusedByName(t *testing.T) {
 	b := startBroker(t, setup{})
 	for frame, name := range map[string]string{
-		"SEND destination:/queue/q AMQ_SCHEDULED_CRON:0~0~1~1~*":                       "AMQ_SCHEDULED_CRON",
-		"SEND destination:/queue/q AMQ_SCHEDULED_PERIOD:1000":                          "AMQ_SCHEDULED_PERIOD",
-		"SEND destination:/queue/q AMQ_SCHEDULED_REPEAT:-1":                            "AMQ_SCHEDULED_REPEAT",
-		"SEND destination:/queue/q AMQ_SCHEDULED_TIME:9999999999999":                   "AMQ_SCHEDULED_TIME",
 		"SEND destination:/topic/t AMQ_SCHEDULER_ACTION:REMOVEALL":                     "AMQ_SCHEDULER_ACTION",
 		"SEND destination:/queue/q transformation:jms-map-xml":                         "jms-map-xml",
 		"SEND destination:/queue/q?producer.dispatchAsync=true":                        "producer.dispatchAsync",
 		"SUBSCRIBE id:s destination:/topic/t?consumer.retroactive=true":                "consumer.retroactive",
-		"SUBSCRIBE id:s destination:/queue/orders.*":                                   "wildcard",
-		"SUBSCRIBE id:s destination:orders.>":                                          "wildcard",
 		"SUBSCRIBE id:s destination:/topic/ActiveMQ.Advisory.Queue":                    "advisory",
 		"SUBSCRIBE id:s destination:/queue/q transformation:jms-object-xml":            "jms-object-xml",
 		"SUBSCRIBE id:s destination:/queue/q x-stream-offset:first":                    "x-stream-offset",

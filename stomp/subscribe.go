@@ -151,7 +151,8 @@ func (c *connection) subscribeToQueue(f *wire.Frame, s *subscription, spec core.
 	if (&options{frame: f}).text(subscriptionNameHeaders...) != "" {
 		return refuse(codePrecondition, "a queue keeps its messages without a durable subscription: drop the subscription's name, or subscribe to a /topic/")
 	}
-	if s.destination.Kind == jms.Queue {
+	spec.Wildcard = jms.IsWildcard(c.client, s.destination, c.activeMQ && spec.Bridge == "")
+	if s.destination.Kind == jms.Queue && !spec.Wildcard {
 		if err := c.ensureQueue(f, s.destination.Key); err != nil {
 			return err
 		}

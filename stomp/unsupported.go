@@ -2,7 +2,6 @@ package stomp
 
 import (
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/cairnmq/cairn/protocol/jms"
@@ -48,7 +47,7 @@ func checkTransformation(word string) error {
 var destinationOption = regexp.MustCompile(`\?(consumer|producer)\.`)
 
 // parseDestination reads one destination of a SEND or a SUBSCRIBE. It refuses a
-// name in which ActiveMQ would see options, a list or a wildcard, unless a queue
+// name in which ActiveMQ would see options or a list, unless a queue
 // has that very name: on RabbitMQ these are ordinary characters.
 func (c *connection) parseDestination(text string, command wire.Command) (jms.Destination, error) {
 	d, err := jms.ParseDestination(text)
@@ -61,8 +60,6 @@ func (c *connection) parseDestination(text string, command wire.Command) (jms.De
 		problem = "options after a name are not supported: give them as headers, such as activemq.prefetchSize"
 	case c.activeMQ && strings.Contains(text, ","):
 		problem = "give each name of a list its prefix, as in /queue/a,/queue/b, or write a comma in a name as %2C"
-	case subscribes && d.Kind == jms.Queue && slices.ContainsFunc(strings.Split(d.Key, "."), jms.IsWildcard):
-		problem = "a wildcard in a queue's name is not supported: subscribe to each queue, or to a /topic/"
 	case subscribes && d.Kind == jms.Topic && strings.HasPrefix(d.Key, "ActiveMQ.Advisory."):
 		problem = "this broker has no advisory topics: use its HTTP API or its metrics"
 	}

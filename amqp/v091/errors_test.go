@@ -96,7 +96,7 @@ func TestFaultsThatCloseOnlyTheChannel(t *testing.T) {
 		"a stream offset":       {consumeWith("x-stream-offset", props.String("first")), failed, "invalid arg 'x-stream-offset' for queue 'q'" + vhost},
 		"a stream filter":       {consumeWith("x-stream-filter", props.String("a")), failed, "invalid arg 'x-stream-filter'"},
 		"a stream's reader":     {consumeWith("x-stream-consumer", props.String("a")), failed, "invalid arg 'x-stream-consumer'"},
-		"a schedule":            {message(&wire.BasicPublish{RoutingKey: "q"}, props.View{Flags: props.HasHeaders, Headers: table("AMQ_SCHEDULED_REPEAT", props.Int32(2))}, ""), failed, "invalid header 'AMQ_SCHEDULED_REPEAT'"},
+		"a bad schedule":        {message(&wire.BasicPublish{RoutingKey: "q"}, props.View{Flags: props.HasHeaders, Headers: table("AMQ_SCHEDULED_REPEAT", props.String("often"))}, ""), failed, "invalid header 'AMQ_SCHEDULED_REPEAT'"},
 		"a priority as text":    {consumeWith("x-priority", props.String("1")), failed, "invalid arg 'x-priority'"},
 		"an unknown ack mode":   {consumeWith("x-ack-mode", props.String("eager")), failed, "invalid arg 'x-ack-mode'"},
 		"jms headers as number": {consumeWith("x-jms-headers", props.Int32(1)), failed, "invalid arg 'x-jms-headers'"},

@@ -81,7 +81,7 @@ func (l *outbound) flow(f *wire.Flow) {
 		err = refuse(wire.NotImplemented, "a transaction cannot acquire messages: receive them, and settle them in it")
 	case l.consumer == nil && f.LinkCredit.Value > 0:
 		err = l.subscribe()
-	case l.consumer != nil && l.consumer.Ended() && !c.client.HasQueue(l.spec.Queue): // a browser at its end is not told
+	case l.consumer != nil && l.consumer.Ended() && !l.spec.Wildcard && !c.client.HasQueue(l.spec.Queue): // a browser at its end is not told
 		err = errQueueDeleted
 	}
 	if err != nil {

@@ -75,8 +75,11 @@ func (l *outbound) createSource(terminus *wire.Terminus) (err error) {
 
 // openQueue takes no-local off the source: JMS passes it on for a queue, where it means nothing.
 func (l *outbound) openQueue(d *jms.Destination, source *wire.Source, f filter.Set) error {
-	if err := jms.Ensure(l.session.c.client, d); err != nil {
-		return err
+	client := l.session.c.client
+	if l.spec.Wildcard = jms.IsWildcard(client, *d, l.out.dialect == content.JMS); !l.spec.Wildcard {
+		if err := jms.Ensure(client, d); err != nil {
+			return err
+		}
 	}
 	l.spec.Queue, l.spec.Selector, l.spec.Browse = d.Key, f.Selector, source.DistributionMode == wire.DistributeCopy
 	l.spec.BrowseUnsettled = l.out.dialect == content.JMS // what a consumer has only prefetched is still in a JMS queue

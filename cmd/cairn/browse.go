@@ -155,13 +155,13 @@ func (o *browseOptions) collect(c *call) (browsed, error) {
 }
 
 func messageTable(messages []api.Message) *show.Table {
-	t := show.NewTable("ID", "STATE", ">AGE", ">DELIVERIES", "FAILED IN", "ERROR", "BODY")
+	t := show.NewTable("ID", "STATE", "DUE", ">AGE", ">DELIVERIES", "FAILED IN", "ERROR", "BODY")
 	for _, m := range messages {
 		preview := fmt.Sprintf("(%s, not text)", show.Size(int64(m.PayloadBytes)))
 		if m.Encoding != "base64" {
 			preview = show.Cut(m.Payload.Payload, previewColumns)
 		}
-		t.Add(m.ID, m.State, show.Age(time.Since(time.UnixMilli(cmp.Or(m.AcceptedAt, m.JMS.Timestamp)))), show.Number(int64(m.DeliveryCount)),
+		t.Add(m.ID, m.State, timeText(m.DueAt), show.Age(time.Since(time.UnixMilli(cmp.Or(m.AcceptedAt, m.JMS.Timestamp)))), show.Number(int64(m.DeliveryCount)),
 			m.FailedIn, show.Cut(m.Error, previewColumns), preview)
 	}
 	return t.WithoutEmptyColumns()
@@ -198,6 +198,7 @@ func messageFieldsTable(m api.Message) *show.Table {
 		add("broker's id", m.CairnID)
 	}
 	add("state", m.State)
+	add("due", timeText(m.DueAt))
 	add("deliveries", show.Number(int64(m.DeliveryCount)))
 	add("failed in", m.FailedIn)
 	add("error", m.Error)

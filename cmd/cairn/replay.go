@@ -12,7 +12,7 @@ import (
 	"github.com/cairnmq/cairn/protocol/admin/api"
 )
 
-// sweep is what replay and purge share: they act on a queue's matching messages.
+// sweep is what replay, deliver-now and purge share: they act on a queue's matching messages.
 type sweep struct {
 	selection
 	yes, dryRun bool

@@ -45,6 +45,8 @@ func scalingScenarios() (all []scenario) {
 		{"gets", 10_000, gets},
 		{"browsers", 10_000, browsers},
 		{"last-values", 100_000, lastValues},
+		{"schedules", 10_000, repeatingSchedules},
+		{"wildcard-queues", 200, wildcardQueues},
 		{"stomp-tx-acks", 3000, stompTransaction("1.2", "client")},
 		{"stomp-tx-acks-by-id", 3000, stompTransaction("1.1", "client-individual")},
 	} {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"hash/fnv"
 	"strconv"
-	"strings"
 
 	"github.com/cairnmq/cairn/core/fault"
 	"github.com/cairnmq/cairn/core/props"
@@ -94,7 +93,7 @@ func (a *Accepted) Accept(p *Publishing, id ID, now int64, from Sender, limits L
 	var notes *annotations
 	if p.edited != nil {
 		notes = &annotations{edits: p.edited.notes.edits}
-		notes.apply(&v.View, p.edited.Priority)
+		notes.apply(&v, p.edited.Priority)
 	}
 	if v.Has(props.HasUserID) {
 		if err := from.CheckUserID(string(v.UserID)); err != nil {
@@ -154,15 +153,18 @@ func parseMillis(text string) (int64, error) {
 func (a *Accepted) readHeaders() error {
 	m, copied := a.Message, false
 	e := m.annotations().edits
+	var when timing
 	for name, value := range a.Headers.All() {
 		var err error
 		switch string(name) {
-		case "x-delay", "AMQ_SCHEDULED_DELAY":
-			err = a.readTime(string(name), value, m.Timestamp)
-		case "x-deliver-at":
-			err = a.readTime(string(name), value, 0)
-		case "AMQ_SCHEDULED_CRON", "AMQ_SCHEDULED_PERIOD", "AMQ_SCHEDULED_REPEAT", "AMQ_SCHEDULED_TIME", "AMQ_SCHEDULER_ACTION":
-			err = refuseSchedule(string(name), value)
+		case "x-delay", "AMQ_SCHEDULED_DELAY", "x-deliver-at":
+			err = when.read(string(name), value, m.Timestamp)
+		case headerCron, headerPeriod, headerRepeat, headerTime:
+			if !isBlank(value) {
+				err = when.read(string(name), value, m.Timestamp)
+			}
+		case "AMQ_SCHEDULER_ACTION":
+			err = refuseSchedulerAction(string(name), value)
 		case "x-dedup-id", "_AMQ_DUPL_ID":
 			a.DedupID, err = ReadID(string(name), value)
 		case BridgeMessageID:
@@ -198,6 +200,9 @@ func (a *Accepted) readHeaders() error {
 			e.added = e.added.With(rename, value)
 		}
 	}
+	if err := a.applyTiming(&when, &e); err != nil {
+		return err
+	}
 	if copied || e.editsProperties() {
 		notes := m.annotate()
 		if notes.edits = e; copied {
@@ -217,29 +222,10 @@ func OriginalName[T string | []byte](header T) string {
 		return "x-original-deliver-at"
 	case "x-dedup-id", "_AMQ_DUPL_ID":
 		return "x-original-dedup-id"
+	case headerCron, headerPeriod, headerRepeat, headerTime:
+		return "x-original-" + string(header)
 	}
 	return ""
-}
-
-// readTime reads a delivery time, as milliseconds after base.
-func (a *Accepted) readTime(name string, value props.Value, base int64) error {
-	ms, ok := value.WholeNumber()
-	if !ok {
-		return fault.New(fault.InvalidMessage, "invalid header '%s': %.64q is not a whole number of milliseconds", name, value.String())
-	}
-	if ms <= 0 {
-		return nil // RabbitMQ's plugin negates x-delay on what it has delivered
-	}
-	if ms-(a.Message.Timestamp-base) > settings.MaxDuration {
-		return fault.New(fault.InvalidMessage, "invalid header '%s': %d is more than ten years away", name, ms)
-	}
-	notes := a.Message.annotate()
-	notes.deliverAt = max(notes.deliverAt, base+ms)
-	if base != 0 {
-		ms++ // the clock is cut to milliseconds, and a delay is a minimum
-	}
-	a.Due = max(a.Due, base+ms)
-	return nil
 }
 
 // ReadID reads a header that holds an id. A void one is "".
@@ -259,14 +245,4 @@ func hashGroup(id []byte) uint64 {
 	h := fnv.New64a()
 	_, _ = h.Write(id) // it never fails
 	return h.Sum64() | 1<<63
-}
-
-// refuseSchedule refuses one of ActiveMQ's or Artemis's scheduling headers, unless
-// it asks for nothing, as a repeat count of 0 beside a delay does.
-func refuseSchedule(name string, value props.Value) error {
-	n, isNumber := value.WholeNumber()
-	if isNumber && n == 0 || value.Type() == props.TypeVoid || strings.TrimSpace(value.String()) == "" {
-		return nil
-	}
-	return fault.New(fault.InvalidMessage, "invalid header '%s': this broker keeps no schedules: delay each message with x-delay or x-deliver-at", name)
 }

@@ -11,6 +11,8 @@ type annotations struct {
 	// failedAs is the address that it had there. Storage format 1 has none.
 	failedAs *address
 	move     MoveID // storage format 1 has none
+
+	recurrence *recurrence // of a schedule, which needs storage format 2
 }
 
 type address struct {
@@ -22,7 +24,7 @@ type address struct {
 type edits struct {
 	added  props.Table // headers, which replace the sender's of those names
 	hidden props.Table // the names of headers that are left out
-	// set may have HasPriority and HasDeliveryMode, and cleared HasExpiration and HasUserID.
+	// set may have HasPriority and HasDeliveryMode, and cleared HasExpiration, HasUserID and HasMessageID.
 	set, cleared props.Flags
 	mode         uint8
 }
@@ -55,9 +57,12 @@ func (e *edits) setMode(persistent bool) {
 	}
 }
 
-func (e *edits) apply(v *props.View, priority uint8) {
+func (e *edits) apply(v *View, priority uint8) {
 	if v.Flags = v.Flags&^e.cleared | e.set; e.cleared&props.HasExpiration != 0 {
 		v.Expiration = nil
+	}
+	if e.cleared&props.HasMessageID != 0 {
+		v.MessageID, v.SenderAssignsID = nil, false
 	}
 	if e.set&props.HasPriority != 0 {
 		v.Priority = priority

@@ -125,7 +125,7 @@ func (m *Message) View() (v View) {
 func (m *Message) readView(v *View) {
 	_ = m.Encoding.decode(m.Props, v) // they were checked when it was accepted
 	if m.notes != nil {
-		m.notes.apply(&v.View, m.Priority)
+		m.notes.apply(v, m.Priority)
 	}
 }
 

@@ -29,6 +29,7 @@ const (
 	headHasMove
 	headTextImplied
 	headInherited
+	headHasRecurrence
 )
 
 func flagIf(set bool, flag uint64) uint64 {
@@ -59,7 +60,8 @@ func (m *Message) AppendHead(b []byte) []byte {
 		flagIf(m.TextImplied, headTextImplied) | flagIf(m.inherited, headInherited)
 	if m.notes != nil {
 		flags |= flagIf(notes.deliverAt != 0, headHasDeliverAt) | flagIf(notes.copies != "", headHasCopies) |
-			flagIf(notes.editsProperties(), headHasEdits) | flagIf(notes.failedAs != nil, headHasFailedAs) | flagIf(notes.move != 0, headHasMove)
+			flagIf(notes.editsProperties(), headHasEdits) | flagIf(notes.failedAs != nil, headHasFailedAs) | flagIf(notes.move != 0, headHasMove) |
+			flagIf(notes.recurrence != nil, headHasRecurrence)
 	}
 	b = codec.Uint(binary.BigEndian.AppendUint64(codec.Uint(b, flags), m.ID.Epoch), m.ID.Serial)
 	b = codec.Uint(codec.Uint(b, uint64(m.Timestamp)), uint64(m.Priority))
@@ -86,6 +88,9 @@ func (m *Message) AppendHead(b []byte) []byte {
 	}
 	if flags&headHasMove != 0 {
 		b = binary.BigEndian.AppendUint64(b, uint64(notes.move))
+	}
+	if notes.recurrence != nil {
+		b = notes.recurrence.append(b)
 	}
 	return append(b, m.Props...)
 }
@@ -137,8 +142,11 @@ func (m *Message) ParseHead(head []byte) error {
 	if has(headHasMove) {
 		notes.move = MoveID(r.Fixed64())
 	}
+	if has(headHasRecurrence) {
+		notes.recurrence = parseRecurrence(&r)
+	}
 	m.notes = nil
-	if notes.failedIn != "" || notes.deliverAt != 0 || notes.copies != "" || notes.editsProperties() || notes.failedAs != nil || notes.move != 0 {
+	if notes.failedIn != "" || notes.deliverAt != 0 || notes.copies != "" || notes.editsProperties() || notes.failedAs != nil || notes.move != 0 || notes.recurrence != nil {
 		m.notes = new(notes)
 	}
 	m.Props, m.Body = r.Rest(), nil

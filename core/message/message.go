@@ -159,7 +159,7 @@ func (m *Message) WithDefaults(d Defaults) *Message {
 	if !c.HasPriority && d.Priority >= 0 {
 		c.Priority, c.HasPriority = uint8(d.Priority), true
 	}
-	if c.Expires == 0 && !c.neverExpires {
+	if c.Expires == 0 && !c.neverExpires && !c.IsSchedule() {
 		c.Expires = d.Expires
 	}
 	if !c.hasMode && d.HasMode {

@@ -112,7 +112,7 @@ func (s *Subject) jmsField(name string) (selector.Value, bool) {
 		}
 		return selector.Int(m.Timestamp), true
 	case "JMSDeliveryTime":
-		return selector.Int(cmp.Or(m.annotations().deliverAt, m.Timestamp)), true
+		return selector.Int(cmp.Or(m.DeliverAt(), m.Timestamp)), true
 	case "JMSExpiration":
 		return selector.Int(m.Expires), true
 	case "JMSPriority":

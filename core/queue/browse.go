@@ -69,6 +69,7 @@ type Copy struct {
 	State       State
 	Failures    uint32
 	Redelivered bool
+	DueAt       int64 // if it is Waiting
 }
 
 // Peek reads the next page of a span, and gives use copies of the messages that
@@ -76,23 +77,27 @@ type Copy struct {
 func (q *Queue) Peek(s *Span, sel *selector.Selector, use func([]Copy)) *Read {
 	return q.readSpan(s, sel, true, 0, func(l *lane, p *page, memoryOnly []*Entry) {
 		var copies []Copy
-		add := func(e *Entry, m *message.Message, state State) {
+		add := func(e *Entry, m *message.Message, state State, dueAt int64) {
+			if state != Waiting {
+				dueAt = 0
+			}
 			if state == Taken || state < removing && !q.expired(e) {
-				copies = append(copies, Copy{m, e.position(), state, e.Failures, e.seen})
+				copies = append(copies, Copy{m, e.position(), state, e.Failures, e.seen, dueAt})
 			}
 		}
 		for _, f := range p.found {
 			switch e := l.stored.live(f.entry.position()); {
 			case e != nil:
-				add(e, f.entry.msg, e.state)
+				add(e, f.entry.msg, e.state, f.notBefore)
 			case f.notBefore > q.now:
-				add(f.entry, f.entry.msg, Waiting)
+				add(f.entry, f.entry.msg, Waiting, f.notBefore)
 			default:
-				add(f.entry, f.entry.msg, Ready)
+				add(f.entry, f.entry.msg, Ready, 0)
 			}
 		}
+		times := q.waiting.memoryOnlyTimes(memoryOnly)
 		for _, e := range memoryOnly {
-			add(e, e.msg, e.state)
+			add(e, e.msg, e.state, times[e])
 		}
 		slices.SortFunc(copies, func(a, b Copy) int { return a.Position.compare(b.Position) })
 		use(copies)

@@ -53,7 +53,7 @@ func (s bodyStyle) message(b core.Browsed) api.Message {
 	m, v := b.Message, viewOf(b.Message.Props)
 	id := string(m.AppendJMSMessageID(nil))
 	out := api.Message{
-		ID: id, CairnID: m.ID.String(), AcceptedAt: m.Timestamp, State: b.State.String(), DeliveryCount: b.Failures, FailedIn: m.FailedIn(),
+		ID: id, CairnID: m.ID.String(), AcceptedAt: m.Timestamp, State: b.State.String(), DueAt: b.DueAt, DeliveryCount: b.Failures, FailedIn: m.FailedIn(),
 		Headers: api.Table{}, Content: s.content(m, v, b.Redelivered),
 		JMS: api.JMS{
 			MessageID: id, Timestamp: m.Timestamp, Destination: string(m.AppendDestination(nil)),

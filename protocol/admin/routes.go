@@ -135,6 +135,7 @@ func (s *service) addRoutes() {
 	s.handle("DELETE /api/queues/{vhost}/{queue}/messages", management, (*call).deleteMessages)
 	s.handle("GET /api/queues/{vhost}/{queue}/messages/count", management, (*call).countMessages)
 	s.handle("POST /api/queues/{vhost}/{queue}/replay", management, (*call).replay)
+	s.handle("POST /api/queues/{vhost}/{queue}/deliver-now", management, (*call).deliverNow)
 
 	s.handle("GET /api/bindings", management, (*call).listBindings)
 	s.handle("GET /api/bindings/{vhost}", management, (*call).listBindings)

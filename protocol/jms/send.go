@@ -1,7 +1,6 @@
 package jms
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/cairnmq/cairn/core"
@@ -64,17 +63,12 @@ func Ensure(client *core.Client, d *Destination) error {
 	return client.EnsureDestination(core.QueueSpec{Name: d.Key, Durable: true})
 }
 
-// RefuseWildcard refuses to consume a queue in whose name ActiveMQ would see a wildcard,
-// unless a queue has that very name.
-func RefuseWildcard(client *core.Client, d Destination) error {
-	if d.Kind != Queue || !slices.ContainsFunc(strings.Split(d.Key, "."), IsWildcard) || client.HasQueue(d.Key) {
-		return nil
-	}
-	return badDestination(d.Key, "a wildcard in a queue's name is not supported: consume each queue, or a topic")
+// IsWildcard says whether a consumer of d is to take from every queue that its name matches.
+// If a queue has that very name, it is one of those for a client that speaks as ActiveMQ's do.
+// Any other client means that queue alone, as it would on RabbitMQ.
+func IsWildcard(client *core.Client, d Destination, asActiveMQ bool) bool {
+	return d.Kind == Queue && core.HasWildcard(d.Key) && (asActiveMQ || !client.HasQueue(d.Key))
 }
-
-// IsWildcard says whether a word of a name is one of ActiveMQ's wildcards.
-func IsWildcard(word string) bool { return word == "*" || word == ">" }
 
 // Send publishes p as a JMS client does: to every destination or to none, in a transaction
 // of its own if it has several and tx is nil. A queue is created at its first use, and

@@ -2,6 +2,7 @@ package content
 
 import (
 	"github.com/cairnmq/cairn/amqp/v10/wire"
+	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/core/message"
 	"github.com/cairnmq/cairn/core/props"
 	"github.com/cairnmq/cairn/core/selector"
@@ -49,8 +50,8 @@ func (f *fields) headFor(to Dialect) *head {
 	f.read, f.dialect = true, to
 	if m := f.message; m.Encoding != message.AMQP10 {
 		f.head.properties = f.convertedProperties(to)
-	} else if _, hidden := m.EditedHeaders(); len(hidden) > 0 || to == JMS && m.Edited() { // other edits, such as a stream's, are annotations
-		_ = f.head.parse(appendEdited(nil, m, m.Props, to, false)) // they were checked when it was accepted
+	} else if _, hidden := m.EditedHeaders(); len(hidden) > 0 || m.IsFiring() || to == JMS && m.Edited() { // other edits, such as a stream's, are annotations
+		_ = f.head.parse(appendEdited(nil, &core.Delivery{Message: m}, m.Props, to, false)) // they were checked when it was accepted
 	} else {
 		_ = f.head.parse(m.Props) // likewise
 	}

@@ -5,11 +5,13 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/cairnmq/cairn/amqp/v10/address"
 	"github.com/cairnmq/cairn/amqp/v10/wire"
 	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/core/message"
 	"github.com/cairnmq/cairn/core/props"
 	"github.com/cairnmq/cairn/core/selector"
+	"github.com/cairnmq/cairn/protocol/jms"
 )
 
 // Dialect is the family of clients that a link belongs to, as its source shows. They
@@ -77,27 +79,49 @@ func (e *Encoder) appendOwn(dst []byte, d *core.Delivery, to Dialect) []byte {
 	rest, _ := header.Cut(m.Props) // they were checked when it was accepted
 	dst = e.appendHeader(dst, header, d, to)
 	showsRoute := to == RabbitMQ && m.Exchange != ""
-	if !showsRoute && !m.Edited() {
+	if !showsRoute && !m.Edited() && d.Queue == "" {
 		return append(dst, rest...)
 	}
-	return appendEdited(dst, m, rest, to, showsRoute)
+	return appendEdited(dst, d, rest, to, showsRoute)
 }
 
 // appendEdited is given the Props after the header.
-func appendEdited(dst []byte, m *core.Message, rest []byte, to Dialect, showsRoute bool) []byte {
+func appendEdited(dst []byte, d *core.Delivery, rest []byte, to Dialect, showsRoute bool) []byte {
+	m := d.Message
 	var h head
 	_ = h.parse(rest) // they were checked when it was accepted
 	added, hidden := m.EditedHeaders()
 	applicationProperties, added := editedApplicationProperties(h.sections.ApplicationProperties, added, hidden)
+	if d.Queue != "" && h.annotations().Get(annotationDestination) != nil {
+		added = slices.Clip(added).Append(annotationDestination, props.Int8(address.Queue.Number()))
+	}
 	dst = appendMap(dst, wire.DescMessageAnnotations, editedAnnotations(m, h.annotations(), added, hidden, showsRoute))
-	if sent := h.properties.AbsoluteExpiryTime.Value; to == JMS && sent != 0 && (m.Expires == 0 || m.Expires > sent) {
-		// It is a dead letter, which a JMS client would discard as expired without showing it.
-		h.properties.AbsoluteExpiryTime = wire.Optional[int64]{Value: m.Expires, Set: m.Expires != 0}
+	if editProperties(&h.properties, d, to) {
 		dst = h.properties.Append(dst)
 	} else {
 		dst = append(dst, h.sections.Properties...)
 	}
 	return append(append(dst, applicationProperties...), h.bodyStart...)
+}
+
+// editProperties says whether it has changed any.
+func editProperties(p *wire.Properties, d *core.Delivery, to Dialect) (edited bool) {
+	m := d.Message
+	firing := m.IsFiring()
+	if sent := p.AbsoluteExpiryTime.Value; (to == JMS || firing) && sent != 0 && (m.Expires == 0 || m.Expires > sent) {
+		// It is a dead letter or a firing, which a JMS client would discard as expired without showing it.
+		p.AbsoluteExpiryTime, edited = wire.Optional[int64]{Value: m.Expires, Set: m.Expires != 0}, true
+	}
+	if firing {
+		if v := m.View(); v.MessageID == nil && p.MessageID.Type() != wire.TypeBinary { // the sender's would be the same each time
+			p.MessageID = wire.String(m.ID.Append(nil))
+		}
+		p.CreationTime.Value, edited = m.SentAt, true
+	}
+	if d.Queue != "" {
+		p.To, edited = validText([]byte(address.Standalone(jms.Destination{Key: d.Queue}))), true
+	}
+	return edited
 }
 
 // editedApplicationProperties gives the section as it is, unless it has a header that acts
@@ -119,6 +143,9 @@ func editedApplicationProperties(section wire.Value, added, hidden props.Table) 
 				renamed[original], added = value, added.Without(original)
 			}
 		}
+	}
+	if id, found := added.Get(message.JobID); found { // ActiveMQ's clients read it as a property
+		edited, renamed[message.JobID], added = true, wire.String(id.String()), added.Without(message.JobID)
 	}
 	if !edited {
 		return section, added

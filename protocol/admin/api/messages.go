@@ -87,11 +87,12 @@ type Messages struct {
 // Message is a message that is in a queue. Its headers are in Headers, and not
 // in Properties.
 type Message struct {
-	ID            string `json:"id"`             // its JMSMessageID
-	CairnID       string `json:"cairn_id"`       // the broker's own, which differs if the sender has assigned ID
-	AcceptedAt    int64  `json:"accepted_at"`    // by the broker, whatever JMSTimestamp the sender has assigned
-	State         string `json:"state"`          // ready, unacked, delayed or stuck
-	DeliveryCount uint32 `json:"delivery_count"` // deliveries from this queue so far
+	ID            string `json:"id"`               // its JMSMessageID
+	CairnID       string `json:"cairn_id"`         // the broker's own, which differs if the sender has assigned ID
+	AcceptedAt    int64  `json:"accepted_at"`      // by the broker, whatever JMSTimestamp the sender has assigned
+	State         string `json:"state"`            // ready, unacked, delayed or stuck
+	DueAt         int64  `json:"due_at,omitempty"` // of a delayed one
+	DeliveryCount uint32 `json:"delivery_count"`   // deliveries from this queue so far
 	Headers       Table  `json:"headers"`
 	JMS           JMS    `json:"jms"`
 	FailedIn      string `json:"failed_in,omitempty"` // where a replay takes it
@@ -128,6 +129,16 @@ type Replayed struct {
 	Moved  int64  `json:"moved"`
 	Left   int64  `json:"left,omitempty"`
 	Reason string `json:"reason,omitempty"`
+}
+
+// DeliverNow is the body of POST /api/queues/V/Q/deliver-now.
+type DeliverNow struct {
+	Selector string `json:"selector"`
+}
+
+// MadeDue answers a DeliverNow.
+type MadeDue struct {
+	Due int64 `json:"due"`
 }
 
 // Purged answers DELETE /api/queues/V/Q/messages.

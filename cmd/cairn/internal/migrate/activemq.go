@@ -74,9 +74,7 @@ func (a *activeMQ) queueNames(ctx context.Context) (names []string, err error) {
 }
 
 // isPattern is true of the queue that ActiveMQ lists for a consumer with a wildcard.
-func isPattern(name string) bool {
-	return slices.ContainsFunc(strings.Split(name, "."), jms.IsWildcard)
-}
+func isPattern(name string) bool { return core.HasWildcard(name) }
 
 // whyNoTwin is "" if a Cairn's queue can have this name, and a bridge can spell it.
 func whyNoTwin(name string) string {

@@ -55,6 +55,23 @@ export const scenarios = {
     await sees(page, "Nothing needs attention");
   }, { loggedIn: false }),
 
+  "sees when a schedule is due, fires it and cancels it": scenario(async (page, channel) => {
+    await channel.assertQueue("reports");
+    channel.sendToQueue("reports", Buffer.from("yearly"), { headers: { AMQ_SCHEDULED_CRON: "30 9 1 7 *" } });
+    await channel.waitForConfirms();
+
+    await open(page, "queues", "/", "reports");
+    await sees(page, /due \d{4}-0[67]-\d\d/);
+    await press(page, "Deliver all now");
+    await confirm(page, "Deliver 1 message");
+    await sees(page, "Made 1 message due.");
+    assert.equal((await channel.get("reports", { noAck: true })).content.toString(), "yearly");
+    await press(page, "Refresh");
+    await press(page, "Delete this");
+    await confirm(page, "Delete 1 message");
+    await sees(page, "This queue is empty");
+  }),
+
   "pages through messages, and replays and deletes only what was chosen": scenario(async (page, channel) => {
     await channel.assertQueue("mail", { arguments: { "x-max-deliveries": 1, "x-error-queue": "mail.failed" } });
     for (let n = 0; n < 30; n++) channel.sendToQueue("mail", Buffer.from(`letter ${n}`), { headers: { n } });

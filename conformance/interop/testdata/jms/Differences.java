@@ -33,12 +33,6 @@ class Differences extends Branches {
     }
 
     @Case
-    void aWildcardInAConsumedQueueIsRefused() throws Exception {
-        send(queue("orders.new"), "a");
-        refusedByCairn(() -> expect(session.createConsumer(queue("orders.*")), "a"));
-    }
-
-    @Case
     void aRetroactiveConsumerIsRefused() throws Exception {
         refusedByCairn(() -> session.createConsumer(topic("t?consumer.retroactive=true")));
     }
@@ -48,12 +42,6 @@ class Differences extends Branches {
         var blob = new ActiveMQBlobMessage();
         blob.setRemoteBlobUrl("file:/unused");
         refusedByCairn(() -> send(queue, blob));
-    }
-
-    @Case(each = {"AMQ_SCHEDULED_REPEAT", "AMQ_SCHEDULED_CRON"})
-    void aRepeatingScheduleIsRefused(String property) throws Exception {
-        var repeating = message("a", "AMQ_SCHEDULED_PERIOD", 3_600_000L, property, property.endsWith("CRON") ? "0 0 1 1 *" : 2);
-        refusedByCairn(() -> send(queue, repeating));
     }
 
     @Case(each = {"Connection", "TempQueue"})

@@ -15,7 +15,7 @@ public class Main {
     static final List<Class<? extends Scenario>> ON_EITHER_BROKER = List.of(
             Timing.class, Differences.class, Connections.class, Bodies.class, Headers.class, Selectors.class, Queues.class,
             Browsers.class, Prefetch.class, Acknowledgements.class, Redelivery.class, Transactions.class,
-            Topics.class, DurableSubscriptions.class, Temporaries.class, Composites.class, Sending.class,
+            Topics.class, DurableSubscriptions.class, Temporaries.class, Composites.class, Wildcards.class, Schedules.class, Sending.class,
             Xa.class);
     static final List<Class<? extends Scenario>> ON_CAIRN = List.of(
             Churn.class, Policies.class, Access.class, WithStomp.class, WithAmqp.class);

@@ -87,6 +87,7 @@
  * @property {string} cairn_id
  * @property {number} accepted_at
  * @property {"ready" | "unacked" | "delayed" | "stuck"} state
+ * @property {number} [due_at]
  * @property {number} delivery_count
  * @property {string} [failed_in]
  * @property {string} [error]

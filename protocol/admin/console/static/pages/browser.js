@@ -10,7 +10,7 @@ import { icon } from "../ui/icons.js";
 import { INTERVAL_MS } from "../ui/live.js";
 import { button, card, empty, muted } from "../ui/parts.js";
 import { messageRow } from "./message.js";
-import { confirmDelete, confirmReplay } from "./replay.js";
+import { confirmDelete, confirmDeliverNow, confirmReplay } from "./replay.js";
 
 /** @import {Message, Messages, Named} from "../lib/types.js" */
 
@@ -75,6 +75,7 @@ export function messageBrowser(queue) {
     const failed = messages.some((m) => m.failed_in);
     show(actions, messages.length > 0 && [
       button([icon("replay"), `${failed ? "Replay" : "Move"} ${which}`], () => confirmReplay(choice), failed ? "primary" : ""),
+      messages.some((m) => m.state === "delayed") && button(`Deliver ${which} now`, () => confirmDeliverNow(choice)),
       button(`Delete ${which}`, () => confirmDelete(choice), "danger"),
     ]);
   }

@@ -7,7 +7,7 @@ import { attempt } from "../ui/dialog.js";
 import { icon } from "../ui/icons.js";
 import { prettyJSON } from "../ui/json.js";
 import { badge, button, code, facts, muted, notice, queueLink } from "../ui/parts.js";
-import { confirmDelete, confirmReplay } from "./replay.js";
+import { confirmDelete, confirmDeliverNow, confirmReplay } from "./replay.js";
 
 /** @import {Content} from "../lib/dom.js" */
 /** @import {Message, Messages, Named, Table} from "../lib/types.js" */
@@ -126,6 +126,7 @@ function detail(queue, m, changed, inStream) {
         part(`Body, ${format.bytes(m.payload_bytes)}`, body(m)),
         h("div", { class: "actions" },
           movable && button(m.failed_in ? "Replay this" : "Move this", () => confirmReplay(choice)),
+          m.state === "delayed" && button("Deliver this now", () => confirmDeliverNow(choice)),
           button("Download body", () => attempt(() => download(queue, m))),
           (movable || m.state === "delayed") && button("Delete this", () => confirmDelete(choice), "danger")),
         fields("AMQP properties", Object.entries(m.properties))),
@@ -148,6 +149,7 @@ export function messageRow(queue, m, changed, inStream = false) {
       icon("chevron"),
       h("time", {}, format.time(m.accepted_at)),
       m.state !== "ready" && badge(m.state, m.state === "stuck" ? "bad" : "plain"),
+      m.due_at ? muted(`due ${format.time(m.due_at)}`) : false,
       m.error && h("span", { class: "error clip" }, m.error),
       h("code", { class: "preview clip" }, preview),
       h("span", { class: "size" }, m.failed_in ? `from ${m.failed_in}` : format.bytes(m.payload_bytes))));

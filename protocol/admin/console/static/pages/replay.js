@@ -1,4 +1,4 @@
-// Replays or deletes the messages that a selector matches, after showing how many they are.
+// Replays, delivers or deletes the messages that a selector matches, after showing how many they are.
 import * as api from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import * as format from "../lib/format.js";
@@ -16,13 +16,16 @@ import { code } from "../ui/parts.js";
  * @property {() => void} changed
  */
 
+const NONE_READY = "None of these messages is ready: they are with consumers, or waiting.";
+
 /**
  * Counts the matches, and gives them to confirm if there are any that it can act on.
  * @param {Choice} choice
  * @param {(matches: Depth) => number} eligible
  * @param {(messages: string, matches: Depth) => void} confirm gets the count in words
+ * @param {string} [none] what to say if it can act on none of them
  */
-const withCount = ({ queue, selector, changed }, eligible, confirm) => attempt(async () => {
+const withCount = ({ queue, selector, changed }, eligible, confirm, none = NONE_READY) => attempt(async () => {
   const address = location.hash;
   document.body.ariaBusy = "true";
   /** @type {Depth} */
@@ -30,7 +33,7 @@ const withCount = ({ queue, selector, changed }, eligible, confirm) => attempt(a
     .finally(() => (document.body.ariaBusy = null));
   if (location.hash !== address) return; // the user has gone on to something else
   if (eligible(matches)) return confirm(format.count(eligible(matches), "message"), matches);
-  toast("warn", matches.messages ? "None of these messages is ready: they are with consumers, or waiting." : "These messages have left the queue.");
+  toast("warn", matches.messages ? none : "These messages have left the queue.");
   changed();
 });
 
@@ -65,6 +68,22 @@ export const confirmReplay = (choice) => withCount(choice, (c) => c.messages_rea
     },
   });
 });
+
+/** @param {Choice} choice */
+export const confirmDeliverNow = (choice) => withCount(choice, (c) => c.messages_delayed, (messages) => {
+  const { queue, selector, changed } = choice;
+  ask({
+    title: `Deliver ${messages} now?`,
+    verb: `Deliver ${messages}`,
+    body: h("p", {}, scope(choice), " that is delayed becomes due. A repeating schedule fires once, and goes on from there."),
+    async change() {
+      /** @type {{due: number}} */
+      const { due } = await api.post(["queues", queue.vhost, queue.name, "deliver-now"], { selector });
+      setTimeout(changed);
+      return `Made ${format.count(due, "message")} due.`;
+    },
+  });
+}, "None of these messages is delayed any more.");
 
 /** @param {Depth} matches */
 const deletable = (matches) => matches.messages_ready + matches.messages_delayed;
