@@ -29,6 +29,29 @@ func TestAWildcardConsumesQueuesOldAndNewAndNamesThem(t *testing.T) {
 	})
 }
 
+func TestAWildcardWithASmallPrefetchMissesNothingBesideARival(t *testing.T) {
+	suite.EachJMS.Run(t, func(w *world) {
+		const queues, each = 8, 5
+		s, want := w.Consume(client.Queue(w.Name("w.*")), options{Prefetch: 2}), map[string]bool{}
+		for _, label := range numbered(1, queues) {
+			q := w.Queue("w."+label, nil)
+			for _, n := range numbered(1, each) {
+				want[label+"/"+n] = true
+				w.Send(q, label+"/"+n)
+			}
+		}
+		// It empties a queue that is waiting for its turn.
+		rival := w.Consume(client.Queue(w.Name("w.2")), options{})
+		rival.Ack(rival.ExpectAll("2/1", "2/2", "2/3", "2/4", "2/5")...)
+		for range (queues - 1) * each {
+			d := s.Next()
+			w.Equal("whether "+d.Body+" is still to come", want[d.Body], true)
+			delete(want, d.Body)
+			s.Ack(d)
+		}
+	})
+}
+
 func TestAQueueWithAWildcardInItsNameStaysReachable(t *testing.T) {
 	suite.Each.Run(t, func(w *world) {
 		literal, sibling := w.Queue("w.*", nil), w.Queue("w.a", nil)

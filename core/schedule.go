@@ -75,8 +75,11 @@ func (q *queueHost) fire(u *unit, schedule *Message, now int64) {
 	}
 }
 
-// fireHere is false if the queue is full.
+// fireHere is false if the queue or its vhost is full.
 func (q *queueHost) fireHere(u *unit, firing *Message, now int64, last bool) bool {
+	if !last && !q.vhost.reserveFor(u, quotaWeight(firing)) {
+		return false
+	}
 	s := q.settings()
 	answer := admitted
 	if refusesWhenFull(s) { // the shelf is left out, or schedules could fill the queue and never fire
@@ -90,7 +93,7 @@ func (q *queueHost) fireHere(u *unit, firing *Message, now int64, last bool) boo
 	return true
 }
 
-// fireAtTopic is false if the copies are too many for one batch.
+// fireAtTopic is false if the copies are too many for one batch, or for the vhost.
 func (v *vhost) fireAtTopic(u *unit, firing *Message, now int64) bool {
 	var r router
 	v.route(&r, firing, firing.View().Headers, topology.From{})
@@ -98,7 +101,7 @@ func (v *vhost) fireAtTopic(u *unit, firing *Message, now int64) bool {
 	if len(subscribers) == 0 {
 		v.broker.totals.unroutable.Add(1)
 	}
-	if v.broker.checkCopies(firing, subscribers) != nil {
+	if v.broker.checkCopies(firing, subscribers) != nil || !v.reserveFor(u, quotaWeight(firing)*int64(len(subscribers))) {
 		return false
 	}
 	u.copyTo(subscribers, firing, now, placement{})

@@ -105,6 +105,24 @@ func TestAFiringWaitsForRoomAndForAnAlarmToEnd(t *testing.T) {
 	}
 }
 
+func TestFiringsWaitInAVhostThatIsFull(t *testing.T) {
+	for _, to := range []Publishing{{RoutingKey: "Consumer.a.VirtualTopic.t"}, {Exchange: message.TopicExchange, RoutingKey: "VirtualTopic.t"}} {
+		r := newRig(t, Options{})
+		r.declare("Consumer.a.VirtualTopic.t", nil)
+		r.limitBytes(35_000)
+		body := strings.Repeat("x", 10_000)
+		schedule := every(to.RoutingKey, body, 100, -1)
+		schedule.Exchange = to.Exchange
+		r.put(schedule)
+		for range 2 {
+			for range 5 {
+				r.pass(longestFiringRetry)
+			}
+			r.drain("Consumer.a.VirtualTopic.t", body, body)
+		}
+	}
+}
+
 func TestASchedulesFiringsEnterAStreamOrReplaceALastValue(t *testing.T) {
 	r := newRig(t, Options{})
 	r.declare("s", tableOf("x-queue-type", "stream"))

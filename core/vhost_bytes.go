@@ -72,18 +72,34 @@ func maxBytesOf(set quota.Set) *map[string]int64 {
 // reserveBytes counts what the client is about to add to its vhost, until its work so far
 // has completed and the queues count it.
 func (c *Client) reserveBytes(bytes int64) error {
-	v := c.vhost
+	reserved, err := c.vhost.reserve(bytes)
+	if reserved {
+		c.work().reservedBytes += bytes
+	}
+	return err
+}
+
+// reserve is false without an error if there is nothing to count.
+func (v *vhost) reserve(bytes int64) (reserved bool, err error) {
 	limit, limited := v.maxBytes()
 	if !limited || bytes <= 0 {
-		return nil
+		return false, nil
 	}
 	if used := v.bytes.Add(bytes); used > limit {
 		v.bytes.Add(-bytes)
-		return fault.New(fault.Full, "vhost '%s' is full: it holds %d bytes, and its max-bytes is %d: consume or delete messages, or raise that limit",
+		return false, fault.New(fault.Full, "vhost '%s' is full: it holds %d bytes, and its max-bytes is %d: consume or delete messages, or raise that limit",
 			v.name, used-bytes, limit)
 	}
-	c.work().reservedBytes += bytes
-	return nil
+	return true, nil
+}
+
+// reserveFor is reserveBytes for a schedule's firings, and is false if the vhost is full.
+func (v *vhost) reserveFor(u *unit, bytes int64) bool {
+	reserved, err := v.reserve(bytes)
+	if reserved {
+		u.after = append(u.after, func() { v.bytes.Add(-bytes) })
+	}
+	return err == nil
 }
 
 // sentBytes is what the work's sends weigh.

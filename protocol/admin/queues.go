@@ -77,7 +77,7 @@ func (s *service) errorQueues(vhost string, all []core.QueueInfo) func(*core.Que
 		}
 	}
 	return func(q *core.QueueInfo) bool {
-		return q.IsErrorQueue || q.Name == core.UndeliveredQueue || fed[q.Name] && !q.Settings.HasDeadLetter
+		return q.IsErrorQueue && q.Name != core.SchedulesQueue || q.Name == core.UndeliveredQueue || fed[q.Name] && !q.Settings.HasDeadLetter
 	}
 }
 
