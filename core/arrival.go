@@ -69,6 +69,7 @@ func (u *unit) enqueue(q *queueHost, m *Message, now int64, how *placement) {
 	if how.reserved && s.LastValueKey != "" && how.shelf == persist.NoShelf && how.id == "" && how.key == nil {
 		q.noteIncoming(m)
 	}
+	u.traceArrival(q, m, a.put, how)
 	t := u.target(q)
 	t.arrivals = append(t.arrivals, a)
 }

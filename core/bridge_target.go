@@ -81,6 +81,7 @@ func (s *Session) openBridge(a *message.Accepted) error {
 		return fault.New(fault.WrongState, "this session has already opened bridge %q", s.bridge.name)
 	}
 	v := s.client.vhost
+	s.client.bridgeName = name
 	v.bridges.mu.Lock()
 	if s.bridge = v.bridges.byName[name]; s.bridge == nil {
 		s.bridge = &bridgeTarget{name: name, prefix: string(codec.Bytes(codec.Bytes([]byte{idBridged}, v.name), name))}

@@ -61,6 +61,7 @@ type Broker struct {
 	streams       stream.Shared
 	inFlight      inFlightPool
 	bodies        *bodyCache
+	traces        traces
 	remarks       remarks
 	shedAt        atomic.Int64 // the earliest time for the next shedSoon
 	alarm         alarm
@@ -168,6 +169,7 @@ func Open(opts Options) (*Broker, error) {
 	}
 	b.watchDisk()
 	b.spawn(b.expireBridgedIDs)
+	b.spawn(b.dropTraces)
 	return b, nil
 }
 
@@ -221,6 +223,7 @@ func (b *Broker) Close() error {
 	b.alarm.close()
 	b.tasks.close()
 	b.stopExpiringBridgedIDs()
+	b.traces.stop()
 	for _, q := range b.allQueues() {
 		q.locked(q.timer.clear)
 	}

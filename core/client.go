@@ -38,6 +38,8 @@ type Client struct {
 
 	endpoint    *Endpoint // nil unless it has been announced
 	connectedAt int64
+	connection  string // see name
+	bridgeName  string // of the bridge that it is the target end of
 	// admitted says that it counts against quotas, with so many channels.
 	admitted        bool
 	countedChannels int

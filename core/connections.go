@@ -95,7 +95,7 @@ func (c *Client) Announce(e Endpoint) error {
 	if err := c.broker.quotas.admit(c, e.ChannelMax > 0); err != nil {
 		return err
 	}
-	c.endpoint, c.connectedAt = &e, c.broker.clock.Now()
+	c.endpoint, c.connection, c.connectedAt = &e, e.Peer+" -> "+e.Local, c.broker.clock.Now()
 	r := &c.broker.connections
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -106,12 +106,8 @@ func (c *Client) Announce(e Endpoint) error {
 	return nil
 }
 
-func (c *Client) name() string {
-	if c.endpoint == nil {
-		return ""
-	}
-	return c.endpoint.Peer + " -> " + c.endpoint.Local
-}
+// name is the connection's, as operators see it, or "" if it has not been announced.
+func (c *Client) name() string { return c.connection }
 
 // Describe replaces what operators see of the session.
 func (s *Session) Describe(ch Channel) {

@@ -68,7 +68,7 @@ func readMoves(moves []move) []move {
 	var wanted []*queue.Entry
 	for ; n < len(moves) && moves[n].queue == q && size < movePageBytes; n++ {
 		size += moves[n].entry.Size()
-		if moves[n].msg == nil && moves[n].hasDestination() {
+		if moves[n].msg == nil && (moves[n].hasDestination() || q.traced()) {
 			wanted = append(wanted, moves[n].entry)
 		}
 	}
@@ -94,7 +94,9 @@ func (u *unit) moveSome(moves []move) (n int) {
 	for ; n < len(moves) && (n == 0 || moves[n].inTx || u.batch.Weight() <= maxUnitBytes); n++ {
 		mv := &moves[n]
 		switch {
-		case mv.msg == nil || !mv.hasDestination():
+		case mv.msg == nil:
+		case !mv.hasDestination():
+			u.traceDrop(q, mv.msg, mv.reason.String(), mv.errorName)
 		case mv.retryAt != 0:
 			u.enqueue(q, mv.msg, now, &placement{shelf: persist.Delayed, due: mv.retryAt, failures: mv.entry.Failures, again: true})
 		default:
@@ -113,6 +115,10 @@ func (u *unit) moveSome(moves []move) (n int) {
 // sendDead sends an undeliverable, expired or overflowed message to the first place
 // that takes it.
 func (u *unit) sendDead(mv *move, now int64) {
+	u.moving(origin{queue: mv.queue, reason: mv.reason.String(), errorName: mv.errorName}, mv.msg, func() { u.routeDead(mv, now) })
+}
+
+func (u *unit) routeDead(mv *move, now int64) {
 	q, s := mv.queue, mv.queue.settings()
 	// Retry queues made of a TTL and a dead-letter exchange must keep working
 	// beside an error queue.

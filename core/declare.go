@@ -179,7 +179,7 @@ func (c *Client) declareQueue(spec QueueSpec, compare bool) (q *queueHost, err e
 
 func (c *Client) createQueue(batch *persist.Batch, spec QueueSpec) (*queueHost, error) {
 	v, def := c.vhost, queueDefinition{QueueSpec: spec}
-	if err := cmp.Or(settings.Validate(spec.Name, v.name, spec.Args), c.broker.checkLastValueFormat(spec.Args)); err != nil {
+	if err := cmp.Or(settings.Validate(spec.Name, v.name, spec.Args), c.broker.checkSettingsFormat(spec.Args)); err != nil {
 		return nil, err
 	}
 	// What a policy gives is the operator's doing, and needs no permission.

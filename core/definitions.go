@@ -22,6 +22,7 @@ type Definitions struct {
 	Policies  []Policy
 	// DefaultQueueTypes has "classic" or "quorum", by vhost.
 	DefaultQueueTypes map[string]string
+	TracedVhosts      map[string]bool
 	Quotas            map[string]quota.Quota // by vhost; package catalog puts them into effect
 }
 
@@ -79,6 +80,7 @@ func (b *Broker) define(d Definitions) error {
 		b.ensureVhost(name)
 	}
 	b.SetDefaultQueueTypes(d.DefaultQueueTypes)
+	b.SetTracedVhosts(d.TracedVhosts)
 	for i, q := range d.Queues {
 		if err := b.configureQueue(q); err != nil {
 			return &DefinitionError{"queue", i, fmt.Errorf("queue %q: %w", q.Name, err)}
@@ -114,7 +116,7 @@ func (b *Broker) configureQueue(q QueueDefinition) error {
 		v.configured = map[string]props.Table{}
 	}
 	v.configured[q.Name] = append(props.Table{}, q.Settings...)
-	return cmp.Or(settings.ValidateConfigured(q.Name, v.name, q.Settings), b.checkLastValueFormat(q.Settings))
+	return cmp.Or(settings.ValidateConfigured(q.Name, v.name, q.Settings), b.checkSettingsFormat(q.Settings))
 }
 
 func (c *Client) defineExchange(spec ExchangeSpec) error {

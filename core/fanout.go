@@ -71,6 +71,7 @@ func (u *unit) copyTo(targets []*queueHost, letter *Message, now int64, how plac
 			taken = true
 		} else {
 			target.countDrop(queue.DropQueueFull, 1)
+			u.traceRefusal(target, letter, queue.DropQueueFull)
 		}
 	}
 	return taken
@@ -93,10 +94,11 @@ func (q *queueHost) fanOut(now int64) (done int) {
 				u.submitAndWait()
 				u = q.broker.newUnit(nil)
 			}
+			u.origin = origin{queue: q, reason: reasonStuck}
 			taken = u.copyTo(part, letter, now, how) || taken
 		}
 		if !taken {
-			u.sendToErrorQueue(q, letter, "", now)
+			u.moving(origin{queue: q, reason: reasonStuck}, letter, func() { u.sendToErrorQueue(q, letter, "", now) })
 		}
 		q.unshelve(u, persist.Stuck, []shelved{item})
 		q.shelves.fannedOut, done = item.key.Serial, done+1

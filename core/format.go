@@ -2,6 +2,8 @@ package core
 
 import (
 	"github.com/cairnmq/cairn/core/fault"
+	"github.com/cairnmq/cairn/core/props"
+	"github.com/cairnmq/cairn/core/settings"
 	"github.com/cairnmq/cairn/persist"
 )
 
@@ -14,6 +16,16 @@ func (b *Broker) RequireFormat(f persist.Format, feature string) error {
 	if current := b.Format(); current < f {
 		return fault.New(fault.WrongState, "%s: that needs every node of the cluster upgraded, so that it can write format %d in place of %d; "+
 			"`cairn cluster` shows the nodes that are older or down", feature, f, current)
+	}
+	return nil
+}
+
+// checkSettingsFormat refuses the settings that need newer records, while an older node could lead.
+func (b *Broker) checkSettingsFormat(given props.Table) error {
+	for _, name := range [...]string{settings.LastValueKey, settings.TraceWindow} {
+		if _, found := given.Get(name); found {
+			return b.RequireFormat(persist.Format2, "the setting "+name)
+		}
 	}
 	return nil
 }

@@ -1,9 +1,7 @@
 package core
 
 import (
-	"github.com/cairnmq/cairn/core/props"
 	"github.com/cairnmq/cairn/core/queue"
-	"github.com/cairnmq/cairn/core/settings"
 	"github.com/cairnmq/cairn/persist"
 )
 
@@ -39,14 +37,6 @@ func lastValueOfHead() func(head []byte, header string) persist.LastValue {
 	}
 }
 
-// checkLastValueFormat refuses settings with x-last-value-key while an older node could lead.
-func (b *Broker) checkLastValueFormat(given props.Table) error {
-	if _, found := given.Get(settings.LastValueKey); !found {
-		return nil
-	}
-	return b.RequireFormat(persist.Format2, "a last-value queue")
-}
-
 // updateKeying comes before the queue advances, so only once its settings are final and the
 // prepared transactions have their messages. The queue is locked.
 func (q *queueHost) updateKeying() {
@@ -74,7 +64,14 @@ func (q *queueHost) removeReplaced() {
 		u.removals = append(u.removals, queued{q, e})
 		u.batch.RemoveLazily(q.store, e.Ref)
 	}
-	q.broker.store.Submit(&u.batch, u.done)
+	if !q.traced() {
+		q.broker.store.Submit(&u.batch, u.done)
+		return
+	}
+	q.broker.spawn(func() {
+		u.traceDrops(q, entries, queue.DropReplaced)
+		u.submit()
+	})
 }
 
 // keyBacklog takes a step through the messages from before the header was set.

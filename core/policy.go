@@ -248,7 +248,7 @@ func (v *vhost) subjectsOf(p *policy) (subjects []policySubject) {
 // preparePolicy compiles p, and finds its author's permissions.
 func (b *Broker) preparePolicy(p Policy) (policy, error) {
 	compiled, err := compilePolicy(p)
-	err = cmp.Or(err, b.checkLastValueFormat(p.Definition))
+	err = cmp.Or(err, b.checkSettingsFormat(p.Definition))
 	if p.Author != "" {
 		compiled.author = b.auth.AccessOf(p.Author, cmp.Or(p.Vhost, DefaultVhost))
 	}

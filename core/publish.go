@@ -80,6 +80,7 @@ func (c *Client) send(a *message.Accepted, queues []*queueHost) (err error) {
 	if err := c.reserveBytes(quotaWeight(a.Message) * int64(len(queues))); err != nil {
 		for _, q := range queues {
 			q.countDrop(queue.DropQueueFull, 1)
+			c.work().traceRefusal(q, a.Message, queue.DropQueueFull)
 		}
 		return err
 	}
@@ -218,10 +219,13 @@ func (u *unit) place(q *queueHost, m *Message, now int64, how *placement, answer
 	case refusedAsDuplicate:
 		u.ordered = true // its original may not be durable yet
 		q.countDrop(queue.DropDuplicate, 1)
+		u.traceRefusal(q, m, queue.DropDuplicate)
 	case refusedAsFull:
 		q.countDrop(queue.DropQueueFull, 1)
 		if q.settings().Overflow == settings.RejectPublishDLX {
 			u.sendDead(&move{queued: queued{queue: q}, msg: m, reason: queue.DropOverflow}, now)
+		} else {
+			u.traceRefusal(q, m, queue.DropQueueFull)
 		}
 	default:
 		how.reserved = answer == admittedWithRoom

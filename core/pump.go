@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/cairnmq/cairn/core/message"
+	"github.com/cairnmq/cairn/persist"
 )
 
 // Wire is the writing side of a connection, into which its Sinks and Replies encode.
@@ -137,13 +138,23 @@ func (c *Client) takeOutputs() (batch *outputs, blocked []*Consumer, open bool) 
 		k.blocked = false
 	}
 	if batch != nil {
-		for i := range batch.items {
-			if item := &batch.items[i]; item.kind == outDelivery {
-				item.tag = item.consumer.session.give(item)
+		c.giveAll(batch)
+	}
+	return batch, blocked, true
+}
+
+func (c *Client) giveAll(batch *outputs) {
+	var events *persist.Batch
+	for i := range batch.items {
+		if item := &batch.items[i]; item.kind == outDelivery {
+			if item.tag = item.consumer.session.give(item); item.consumer.queue.traced() {
+				events = item.traceDelivery(events)
 			}
 		}
 	}
-	return batch, blocked, true
+	if events != nil && events.Weight() > 0 {
+		c.broker.store.Submit(events, nil)
+	}
 }
 
 // write says how many items it has put on the wire.

@@ -37,6 +37,7 @@ func (c *Client) PurgeMatching(name, selectorText string) (purged int64, err err
 		return 0, refusal
 	}
 	err = q.takeEach(sel, false, func(u *unit, taken []*queue.Entry) error {
+		u.traceDrops(q, taken, queue.DropPurged)
 		q.updateLive(func() {
 			for _, e := range taken {
 				u.remove(q, e, false)
@@ -105,6 +106,9 @@ func (q *queueHost) purgeShelf(which persist.Shelf, from *persist.ShelfKey, sel 
 	page, *from = q.readShelf(which, q.shelfStart(which, *from), never, sel)
 	u := q.broker.newUnit(nil)
 	q.unshelve(u, which, page)
+	for _, item := range page {
+		u.traceDrop(q, item.msg, queue.DropPurged.String(), "")
+	}
 	u.submitAndWait()
 	q.countDrop(queue.DropPurged, int64(len(page)))
 	return int64(len(page))

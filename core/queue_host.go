@@ -33,6 +33,8 @@ type queueHost struct {
 	// had arrived. The store has no mark for those. It is set under mu.
 	uncountedBefore atomic.Int64
 
+	tracedSince atomic.Int64 // when it got its x-trace-window
+
 	// workMu is held for a read of the store and what follows from it.
 	workMu sync.Mutex
 

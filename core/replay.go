@@ -36,6 +36,7 @@ func (c *Client) Replay(name, selectorText, to string) (Replayed, error) {
 	full := map[*queueHost]bool{}
 	err = q.takeEach(sel, true, func(u *unit, taken []*queue.Entry) (refusal error) {
 		var moved, left []*queue.Entry
+		u.origin = origin{queue: q, reason: reasonReplayed}
 		for _, e := range taken {
 			err := refusal
 			if err == nil {

@@ -276,7 +276,7 @@ func (q *queueHost) settle(u *unit, s *settlement) {
 	if k.spec.Bridge != "" && (s.outcome == Failed || s.outcome == queue.FailedAmongMany) {
 		s.outcome = Released
 	}
-	if k.position != nil {
+	if u.traceSettlement(s); k.position != nil {
 		q.settleRead(u, s)
 		return
 	}

@@ -196,6 +196,8 @@ func (q *queueHost) releaseDelayed(u *unit) {
 func (q *queueHost) retryStuck(u *unit) {
 	now := q.broker.clock.Now()
 	blocked := false
+	u.origin = origin{queue: q, reason: reasonStuck}
+	defer func() { u.origin = origin{} }()
 	moved := q.takeFromShelf(u, persist.Stuck, forErrorQueue, func(item shelved) bool {
 		// It is addressed to the queue that had no room, unless that has
 		// been replaced since.

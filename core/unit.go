@@ -31,6 +31,8 @@ type unit struct {
 	// deadCopies is what the copies of its dead letters weigh, beside their bodies.
 	deadCopies int64
 
+	origin origin
+
 	// To do before it is submitted.
 	settlements []settlement
 	moves       []move

@@ -46,6 +46,7 @@ type vhost struct {
 	policies      []policy               // the strongest first
 	configured    map[string]props.Table // the settings of the configuration's queues
 
+	traced          bool // see Broker.SetTracedVhosts
 	quorumByDefault bool // the default queue type is quorum
 }
 
@@ -195,7 +196,13 @@ func (v *vhost) resolve(q *queueHost) {
 	layers := v.layers(&q.def, q.policy)
 	layers.Operator = q.operatorPolicy.definition()
 	s := settings.Resolve(q.name, layers)
+	if v.traced {
+		s.TraceWindow = cmp.Or(s.TraceWindow, vhostTraceWindow.Milliseconds())
+	}
 	q.update(func() {
+		if was := q.settings(); was == nil || was.TraceWindow != s.TraceWindow {
+			q.tracedSince.Store(q.now)
+		}
 		q.current.Store(&s)
 		if q.state.SetSettings(&s); q.stream != nil {
 			q.stream.SetSettings(&s)
@@ -257,6 +264,7 @@ func (v *vhost) removeQueue(batch *persist.Batch, q *queueHost, refuse func() er
 	for b := range v.graph.BindingsTo(q) {
 		v.graph.Unbind(batch, b)
 	}
+	q.traceDeletion(batch)
 	batch.Drop(q.store)
 	return ready, nil
 }

@@ -293,6 +293,7 @@ func (c *Client) secondPhase(p *prepared, commit bool, kept []delivery) error {
 		}
 	}
 	u := c.work()
+	recallIDs(p.settlements)
 	var holder *Consumer // stands for the one that had the deliveries
 	isKept := make(map[*queue.Entry]bool, len(kept))
 	for i := range kept {

@@ -112,8 +112,9 @@ type Batch struct {
 	markings    []marking
 	unshelvings []unshelving
 	advances    map[*Position]*Progress // each has an edit
-	edits       []func(*builder)        // the rare operations, in order
-	task        func(*builder)          // the store's own work, such as the janitor's; it gets a commit to itself
+	tracer      Tracer
+	edits       []func(*builder) // the rare operations, in order
+	task        func(*builder)   // the store's own work, such as the janitor's; it gets a commit to itself
 	weight      int
 }
 

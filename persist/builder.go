@@ -101,6 +101,9 @@ func (w *builder) apply(b *Batch) {
 	for _, edit := range b.edits {
 		edit(w)
 	}
+	if b.tracer != nil {
+		b.tracer.WriteTrace(TraceWriter{w}, b.Puts)
+	}
 	if b.task != nil {
 		b.task(w)
 	}

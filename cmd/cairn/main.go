@@ -29,7 +29,7 @@ func rootCommand() *cobra.Command {
 	}
 	root.SetVersionTemplate("cairn {{.Version}}\n")
 	addGroup(root, "Run a broker:", serveCommand(), configCommand(), hashPasswordCommand())
-	addGroup(root, "Work with messages:", sendCommand(), receiveCommand(), browseCommand(), replayCommand(), deliverNowCommand(), purgeCommand())
+	addGroup(root, "Work with messages:", sendCommand(), receiveCommand(), browseCommand(), traceCommand(), replayCommand(), deliverNowCommand(), purgeCommand())
 	addGroup(root, "Manage a running broker:", statusCommand(), queuesCommand(), queueCommand(), exchangeCommand(), bindingCommand(),
 		connectionCommand(), vhostCommand(), readersCommand(), bridgeCommand(), xaCommand(),
 		userCommand(), policyCommand(), definitionsCommand(), migrateCommand(), clusterCommand())

@@ -186,16 +186,16 @@ func TestNamesAreCompletedFromTheBroker(t *testing.T) {
 
 func TestAMistakeInTheCommandLineSaysWhereToLook(t *testing.T) {
 	for says, args := range map[string][]string{
-		`"queus" for "cairn" Did you mean this? queue queues`:  {"queus"},
-		"QUEUE is missing; see `cairn browse --help`":    {"browse"},
-		"SETTING=VALUE is missing":                       {"policy", "set", "p", ".*"},
-		"needs quotes":                                   {"send", "q", "two", "words"},
-		`unknown command "remove"; see `:                 {"user", "remove", "app"},
-		`unknown command "chek"`:                         {"config", "chek"},
-		"unknown flag: --nonsense; see `cairn xa commit": {"xa", "commit", "x", "--nonsense"},
-		"[all count] were all set":                       {"receive", "q", "--all", "--count=2"},
-		"uses its HTTP port":                             {"status", "--url", "amqp://u:secret@localhost"},
-		"percent-encoded":                                {"status", "--url", "http://u:secret/x@localhost"},
+		`"queus" for "cairn" Did you mean this? queue queues`: {"queus"},
+		"QUEUE is missing; see `cairn browse --help`":         {"browse"},
+		"SETTING=VALUE is missing":                            {"policy", "set", "p", ".*"},
+		"needs quotes":                                        {"send", "q", "two", "words"},
+		`unknown command "remove"; see `:                      {"user", "remove", "app"},
+		`unknown command "chek"`:                              {"config", "chek"},
+		"unknown flag: --nonsense; see `cairn xa commit":      {"xa", "commit", "x", "--nonsense"},
+		"[all count] were all set":                            {"receive", "q", "--all", "--count=2"},
+		"uses its HTTP port":                                  {"status", "--url", "amqp://u:secret@localhost"},
+		"percent-encoded":                                     {"status", "--url", "http://u:secret/x@localhost"},
 	} {
 		if r := newShell(t).try(args...).exits(exit.Usage, says).lacks("secret"); strings.Count(r.notes, "\n") != 1 {
 			t.Errorf("%q said %q", args, r.notes)

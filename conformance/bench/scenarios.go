@@ -61,7 +61,7 @@ func scenarios() []scenario {
 		{"dedup", true, alone, dedup},
 		quotaScenario(),
 		{"pages", true, alone, pages},
-	}, slices.Concat(protocolScenarios(), bridgeScenarios(), scaleScenarios(), streamScenarios(), clusterScenarios(), scalingScenarios(), targetScenarios())...)
+	}, slices.Concat(protocolScenarios(), bridgeScenarios(), scaleScenarios(), streamScenarios(), traceScenarios(), clusterScenarios(), scalingScenarios(), targetScenarios())...)
 }
 
 func namesOf(scenarios []scenario) (names []string) {

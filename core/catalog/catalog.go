@@ -81,7 +81,7 @@ func (c *Catalog) load(b *core.Broker, d *core.Definitions) (err error) {
 	}
 	c.warnOfHidden()
 	b.SetQuotas(c.quotas())
-	d.DefaultQueueTypes = c.defaultQueueTypes()
+	d.DefaultQueueTypes, d.TracedVhosts = c.defaultQueueTypes(), c.tracedVhosts()
 	d.Policies = c.policiesIn(func(vhost string) bool { return b.HasVhost(vhost) || slices.Contains(d.Vhosts, vhost) })
 	return b.Auth().Replace(c.userSpecs())
 }
@@ -185,6 +185,9 @@ func (c *Catalog) Change(edit func(*Change) error) error {
 	err := edit(ch)
 	if ch.usersChanged || ch.vhostsChanged {
 		c.broker.SetQuotas(c.quotas())
+	}
+	if ch.vhostsChanged {
+		c.broker.SetTracedVhosts(c.tracedVhosts())
 	}
 	if ch.usersChanged {
 		err = cmp.Or(c.broker.Auth().Replace(c.userSpecs()), err)

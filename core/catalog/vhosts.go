@@ -29,7 +29,7 @@ type VhostMetadata struct {
 	Description string   `json:",omitempty"`
 	Tags        []string `json:",omitempty"`
 	Protected   bool     `json:",omitempty"` // from deletion
-	// Tracing is RabbitMQ's flag, which tools set and read back. Nothing is traced.
+	// Tracing is RabbitMQ's flag. It has all the vhost's queues traced.
 	Tracing bool `json:",omitempty"`
 }
 
@@ -78,6 +78,14 @@ func (c *Catalog) defaultQueueTypes() map[string]string {
 	}
 	maps.Copy(types, c.configuredQueueTypes)
 	return types
+}
+
+func (c *Catalog) tracedVhosts() map[string]bool {
+	traced := map[string]bool{}
+	for name, record := range c.vhosts {
+		traced[name] = record.Tracing
+	}
+	return traced
 }
 
 // DefaultQueueType gives the type of a vhost's new queues that name none.

@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/cairnmq/cairn/core/message"
+	"github.com/cairnmq/cairn/core/trace"
 	"github.com/cairnmq/cairn/persist"
 )
 
@@ -63,6 +64,8 @@ type Facts struct {
 // and only while they have taken it.
 type Entry struct {
 	Facts
+	// IDs belongs to whoever has taken the entry, in a queue that is traced.
+	IDs      *trace.IDs
 	rank     uint64
 	msg      *message.Message // nil while that is only in the store
 	windows  int32            // how many hold it

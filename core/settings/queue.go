@@ -67,6 +67,8 @@ type Queue struct {
 	ErrorQueue           string // "" is none
 	ConsumerTimeout      int64  // 0 is none
 
+	TraceWindow int64 // 0 keeps no events
+
 	DedupWindow                             int64 // 0 remembers nothing
 	DefaultTTL                              int64 // or None
 	DefaultPriority                         int16 // or None

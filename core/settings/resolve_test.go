@@ -48,14 +48,14 @@ func TestEverySettingHasItsEffectFromEveryLayer(t *testing.T) {
 		"x-redelivery-max-delay": "1h30m", "x-redelivery-jitter": "0.2", "x-stop-on": "B, A,,B", "x-error-queue": "True",
 		"x-transacted": "true", "x-reject-on-discard": "false", "x-dedup-window": "2d", "x-default-priority": "0",
 		"x-default-ttl": "250ms", "x-default-persistent": "false", "x-consumer-timeout": "9",
-		"x-group-rebalance": "true", "x-last-value-key": " symbol ",
+		"x-group-rebalance": "true", "x-trace-window": "1h", "x-last-value-key": " symbol ",
 	}
 	want := Queue{
 		MessageTTL: 1000, Expires: 120_000, MaxLength: 3, MaxLengthBytes: 4, Overflow: RejectPublishDLX,
 		HasDeadLetter: true, HasDeadLetterKey: true, DeadLetterKey: "k", MaxPriority: 5, SingleActive: true, Quorum: true,
 		MaxDeliveries: 6, RedeliveryDelay: 1500, RedeliveryMultiplier: 2.5, RedeliveryMaxDelay: 5_400_000, RedeliveryJitter: 0.2,
 		StopOn: []string{"A", "B"}, ErrorQueue: "JMSAtLeastOnce_ErrorQueue", Transacted: true, DedupWindow: 172_800_000,
-		DefaultTTL: 250, HasDefaultPersistent: true, ConsumerTimeout: 9, GroupRebalance: true, LastValueKey: "symbol",
+		DefaultTTL: 250, HasDefaultPersistent: true, ConsumerTimeout: 9, GroupRebalance: true, TraceWindow: 3_600_000, LastValueKey: "symbol",
 	}
 	var typed, text props.Table
 	for _, name := range Names() {

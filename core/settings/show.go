@@ -44,6 +44,7 @@ func (q *Queue) Table() props.Table {
 	unless(0, consumerTimeout, q.ConsumerTimeout)
 	add(q.LastValueKey != "", LastValueKey, props.String(q.LastValueKey))
 	add(true, "x-dedup-window", props.Int64(q.DedupWindow))
+	unless(0, TraceWindow, q.TraceWindow)
 	unless(None, "x-default-ttl", q.DefaultTTL)
 	unless(None, "x-default-priority", int64(q.DefaultPriority))
 	add(q.HasDefaultPersistent, "x-default-persistent", props.Bool(q.DefaultPersistent))

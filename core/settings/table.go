@@ -26,6 +26,9 @@ const (
 // LastValueKey is the setting that makes a last-value queue.
 const LastValueKey = "x-last-value-key"
 
+// TraceWindow is the setting that says how long a queue keeps its messages' events.
+const TraceWindow = "x-trace-window"
+
 type traits uint8
 
 const (
@@ -95,6 +98,7 @@ var vocabulary = []setting{
 	{rejectOnDiscard, boolean, 0, func(q *Queue, v value) { q.RejectOnDiscard = v.on }},
 	{LastValueKey, headerName, drops, func(q *Queue, v value) { q.LastValueKey = v.text }},
 	{"x-dedup-window", duration, alsoStreams, func(q *Queue, v value) { q.DedupWindow = v.n }},
+	{TraceWindow, duration, alsoStreams, func(q *Queue, v value) { q.TraceWindow = v.n }},
 	{"x-default-priority", count(math.MaxUint8), 0, func(q *Queue, v value) { q.DefaultPriority = int16(v.n) }},
 	{"x-default-ttl", zeroIsUnlimited(duration), lowest | drops, func(q *Queue, v value) { q.DefaultTTL = v.or(None) }},
 	{"x-default-persistent", boolean, 0, func(q *Queue, v value) { q.HasDefaultPersistent, q.DefaultPersistent = true, v.on }},

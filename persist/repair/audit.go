@@ -116,7 +116,7 @@ func (a *audit) read(key, value []byte) error {
 	switch {
 	case bytes.Equal(key, layout.HeaderKey):
 		return a.header.Parse(value)
-	case key[0] == layout.PrefixStore || key[0] == layout.PrefixMeta || key[0] == layout.Transient.Prefix():
+	case key[0] == layout.PrefixStore || key[0] == layout.PrefixMeta || key[0] == layout.PrefixTrace || key[0] == layout.Transient.Prefix():
 		return nil
 	case len(key) < layout.OwnerLen:
 		return codec.ErrDamaged

@@ -173,6 +173,8 @@ func (s *service) addRoutes() {
 	s.handle("POST /api/bridges/{name}/start", administrator, (*call).startBridge)
 	s.handle("POST /api/bridges/{name}/stop", administrator, (*call).stopBridge)
 
+	s.handle("GET /api/trace/{vhost}", management, (*call).trace)
+
 	s.handle("GET /api/xa", management, (*call).listPrepared)
 	s.handle("POST /api/xa/{xid}/commit", management, resolve(true))
 	s.handle("POST /api/xa/{xid}/rollback", management, resolve(false))

@@ -64,9 +64,6 @@ func (c *call) putVhost() error {
 	if err := c.read(&body); err != nil {
 		return err
 	}
-	if body.Tracing != nil && *body.Tracing {
-		c.opts.Log.Warn("a vhost's tracing flag is only recorded: there is no firehose tracer", "vhost", c.path("name"))
-	}
 	return c.edit(func(ch *catalog.Change) (bool, error) {
 		created, err := ch.PutVhost(c.path("name"), c.user.Name(), defaultQueueType(&body))
 		if err != nil {

@@ -18,6 +18,8 @@ import "encoding/binary"
 //	M key                                the caller's other records
 //	N queue                              a queue's floors and counts
 //	O commit                             the journal: newer floors and counts of several queues
+//	T period e epoch group serial        events of a group of messages, kept until that period ends; since Format2
+//	T period i hash epoch serial         a message whose sender's id or correlation id has that hash; since Format2
 //	U serial                             a staged pack whose commit has not come; since Format2
 //	S queue c lane last 0                a chunk's acks, delivery counts and deadlines
 //	S queue c lane last 1                that chunk, by its last sequence
@@ -54,6 +56,7 @@ const (
 	PrefixMeta       = 'M'
 	PrefixCounts     = 'N'
 	PrefixJournal    = 'O'
+	PrefixTrace      = 'T'
 	PrefixStaged     = 'U'
 )
 
