@@ -163,6 +163,7 @@ func Open(opts Options) (*Broker, error) {
 	if err := b.loadID(); err != nil {
 		return nil, errors.Join(err, b.Close())
 	}
+	b.weighPrepared()
 	b.started.Store(true)
 	for _, q := range b.allQueues() {
 		q.update(func() {})

@@ -122,6 +122,19 @@ func (w *txWork) reserveBytes() error {
 	return w.client.reserveBytes(bytes)
 }
 
+// weighPrepared counts the transactions that a start has found.
+func (b *Broker) weighPrepared() {
+	for _, v := range b.allVhosts() {
+		for _, p := range v.xa.Durable() {
+			_, _ = b.store.Meta(xaKey(recordSends, v.name, p.xid), func(sends []byte) error { // an error fails the store
+				p.bytes = int64(len(sends))
+				return nil
+			})
+			v.bytes.Add(p.bytes)
+		}
+	}
+}
+
 // VhostBytes gives what counts against a vhost's max-bytes.
 func (b *Broker) VhostBytes(name string) int64 {
 	if v := b.vhost(name); v != nil {

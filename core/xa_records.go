@@ -74,11 +74,6 @@ func (b *Broker) recoverPrepared(key, value []byte) error {
 			p.settlements = append(p.settlements, held)
 		}
 	}
-	_, _ = b.store.Meta(xaKey(recordSends, v.name, p.xid), func(sends []byte) error { // an error fails the store
-		p.bytes = int64(len(sends))
-		return nil
-	})
-	v.bytes.Add(p.bytes)
 	v.xa.Recover(p.xid, p, p.weight(len(p.settlements)))
 	return r.Err()
 }
