@@ -79,7 +79,8 @@ class Wildcards extends Branches {
         party.work(xid, XAResource.TMNOFLAGS, () -> same(receive(consumer, 2), Set.of("a", "b")));
         party.resource().prepare(xid);
         party.connection().close();
-        resolve(how);
+        if (how.equals("commit")) party().resource().commit(xid, false);
+        else party().resource().rollback(xid);
         for (var name : List.of("a", "b")) {
             if (how.equals("commit")) expectLeft(queue("w." + name));
             else expectLeft(queue("w." + name), name);
