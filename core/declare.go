@@ -48,6 +48,11 @@ func looksMadeUp(text string) bool {
 	return err == nil && len(random) == madeUpBytes
 }
 
+func isMadeUpName(name string) bool {
+	random, found := strings.CutPrefix(name, temporaryPrefix)
+	return found && looksMadeUp(random)
+}
+
 var lineBreaks = strings.NewReplacer("\r", "", "\n", "")
 
 // cleanName drops line breaks from a name, as RabbitMQ does.
@@ -162,7 +167,8 @@ func (c *Client) declareQueue(spec QueueSpec, compare bool) (q *queueHost, err e
 	defer c.awaitDefinitions()
 	v := c.vhost
 	err = v.change(func(batch *persist.Batch) (err error) {
-		if named {
+		// An import may bring a queue that another broker has named.
+		if named && (c.login != nil || !isMadeUpName(spec.Name)) {
 			if err := checkNewName("queue", spec.Name); err != nil && v.queues[spec.Name] == nil {
 				return err
 			}

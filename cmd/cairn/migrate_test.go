@@ -313,6 +313,25 @@ func TestAMigrationDoesNotShutOutItsOwnUser(t *testing.T) {
 	m.migrate().exits(exit.OK).lacks("keeps the password") // guest has the same one at both ends
 }
 
+func TestAConfiguredAdministratorMigratesItsNamesake(t *testing.T) {
+	t.Parallel()
+	admin := cairn.Config{Users: []cairn.User{{Name: "admin", Password: "secret", Tags: []string{"administrator"}}}}
+	old, here := startBroker(t, cairn.Config{}), startBroker(t, admin)
+	old.input("other\n").run("user", "add", "admin", "--tags", "administrator")
+	old.run("user", "grant", "admin")
+	old.run("send", "orders", "one")
+	here.as("admin:secret").run("migrate", "--from", "http://admin:other@"+old.HTTPAddr()).has("Everything was carried")
+	here.as("admin:secret").run("receive", "orders").is("one")
+}
+
+func TestAQueueThatTheOldBrokerNamedIsMigrated(t *testing.T) {
+	m := startMove(t)
+	name := must(m.from.QueueDeclare("", true, false, false, false, nil)).Name
+	fill(t, m.old, name, 1, 2)
+	m.migrate().exits(exit.OK)
+	wantNumbers(t, m.to, name, 1, 2)
+}
+
 func TestMigrateNamesAWrongAddress(t *testing.T) {
 	m := startMove(t)
 	m.declare("orders", nil)

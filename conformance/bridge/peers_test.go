@@ -53,6 +53,13 @@ func TestRabbitMQ(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) { test(start(t, queue("in", nil)), rabbit.in(t).node) })
 	}
+	t.Run("kills from a stream", func(t *testing.T) {
+		x := crossing{source: rabbit.in(t), target: serve(t, build(t)), network: newRelay(t, rabbit.amqp), qos: "exactly-once", faults: *peerFaults}
+		x.source.declare("killed-log", stream)
+		x.send = func(bodies ...string) { x.source.send("killed-log", bodies...) }
+		x.fill()
+		x.run(x.target.node, endAt("amqp", x.network.addr, "/amq/queue/killed-log"), endAt("local", "", "/queue/out"))
+	})
 	t.Run("kills", func(t *testing.T) {
 		x := crossing{source: rabbit.in(t), target: serve(t, build(t)), network: newRelay(t, rabbit.amqp), qos: "exactly-once", faults: *peerFaults}
 		x.source.declare("kills", quorum)

@@ -179,7 +179,7 @@ func (b broker) next(ch *amqp.Channel, queue string) (d amqp.Delivery) {
 // describe gives what an application sees of a message, without times and without the
 // headers that docs/differences.md lists as Cairn's.
 func describe(d *amqp.Delivery) string {
-	for _, name := range []string{"x-delivery-count", "x-error", "x-original-stream-offset"} {
+	for _, name := range []string{"x-delivery-count", "JMSXDeliveryCount", "x-error", "x-original-stream-offset"} {
 		delete(d.Headers, name)
 	}
 	deaths, _ := d.Headers["x-death"].([]any)

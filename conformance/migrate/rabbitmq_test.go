@@ -234,14 +234,18 @@ func oddQueues(m move) {
 	m.from.fillQueue(ch, "full", true, amqp.Table{"x-max-length": 500}, 600, amqp.Publishing{})
 	m.from.fillQueue(ch, "large", true, nil, 20, amqp.Publishing{Body: make([]byte, 4<<20)})
 	m.from.fillQueue(ch, "empty stream", true, typed("stream", nil), 0, amqp.Publishing{})
+	named, err := ch.QueueDeclare("", true, false, false, false, nil)
+	m.from.must(err)
+	m.from.must(ch.Publish("", named.Name, false, false, amqp.Publishing{}))
 	m.from.fillQueue(ch, "held", true, nil, 2, amqp.Publishing{})
 	held := m.from.next(ch, "held")
-	m.want(m.start("--timeout", "5s"), 1, "NOT CARRIED: messages are still unacknowledged", "1 queue could not")
+	m.from.fillQueue(ch, "expiring", true, amqp.Table{"x-expires": 5000}, 3, amqp.Publishing{}) // sooner than a run ends
+	m.want(m.start("--timeout", "5s", "--force"), 1, "less than a minute", "NOT CARRIED: messages are still unacknowledged", "1 queue could not")
 	m.from.must(held.Reject(true))
 	m.want(m.start(), 0)
 
 	here, _ := m.to.channel("guest", "own")
-	for queue, want := range map[string]int{"transient": 5, "full": 500, "large": 20, "held": 2} {
+	for queue, want := range map[string]int{"transient": 5, "full": 500, "large": 20, "held": 2, "expiring": 3, named.Name: 1} {
 		if got := m.to.ready(here, queue); got != want {
 			m.to.Errorf("%s has %d messages, and not %d", queue, got, want)
 		}

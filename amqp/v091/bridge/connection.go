@@ -186,19 +186,27 @@ func hasCode(err error, code wire.Code) bool {
 // call sends methods one by one, each once the last has been answered.
 func (c *connection) call(channel uint16, methods ...wire.Method) error {
 	for _, method := range methods {
-		if err := c.write(channel, method); err != nil {
+		if _, err := c.ask(channel, method); err != nil {
 			return err
-		}
-		select {
-		case reply := <-c.replies:
-			if closed, ok := reply.(*wire.ChannelClose); ok {
-				return cmp.Or[error](c.write(channel, &wire.ChannelCloseOk{}), channelError{closed})
-			}
-		case <-c.ctx.Done():
-			return c.ctx.Cause()
 		}
 	}
 	return nil
+}
+
+// ask sends a method, and gives the answer.
+func (c *connection) ask(channel uint16, method wire.Method) (wire.Method, error) {
+	if err := c.write(channel, method); err != nil {
+		return nil, err
+	}
+	select {
+	case reply := <-c.replies:
+		if closed, ok := reply.(*wire.ChannelClose); ok {
+			return nil, cmp.Or[error](c.write(channel, &wire.ChannelCloseOk{}), channelError{closed})
+		}
+		return reply, nil
+	case <-c.ctx.Done():
+		return nil, c.ctx.Cause()
+	}
 }
 
 // try runs methods that the broker may refuse, on a channel of their own.

@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 
 	"github.com/cairnmq/cairn/amqp/v091/wire"
@@ -21,6 +22,7 @@ type source struct {
 	poller *poller                  // nil for a consumer
 
 	delivered atomic.Uint64 // the latest tag, which counts from 1
+	acking    sync.Mutex    // guards acked, and the connection's buffer
 	acked     uint64
 }
 
@@ -161,24 +163,6 @@ func (s *source) Start() error {
 	return s.call(workChannel, &wire.BasicQos{PrefetchCount: uint16(s.sub.Window)}, &wire.BasicConsume{Queue: s.queue, ConsumerTag: s.sub.Bridge, Arguments: args})
 }
 
-// Pause implements corebridge.Pauser. A quorum queue's last deliveries may follow
-// its answer to the cancel, so it waits for one more answer.
-func (s *source) Pause() error {
-	if s.poller != nil {
-		s.poller.stop()
-		return nil
-	}
-	for _, method := range []wire.Method{&wire.BasicCancel{ConsumerTag: s.sub.Bridge}, &wire.BasicQos{PrefetchCount: 1}} {
-		_, _ = s.socket.Write(wire.AppendMethod(nil, workChannel, method)) // the buffer is Ack's, and the reader reports a broken socket
-		select {
-		case <-s.replies:
-		case <-s.ctx.Done():
-			return s.ctx.Cause()
-		}
-	}
-	return nil
-}
-
 func (s *source) handle(method wire.Method, message content) error {
 	switch m := method.(type) {
 	case *wire.BasicDeliver:
@@ -217,6 +201,8 @@ func (s *source) deliver(d *wire.BasicDeliver, message content) {
 // back only once an ack is in that log, so each delivery beyond the window
 // proves one more ack durable.
 func (s *source) Ack(messages []corebridge.Message) (notDurable int, err error) {
+	s.acking.Lock()
+	defer s.acking.Unlock()
 	if n := len(messages); n > 0 {
 		if s.stream != nil {
 			if err := s.stream.Advance(messages); err != nil {

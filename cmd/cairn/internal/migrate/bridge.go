@@ -111,7 +111,8 @@ func (m *Migration) move(ctx context.Context, q *Queue, t *track) (err error) {
 			}
 		}
 	}()
-	if _, err := m.call(ctx, bridgeRequest(q)); exit.Of(err) == exit.Failed && !isOutage(err) && ctx.Err() == nil {
+	// An interrupt waits for this answer, or the bridge might be made after its deletion.
+	if _, err := m.call(context.WithoutCancel(ctx), bridgeRequest(q)); exit.Of(err) == exit.Failed && !isOutage(err) {
 		t.trouble = "Cairn refuses its bridge: " + err.Error()
 		return nil
 	} else if err != nil {

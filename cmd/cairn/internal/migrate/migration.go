@@ -84,7 +84,10 @@ func pause(ctx context.Context, d time.Duration) error {
 
 // call makes a request of the Cairn that can safely be repeated.
 func (m *Migration) call(ctx context.Context, r remote.Request) (answer json.RawMessage, err error) {
-	const longestAnswer = 10 * time.Minute // a large import takes its time
+	longestAnswer := max(m.Patience, time.Minute)
+	if r.Path[0] == "definitions" {
+		longestAnswer *= 10 // a large import takes its time
+	}
 	err = m.persist(ctx, func() (err error) {
 		ctx, cancel := context.WithTimeout(ctx, longestAnswer)
 		defer cancel()

@@ -54,6 +54,7 @@ type overview struct {
 // defined is what the migration itself reads of the definitions.
 type defined struct {
 	Permissions []api.Permission
+	Queues      []api.QueueSpec
 	Exchanges   []struct{ Vhost, Name, Type string }
 }
 

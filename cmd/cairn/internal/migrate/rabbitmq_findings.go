@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/cairnmq/cairn/protocol/admin/api"
 )
 
 const (
@@ -30,6 +32,9 @@ func (r *rabbitMQ) brokerFindings() (findings []Finding) {
 				"exchange can be neither counted nor reached. Keep the old broker until its longest delay has passed, and run the command again."})
 		}
 	}
+	if slices.ContainsFunc(r.defined.Queues, func(q api.QueueSpec) bool { return string(q.Arguments["x-queue-type"]) == `"quorum"` }) {
+		findings = append(findings, Finding{Text: "A quorum queue becomes an ordinary one whose messages are all persistent. It is replicated if Cairn is a cluster."})
+	}
 	return append(findings, Finding{Text: "RabbitMQ does not tell how long a message has waited, so its TTL starts again in Cairn. " +
 		"A message's own expiration goes on from the header timestamp_in_ms, if RabbitMQ has set that."})
 }
@@ -39,11 +44,17 @@ func (r *rabbitMQ) queueFindings(q *Queue, l *listedQueue) (findings []Finding) 
 	if l.Consumers > 0 && !q.Stream {
 		add(false, "It has consumers, which will take some of the backlog, and so split its order. Stop them first.")
 	}
+	if l.Consumers > 0 && l.AutoDelete {
+		add(false, "It is auto-delete, and its twin in Cairn will collect messages until a consumer has come and gone. Stop its consumers first, if it is only theirs.")
+	}
 	if q.Messages() == 0 {
 		return findings
 	}
 	if !l.Durable {
 		add(false, "It is transient, so it is moved last. A restart of Cairn loses its messages, as one of the old broker would.")
+	}
+	if limit, limited := l.limit("max-length"); limited && q.Messages() > limit {
+		add(false, "It holds more than its max-length. What does not fit in Cairn stays: run the command again once consumers have made room.")
 	}
 	if expiry, expires := l.limit("expires"); expires && expiry < briefExpiry.Milliseconds() {
 		add(true, "It is deleted with its messages after less than a minute without use, which may be before its consumers reach Cairn. Let them empty it first.")
@@ -54,7 +65,7 @@ func (r *rabbitMQ) queueFindings(q *Queue, l *listedQueue) (findings []Finding) 
 		if limit == 0 {
 			add(true, "Its delivery limit is 0, so RabbitMQ would drop the message that is on its way if Cairn crashed. Give it a dead-letter exchange by a policy.")
 		} else if limit < lowDeliveryLimit {
-			add(false, "Its delivery limit is low. A crash of Cairn uses up a delivery of the messages on their way, and RabbitMQ drops those that have none left.")
+			add(false, "Its delivery limit is low. A crash of Cairn, or its refusal of a message, uses up a delivery of the messages on their way, and RabbitMQ drops those that have none left.")
 		}
 	}
 	if q.Stream {

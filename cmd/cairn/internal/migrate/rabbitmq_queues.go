@@ -33,7 +33,7 @@ type listedQueue struct {
 	Type      string    `json:"type"`
 	Exclusive bool      `json:"exclusive"`
 	Consumers int       `json:"consumers"`
-	Messages  *int64    `json:"messages"` // nil until the queue first reports, or with statistics off
+	Messages  *int64    `json:"messages"` // nil until the queue first reports
 	Ready     int64     `json:"messages_ready"`
 	Bytes     int64     `json:"message_bytes_ready"`
 	Policy    api.Table `json:"effective_policy_definition"`
@@ -56,7 +56,7 @@ func (l *listedQueue) limit(setting string) (limit int64, limited bool) {
 }
 
 func (r *rabbitMQ) Queues(ctx context.Context) (queues []Queue, err error) {
-	listed, err := get[[]listedQueue](ctx, r, "queues")
+	listed, err := get[[]listedQueue](ctx, r, "queues?enable_queue_totals=true") // which counts with statistics off too
 	if err != nil {
 		return nil, err
 	}
@@ -119,7 +119,7 @@ func (r *rabbitMQ) countListed(ctx context.Context, q *Queue, l *listedQueue) er
 	case err == nil && !r.mayRead(q):
 		q.Unreachable = r.lacksPermission()
 	case !refused:
-		l.Consumers = consumers
+		l.Consumers, q.Uncounted = consumers, consumers > 0 && l.Messages == nil && !q.Stream
 		return err
 	case refusal.Code == amqp.NotFound: // which is also said of one whose node is down
 		if _, err := get[listedQueue](ctx, r, "queues/"+url.PathEscape(q.Vhost)+"/"+url.PathEscape(q.Name)); err != nil {

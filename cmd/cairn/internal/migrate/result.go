@@ -94,6 +94,8 @@ func whyNotCarried(q *Queue, t *track, twin *api.Queue, hasTwin bool) string {
 		return cmp.Or(t.trouble, "messages keep arriving: stop its publishers")
 	case q.Held > 0:
 		return "messages are still unacknowledged or delayed: stop its consumers, or wait"
+	case q.Uncounted:
+		return "the old broker does not say what its consumers hold: stop them"
 	}
 	return ""
 }

@@ -120,7 +120,7 @@ func (m *Migration) moveAll(ctx context.Context, queues []*Queue) error {
 // count of held messages lags. It waits a while for those to be acked or come back.
 func (m *Migration) audit(ctx context.Context, lag time.Duration) ([]Queue, error) {
 	m.setDoing("checking that nothing is left in the old broker")
-	holds := func(q Queue) bool { return q.Held > 0 && q.Unreachable == "" }
+	holds := func(q Queue) bool { return (q.Held > 0 || q.Uncounted) && q.Unreachable == "" }
 	for began, looks := time.Now(), 0; ; looks++ {
 		waited := time.Since(began)
 		queues, err := m.queues(ctx)

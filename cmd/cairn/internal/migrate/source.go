@@ -83,7 +83,7 @@ type Queue struct {
 	ExactlyOnce bool  `json:"exactly_once"`
 	// Unreachable says why no bridge can take its messages, if none can. It needs no twin then.
 	Unreachable string `json:"unreachable,omitempty"`
-	// Uncounted says that an unreachable one may hold messages, whatever the counts are.
+	// Uncounted says that it may hold messages, whatever the counts are.
 	Uncounted bool `json:"uncounted,omitempty"`
 
 	// Stream says that reading leaves its messages there. End is the offset after its last.
