@@ -33,6 +33,12 @@ class Differences extends Branches {
     }
 
     @Case
+    void whatIsSentToAWildcardStaysOutOfTheQueuesThatItMatches() throws Exception {
+        send(queue("w.*"), "a");
+        same(browse(queue("w.a"), null), Broker.IS_CAIRN ? List.of() : List.of("a"));
+    }
+
+    @Case
     void aRetroactiveConsumerIsRefused() throws Exception {
         refusedByCairn(() -> session.createConsumer(topic("t?consumer.retroactive=true")));
     }

@@ -25,7 +25,6 @@ class Wildcards extends Branches {
     void aSendTakesTheNameAsItIs() throws Exception {
         send(queue("w.a"), "a");
         send(queue("w.*"), "b");
-        same(browse(queue("w.a"), null), List.of("a"));
         same(receive(session.createConsumer(queue("w.*")), 2), Set.of("a", "b"));
     }
 
