@@ -36,11 +36,26 @@ func StartContext(ctx context.Context, config Config) (*Broker, error) {
 	return &Broker{running}, nil
 }
 
-// Reload takes the users, certificates, policies and bridges from config. If config
-// is at fault it changes nothing. What was made through the HTTP API stays. Open
-// connections follow the new permissions, and close if they have lost them.
-// Any other change needs a restart, and is only logged by its key.
+// Reload takes from config the users, certificates, secrets, limits, log level, topology,
+// policies and bridges. If config is at fault it changes nothing. What was made through the
+// HTTP API stays. Open connections follow the new permissions, and close if they have lost
+// them. Any other change needs a restart, and is only logged by its key.
 func (b *Broker) Reload(config Config) error { return b.running.Reload(config.internal()) }
+
+// SetConfigSource says where the configuration comes from, so that ReloadFromSource
+// and `cairn reload` can read it again.
+func (b *Broker) SetConfigSource(read func() (Config, error)) {
+	b.running.SetConfigSource(func() (config.Config, error) {
+		c, err := read()
+		return c.internal(), err
+	})
+}
+
+// ReloadFromSource is Reload with what the source now gives. It also logs a failure.
+func (b *Broker) ReloadFromSource() error {
+	_, err := b.running.ReloadFromSource()
+	return err
+}
 
 // Leads says whether the queues are served here. For a single broker that is so
 // until it stops.

@@ -40,7 +40,8 @@ func LoadConfigWith(path string, override func(*Config) error) (Config, error) {
 
 // ApplyEnvironment overrides c with the CAIRN_ variables that getenv, usually
 // os.Getenv, gives. CAIRN_USER and CAIRN_PASSWORD add an administrator, who
-// replaces guest and any user of the same name.
+// replaces guest and any user of the same name. Those two and CAIRN_CLUSTER_SECRET
+// may each be in a file, which the variable with _FILE at its end names.
 func (c *Config) ApplyEnvironment(getenv func(name string) string) error {
 	changed := c.internal()
 	err := changed.ApplyEnvironment(getenv)
@@ -49,7 +50,7 @@ func (c *Config) ApplyEnvironment(getenv func(name string) string) error {
 }
 
 // Check finds the mistakes in c that would stop Start. It reads the
-// certificates, and touches neither the data folder nor the network.
+// certificates and secrets, and touches neither the data folder nor the network.
 func (c *Config) Check() error { return new(c.internal()).Check() }
 
 // NewLogger makes the logger that l describes.

@@ -88,6 +88,8 @@ type Broker struct {
 	tasks    tasks
 	workers  chan struct{}
 
+	// formatOf, in a trial of definitions, is the broker whose format they must fit.
+	formatOf *Broker
 	// unusable, during a salvage, is told of each record that cannot be loaded.
 	unusable func(key []byte, what string, cause error)
 }
@@ -154,7 +156,7 @@ func Open(opts Options) (*Broker, error) {
 			return nil, errors.Join(fmt.Errorf("data folder %s: %w", opts.Dir, err), b.Close())
 		}
 	}
-	if err := b.define(opts.Definitions); err != nil {
+	if err := b.Define(opts.Definitions); err != nil {
 		return nil, errors.Join(err, b.Close())
 	}
 	if err := b.recoverAllPrepared(); err != nil {
@@ -185,9 +187,8 @@ func openStore(opts Options) (*Broker, []persist.Recovered, error) {
 		vhosts:        map[string]*vhost{},
 		workers:       make(chan struct{}, maxWorkers),
 	}
-	limits := opts.Limits.withDefaults()
-	b.limits.Store(&limits)
-	if max(limits.MaxBody, limits.MaxTxBytes) > BodyCeiling {
+	b.SetLimits(opts.Limits)
+	if max(opts.Limits.MaxBody, opts.Limits.MaxTxBytes) > BodyCeiling {
 		return nil, nil, fmt.Errorf("the limits on a body and on a transaction can be at most %d bytes", BodyCeiling)
 	}
 	if b.clock == nil {
@@ -243,3 +244,6 @@ func (b *Broker) Auth() *auth.Registry { return b.auth }
 
 // Limits gives the limits in effect.
 func (b *Broker) Limits() Limits { return *b.limits.Load() }
+
+// SetLimits replaces the limits. It takes away nothing that clients already have.
+func (b *Broker) SetLimits(l Limits) { b.limits.Store(new(l.withDefaults())) }

@@ -11,9 +11,9 @@ import (
 	"github.com/cairnmq/cairn/core/topology"
 )
 
-// Definitions is what an operator has configured. It is applied at each start:
+// Definitions is what an operator has configured. It is applied at each start and reload:
 // what it names is created if it is missing, and its policies and queue
-// settings hold for this run only. An empty Vhost is the default one.
+// settings hold until the next one. An empty Vhost is the default one.
 type Definitions struct {
 	Vhosts    []string
 	Exchanges []ExchangeDefinition
@@ -74,19 +74,30 @@ type DefinitionError struct {
 func (e *DefinitionError) Error() string { return e.Err.Error() }
 func (e *DefinitionError) Unwrap() error { return e.Err }
 
-// define runs before any client or queue does.
-func (b *Broker) define(d Definitions) error {
+// TryDefinitions says what Define would refuse under limits, and changes nothing.
+func (b *Broker) TryDefinitions(d Definitions, limits Limits) error {
+	trial, err := b.Rehearsal()
+	if err != nil {
+		return err
+	}
+	trial.SetLimits(limits)
+	trial.formatOf = b
+	return cmp.Or(trial.Define(d), trial.Close())
+}
+
+// Define replaces the configured queue settings and all policies, and declares what is
+// missing. It deletes nothing. An error leaves it half done, so a broker that is serving
+// needs TryDefinitions first.
+func (b *Broker) Define(d Definitions) error {
 	for _, name := range d.Vhosts {
 		b.ensureVhost(name)
 	}
 	b.SetDefaultQueueTypes(d.DefaultQueueTypes)
 	b.SetTracedVhosts(d.TracedVhosts)
-	for i, q := range d.Queues {
-		if err := b.configureQueue(q); err != nil {
-			return &DefinitionError{"queue", i, fmt.Errorf("queue %q: %w", q.Name, err)}
-		}
+	if err := b.configureQueues(d.Queues); err != nil {
+		return err
 	}
-	if err := b.SetPolicies(d.Policies); err != nil {
+	if err := b.SetPolicies(d.Policies); err != nil { // which works out every queue's settings
 		return err
 	}
 	for i, x := range d.Exchanges {
@@ -107,16 +118,27 @@ func (b *Broker) define(d Definitions) error {
 	return b.store.Err()
 }
 
-func (b *Broker) configureQueue(q QueueDefinition) error {
-	v, err := b.definedVhost(q.Vhost)
-	if err != nil {
-		return err
+func (b *Broker) configureQueues(queues []QueueDefinition) error {
+	byVhost := map[*vhost]map[string]props.Table{}
+	for i, q := range queues {
+		v, err := b.definedVhost(q.Vhost)
+		if err == nil {
+			err = cmp.Or(settings.ValidateConfigured(q.Name, v.name, q.Settings), b.checkSettingsFormat(q.Settings))
+		}
+		if err != nil {
+			return &DefinitionError{"queue", i, fmt.Errorf("queue %q: %w", q.Name, err)}
+		}
+		if byVhost[v] == nil {
+			byVhost[v] = map[string]props.Table{}
+		}
+		byVhost[v][q.Name] = append(props.Table{}, q.Settings...)
 	}
-	if v.configured == nil {
-		v.configured = map[string]props.Table{}
+	for _, v := range b.allVhosts() {
+		v.mu.Lock()
+		v.configured = byVhost[v]
+		v.mu.Unlock()
 	}
-	v.configured[q.Name] = append(props.Table{}, q.Settings...)
-	return cmp.Or(settings.ValidateConfigured(q.Name, v.name, q.Settings), b.checkSettingsFormat(q.Settings))
+	return nil
 }
 
 func (c *Client) defineExchange(spec ExchangeSpec) error {

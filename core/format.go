@@ -1,6 +1,8 @@
 package core
 
 import (
+	"cmp"
+
 	"github.com/cairnmq/cairn/core/fault"
 	"github.com/cairnmq/cairn/core/props"
 	"github.com/cairnmq/cairn/core/settings"
@@ -8,7 +10,7 @@ import (
 )
 
 // Format gives the version of storage that the broker writes.
-func (b *Broker) Format() persist.Format { return b.store.Format() }
+func (b *Broker) Format() persist.Format { return cmp.Or(b.formatOf, b).store.Format() }
 
 // RequireFormat refuses a feature that stores something in format f while the
 // cluster has a node that may not read it. Once it has given nil, it always does.

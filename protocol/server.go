@@ -75,6 +75,20 @@ func NewServer(opts Options) *Server {
 	return &Server{opts: opts, ctx: ctx, cancel: cancel, sockets: map[net.Conn]*Conn{}}
 }
 
+// SetMaxConnections changes that limit. It closes no connection.
+func (s *Server) SetMaxConnections(limit int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.opts.MaxConnections = limit
+}
+
+// MaxConnections gives the limit in effect.
+func (s *Server) MaxConnections() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.opts.MaxConnections
+}
+
 // Accept serves ln's connections with h in the background, over TLS if config
 // is not nil. Shutdown closes ln.
 func (s *Server) Accept(ln net.Listener, config *tls.Config, h Handler) {
@@ -217,7 +231,7 @@ func (s *Server) mayTell(nc net.Conn, h Handler) bool {
 func (s *Server) turnAway(nc net.Conn, h Refuser) {
 	defer s.running.Done()
 	c := NewConn(nc, Peer{}, nil)
-	c.Refuse(h, fmt.Errorf("the broker has reached its limit of %d connections (max-connections): try again later", s.opts.MaxConnections))
+	c.Refuse(h, fmt.Errorf("the broker has reached its limit of %d connections (max-connections): try again later", s.MaxConnections()))
 	c.finish()
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -16,6 +16,7 @@ import (
 
 	"github.com/cairnmq/cairn/cmd/cairn/internal/remote"
 	"github.com/cairnmq/cairn/cmd/cairn/internal/show"
+	"github.com/cairnmq/cairn/internal/config"
 )
 
 // call is one run of a command. Results go to out, and what is only for a
@@ -114,8 +115,14 @@ func flagOrVariable(cmd *cobra.Command, name string) string {
 }
 
 func brokerOf(cmd *cobra.Command) (*remote.Broker, error) {
+	url, urlErr := config.Variable(os.Getenv, "CAIRN_URL")
+	user, userErr := config.Variable(os.Getenv, "CAIRN_USER")
+	password, passwordErr := config.Variable(os.Getenv, "CAIRN_PASSWORD")
+	if err := cmp.Or(urlErr, userErr, passwordErr); err != nil {
+		return nil, err
+	}
 	return remote.New(remote.Options{
-		URL: flagOrVariable(cmd, "url"), User: os.Getenv("CAIRN_USER"), Password: os.Getenv("CAIRN_PASSWORD"),
+		URL: cmp.Or(flagOrVariable(cmd, "url"), url), User: user, Password: password,
 		CAFile: flagOrVariable(cmd, "ca"), CertFile: flagOrVariable(cmd, "cert"), KeyFile: flagOrVariable(cmd, "key"),
 	})
 }

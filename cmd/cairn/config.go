@@ -56,7 +56,7 @@ func missingForNode(config *cairn.Config) (missing []string) {
 	if config.Node == "" && config.Peers == "" && config.Cluster == (cairn.ClusterConfig{}) {
 		return nil
 	}
-	for name, value := range map[string]string{"--node": config.Node, "--peers": config.Peers, "CAIRN_CLUSTER_SECRET": config.Cluster.Secret} {
+	for name, value := range map[string]string{"--node": config.Node, "--peers": config.Peers, "CAIRN_CLUSTER_SECRET": config.Cluster.Secret + config.Cluster.SecretFile} {
 		if value == "" {
 			missing = append(missing, name)
 		}

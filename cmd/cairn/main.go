@@ -28,7 +28,7 @@ func rootCommand() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.SetVersionTemplate("cairn {{.Version}}\n")
-	addGroup(root, "Run a broker:", serveCommand(), configCommand(), hashPasswordCommand())
+	addGroup(root, "Run a broker:", serveCommand(), configCommand(), reloadCommand(), hashPasswordCommand())
 	addGroup(root, "Work with messages:", sendCommand(), receiveCommand(), browseCommand(), traceCommand(), replayCommand(), deliverNowCommand(), purgeCommand())
 	addGroup(root, "Manage a running broker:", statusCommand(), queuesCommand(), queueCommand(), exchangeCommand(), bindingCommand(),
 		connectionCommand(), vhostCommand(), readersCommand(), bridgeCommand(), xaCommand(),

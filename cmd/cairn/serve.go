@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
 	"os/signal"
 	"runtime"
@@ -36,7 +35,7 @@ func serveCommand() *cobra.Command {
 		Use:   "serve",
 		Short: "Run the broker",
 		Long: `Run the broker until SIGTERM or SIGINT.
-SIGHUP reloads users, policies, bridges and certificates.
+SIGHUP and "cairn reload" make it read its configuration again.
 
 Each flag is also an environment variable (CAIRN_DATA, CAIRN_LOG_LEVEL, ...) and
 a key in the configuration file. A flag beats the environment, which beats the file.
@@ -44,7 +43,8 @@ a key in the configuration file. A flag beats the environment, which beats the f
 With no users configured, guest/guest works from this machine only.
 CAIRN_USER and CAIRN_PASSWORD create an administrator in its place.
 
-A cluster's node needs --node, --peers and CAIRN_CLUSTER_SECRET.`,
+A cluster's node needs --node, --peers and CAIRN_CLUSTER_SECRET.
+CAIRN_PASSWORD_FILE and CAIRN_CLUSTER_SECRET_FILE name files that hold those secrets.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return serve(cmd) },
 	}
@@ -115,11 +115,12 @@ func serve(cmd *cobra.Command) error {
 	} else if err != nil {
 		return err
 	}
+	broker.SetConfigSource(func() (cairn.Config, error) { return readConfig(cmd) })
 	warnOfUnknownVariables(cmd, log)
 	for {
 		select {
 		case <-hangUp:
-			reload(cmd, broker, log)
+			_ = broker.ReloadFromSource() // it logs a failure
 		case <-ctx.Done():
 			log.Info("stopping", "reason", context.Cause(ctx))
 			return broker.Close()
@@ -129,15 +130,5 @@ func serve(cmd *cobra.Command) error {
 			}
 			return fmt.Errorf("stopped because the store failed: %w; check the disk, then start again", broker.Close())
 		}
-	}
-}
-
-func reload(cmd *cobra.Command, broker *cairn.Broker, log *slog.Logger) {
-	config, err := readConfig(cmd)
-	if err == nil {
-		err = broker.Reload(config)
-	}
-	if err != nil {
-		log.Error("reload failed; nothing has changed", "error", err)
 	}
 }

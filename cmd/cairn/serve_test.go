@@ -151,10 +151,29 @@ func TestHangUpReloadsUsersUnlessTheFileIsBad(t *testing.T) {
 	if r := p.signal(syscall.SIGHUP, "reload"); !strings.HasPrefix(r.Error, "cairn.toml:5:") || !p.admits("guest:guest") {
 		t.Fatalf("after a bad file: %+v", r)
 	}
-	writeConfig(t, dir, ada+"[limits]\nmax-queues = 5")
+	writeConfig(t, dir, ada+"[limits]\nlogin-timeout = '1m'")
 	p.signal(syscall.SIGHUP, "the configuration has other changes")
 	if !p.admits("ada:secret") || p.admits("guest:guest") {
 		t.Error("the users did not change")
+	}
+}
+
+func TestReloadDoesWhatHangUpDoes(t *testing.T) {
+	dir := t.TempDir()
+	writeConfig(t, dir, "")
+	login := []string{"CAIRN_USER=ada", "CAIRN_PASSWORD_FILE=" + tempFile(t, "password", "secret\n")}
+	p, sh := startServe(t, dir, login, "--config", "cairn.toml"), newShell(t)
+	sh.flags = []string{"--url", "ada:secret@" + p.ready.HTTP}
+	p.signal(syscall.SIGHUP, "reloaded")
+
+	writeConfig(t, dir, "memory-budget = '1 MiB'\n[[queue]]\nname = 'added'")
+	sh.run("reload").has("need a restart: memory-budget")
+	if out, err := cairnCommand(t, dir, login, "queues", "--url", p.ready.HTTP).CombinedOutput(); err != nil || !strings.Contains(string(out), "added") {
+		t.Errorf("%v: %s", err, out)
+	}
+	writeConfig(t, dir, "[[queue]]\nnmae = 'x'")
+	if r := sh.try("reload"); r.status == 0 || !strings.Contains(r.notes, "cairn.toml:2:") {
+		t.Errorf("after a bad file: %+v", r)
 	}
 }
 

@@ -47,7 +47,8 @@ func describeBroker(c *call, o api.Overview) error {
 	t.Add("queues", show.Number(o.ObjectTotals.Queues))
 	t.Add("messages", depthText(o.QueueTotals.Depth))
 	addCounters(t, o.MessageStats)
-	for _, add := range []func(*call, *show.Table) error{addResources, addBridges, addPrepared} {
+	resources := func(c *call, t *show.Table) error { return addResources(c, t, o.Node) }
+	for _, add := range []func(*call, *show.Table) error{addCluster, resources, addBridges, addPrepared} {
 		if err := add(c, t); err != nil && exit.Of(err) != exit.Refused { // a user sees what its tags allow
 			return err
 		}
@@ -64,11 +65,36 @@ func describeBroker(c *call, o api.Overview) error {
 	return c.nextTable(queueTable(deepest))
 }
 
-func addResources(c *call, t *show.Table) error {
+func addCluster(c *call, t *show.Table) error {
+	cluster, err := fetch[api.Cluster](c, remote.Get("cluster"))
+	if err != nil || len(cluster.Nodes) < 2 {
+		return err
+	}
+	text := show.Count(len(cluster.Nodes), "node") + ", led by " + cluster.Leader
+	for _, n := range cluster.Nodes {
+		if !n.Reachable {
+			text += "; " + n.Name + " is unreachable"
+		} else if !n.Votes() {
+			text += "; " + n.Name + " is catching up"
+		}
+	}
+	t.Add("cluster", text)
+	return nil
+}
+
+func addResources(c *call, t *show.Table, leader string) error {
 	nodes, err := fetch[[]api.Node](c, remote.Get("nodes"))
 	for _, n := range nodes {
-		t.Add("disk", show.Size(n.DiskUsed)+" used, "+show.Size(n.DiskFree)+" free")
-		t.Add("memory", show.Size(n.MemUsed)+" of messages, in a budget of "+show.Size(n.MemLimit))
+		label := "disk"
+		if len(nodes) > 1 {
+			label += " of " + n.Name
+		}
+		if n.DiskUsed > 0 || n.Name == leader {
+			t.Add(label, show.Size(n.DiskUsed)+" used, "+show.Size(n.DiskFree)+" free")
+		}
+	}
+	if i := slices.IndexFunc(nodes, func(n api.Node) bool { return n.Name == leader }); i >= 0 {
+		t.Add("memory", show.Size(nodes[i].MemUsed)+" of messages, in a budget of "+show.Size(nodes[i].MemLimit))
 	}
 	return err
 }

@@ -108,5 +108,6 @@ func (r *Registry) refuse(ctx context.Context, began time.Time, name string, fro
 }
 
 func (r *Registry) logRefusal(name string, from Origin, why refusal) {
+	r.refused.Add(1)
 	r.log.Warn("login refused", "user", name[:min(len(name), maxLoggedName)], "from", from.Addr, "cause", string(why))
 }

@@ -56,6 +56,8 @@ type Registry struct {
 	log      *slog.Logger
 	verifier *verifier
 
+	refused atomic.Uint64
+
 	replacing sync.Mutex
 	current   atomic.Pointer[directory]
 }
@@ -87,6 +89,12 @@ func NewRegistry(log *slog.Logger) *Registry {
 	r.current.Store(&directory{generation: 1})
 	return r
 }
+
+// Refused counts the logins that have failed.
+func (r *Registry) Refused() uint64 { return r.refused.Load() }
+
+// Has says whether there is a user of that name.
+func (r *Registry) Has(name string) bool { return r.current.Load().accounts[name] != nil }
 
 // Check says what Replace would refuse.
 func Check(users ...UserSpec) error { return NewRegistry(nil).Replace(users) }

@@ -29,6 +29,7 @@ type Catalog struct {
 	broker *core.Broker
 	// requireFormat is the real broker's, in a rehearsal too.
 	requireFormat func(persist.Format, string) error
+	fallback      *Fallback // nil if there is none
 
 	mu                   sync.Mutex
 	configuredVhosts     []string
@@ -45,12 +46,19 @@ type Catalog struct {
 // Open opens a broker with the configured users and opts, and adds what its
 // store holds. Stored policies apply before any queue acts.
 func Open(opts core.Options, users []auth.UserSpec) (*core.Broker, *Catalog, error) {
-	c := &Catalog{
-		log:                  cmp.Or(opts.Log, slog.New(slog.DiscardHandler)),
-		configuredVhosts:     opts.Definitions.Vhosts,
-		configuredQueueTypes: opts.Definitions.DefaultQueueTypes,
-		configuredQuotas:     opts.Definitions.Quotas,
-	}
+	return OpenWithFallback(opts, users, nil)
+}
+
+// Fallback stands in for definitions that contradict what the store holds.
+type Fallback struct {
+	// Earlier has the newest first. The first that fits is used, or else the last.
+	Earlier []core.Definitions
+	Used    func(d core.Definitions, cause error)
+}
+
+// OpenWithFallback is Open, for definitions that no broker has accepted yet.
+func OpenWithFallback(opts core.Options, users []auth.UserSpec, fallback *Fallback) (*core.Broker, *Catalog, error) {
+	c := &Catalog{log: cmp.Or(opts.Log, slog.New(slog.DiscardHandler)), fallback: fallback}
 	if err := c.setConfigured(users, opts.Definitions.Policies); err != nil {
 		return nil, nil, err
 	}
@@ -76,14 +84,46 @@ func (c *Catalog) load(b *core.Broker, d *core.Definitions) (err error) {
 	if c.globals, err = documents[json.RawMessage](b, core.DocumentGlobal); err != nil {
 		return err
 	}
+	if c.fallback != nil {
+		if err := c.fallBackIfRefused(d); err != nil {
+			return err
+		}
+	}
 	if err := c.checkPolicies(c.configuredPolicies); err != nil {
 		return err
 	}
 	c.warnOfHidden()
+	*d = c.adopt(*d)
 	b.SetQuotas(c.quotas())
-	d.DefaultQueueTypes, d.TracedVhosts = c.defaultQueueTypes(), c.tracedVhosts()
-	d.Policies = c.policiesIn(func(vhost string) bool { return b.HasVhost(vhost) || slices.Contains(d.Vhosts, vhost) })
 	return b.Auth().Replace(c.userSpecs())
+}
+
+func (c *Catalog) fallBackIfRefused(d *core.Definitions) error {
+	cause := c.try(*d, c.broker.Limits())
+	if cause == nil {
+		return nil
+	}
+	for _, *d = range c.fallback.Earlier {
+		if c.try(*d, c.broker.Limits()) == nil {
+			break
+		}
+	}
+	c.fallback.Used(*d, cause)
+	return c.setConfigured(slices.Collect(maps.Values(c.configuredUsers)), d.Policies)
+}
+
+// adopt notes d's vhosts as configured, and gives d with what was made at run time.
+func (c *Catalog) adopt(d core.Definitions) core.Definitions {
+	c.configuredVhosts, c.configuredQueueTypes, c.configuredQuotas = d.Vhosts, d.DefaultQueueTypes, d.Quotas
+	d.DefaultQueueTypes, d.TracedVhosts = c.defaultQueueTypes(), c.tracedVhosts()
+	d.Policies = c.policiesIn(func(vhost string) bool { return c.broker.HasVhost(vhost) || slices.Contains(d.Vhosts, vhost) })
+	return d
+}
+
+// try says what the broker would refuse of d, and changes nothing.
+func (c *Catalog) try(d core.Definitions, limits core.Limits) error {
+	d.DefaultQueueTypes = c.queueTypesUnder(d.DefaultQueueTypes)
+	return cmp.Or(c.checkPolicies(d.Policies), c.broker.TryDefinitions(d, limits))
 }
 
 type document interface {
@@ -152,6 +192,22 @@ func (c *Catalog) Reconfigure(users []auth.UserSpec, policies []core.Policy) err
 		c.warnOfHidden()
 		ch.usersChanged, ch.policiesChanged = true, true
 		return nil
+	})
+}
+
+// Redefine is Reconfigure for all of the definitions, with the limits that they are to meet.
+func (c *Catalog) Redefine(users []auth.UserSpec, d core.Definitions, limits core.Limits) error {
+	return c.Change(func(ch *Change) error {
+		if err := c.try(d, limits); err != nil {
+			return err
+		}
+		if err := c.setConfigured(users, d.Policies); err != nil {
+			return err
+		}
+		c.warnOfHidden()
+		ch.usersChanged = true
+		c.broker.SetLimits(limits)
+		return c.broker.Define(c.adopt(d))
 	})
 }
 

@@ -72,11 +72,15 @@ func (ch *Change) EditVhost(name string, edit VhostEdit) error {
 }
 
 func (c *Catalog) defaultQueueTypes() map[string]string {
+	return c.queueTypesUnder(c.configuredQueueTypes)
+}
+
+func (c *Catalog) queueTypesUnder(configured map[string]string) map[string]string {
 	types := map[string]string{}
 	for name, record := range c.vhosts {
 		types[name] = record.DefaultQueueType
 	}
-	maps.Copy(types, c.configuredQueueTypes)
+	maps.Copy(types, configured)
 	return types
 }
 

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/core/pattern"
 	"github.com/cairnmq/cairn/internal/config"
 	"github.com/cairnmq/cairn/protocol"
@@ -17,18 +18,29 @@ import (
 
 // Broker is a running broker. Its methods are safe for concurrent use.
 type Broker struct {
-	config       config.Config
+	config       config.Config // as it was started, with its secrets
 	version      string
 	log          *slog.Logger
 	certificates protocol.Certificates
 	addrs        map[config.Port]string
 	ready        atomic.Bool
 	comparison   comparison
+	node         *node // nil for a single broker
+	source       atomic.Pointer[func() (config.Config, error)]
+
+	failedLogins failedLogins
+	reloadFailed atomic.Bool
+	failedFiles  atomic.Pointer[digest] // the watched files, while they cannot be used
 
 	reloading sync.Mutex // guards these, and the setting of engine
 	plan      *config.Plan
-	hasUsers  bool // guest is gone
-	engine    atomic.Pointer[engine]
+	given     config.Config // to the last reload, with the names of its secrets' files
+	files     digest        // of its watched files, as they are in effect
+	inEffect  config.Config
+	// earlier is the definitions that reloads have replaced while there was no engine to try
+	// the new ones, the newest first.
+	earlier []core.Definitions
+	engine  atomic.Pointer[engine]
 
 	failed   <-chan struct{}
 	shutDown func() error
@@ -38,13 +50,18 @@ type Broker struct {
 }
 
 // Start returns once clients can connect. Clients and other nodes are told version.
-func Start(ctx context.Context, c config.Config, version string) (*Broker, error) {
+func Start(ctx context.Context, given config.Config, version string) (*Broker, error) {
+	files := digestOf(given.WatchedFiles()) // before they are read, so that no change is missed
+	c, err := given.WithSecrets()
+	if err != nil {
+		return nil, err
+	}
 	p, err := c.Compile()
 	if err != nil {
 		return nil, err
 	}
 	b := &Broker{config: c, version: version, plan: p, log: p.Core.Log, addrs: map[config.Port]string{}, done: make(chan struct{})}
-	b.hasUsers = len(c.Users) > 0
+	b.given, b.files, b.inEffect = given, files, c
 	b.comparison.use(c)
 	b.warnOfUnusedSettings()
 	secure, err := c.TLS.Load()
@@ -80,16 +97,22 @@ func (b *Broker) startSingle() error {
 }
 
 // supervise shuts the broker down when it is asked to, or when the store fails:
-// a broker that cannot store must not look as if it were serving.
+// a broker that cannot store must not look as if it were serving. Until then it has
+// the certificates and secrets renewed.
 func (b *Broker) supervise(stop <-chan struct{}) {
 	defer close(b.done)
+	stopping := make(chan struct{})
+	var renewing sync.WaitGroup
+	renewing.Go(func() { b.keepRenewing(stopping) })
 	select {
 	case <-stop:
 	case <-b.failed:
 		b.log.Error("the broker cannot go on; stopping")
 	}
+	close(stopping)
 	b.ready.Store(false)
 	b.err = b.shutDown()
+	renewing.Wait()
 	b.log.Info("stopped")
 }
 
@@ -115,7 +138,7 @@ func (b *Broker) Addr(p config.Port) string { return b.addrs[p] }
 
 // warnOfUnusedSettings logs what is valid, and cannot have its effect here.
 func (b *Broker) warnOfUnusedSettings() {
-	c := &b.config
+	c := &b.inEffect
 	if c.Cluster.Secret != "" && b.plan.Peers == nil {
 		b.log.Warn("a cluster secret is set, but this is a single broker: a cluster's node needs --node and --peers")
 	}

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cairnmq/cairn/core/auth"
 	"github.com/cairnmq/cairn/core/fault"
 	"github.com/cairnmq/cairn/internal/config"
 	"github.com/cairnmq/cairn/persist"
@@ -23,7 +24,10 @@ const (
 	leaderPoll = 20 * time.Millisecond
 )
 
-var errLeaderLacksOpenWire = errors.New("the cluster's leader runs a release without OpenWire: finish the upgrade")
+var (
+	errLeaderLacksOpenWire = errors.New("the cluster's leader runs a release without OpenWire: finish the upgrade")
+	errNoSecret            = errors.New("a cluster's node needs CAIRN_CLUSTER_SECRET, the same on every node: make one with `openssl rand -hex 32`")
+)
 
 // Leads says whether the queues are served here. For a single broker that is so
 // until it stops.
@@ -33,24 +37,37 @@ func (b *Broker) Leads() bool { return b.engine.Load() != nil }
 // to the engine of whichever node leads.
 type node struct {
 	servers
-	broker   *Broker
-	replica  *replica.Node
-	started  chan struct{} // closed once replica is set
-	patience time.Duration // of a client, for there to be a leader
+	broker    *Broker
+	replica   *replica.Node
+	started   chan struct{} // closed once replica is set
+	patience  time.Duration // of a client, for there to be a leader
+	startedAt time.Time
+	users     *auth.Registry // those of the configuration, who may read its metrics without a leader
+}
+
+func (n *node) useUsers(configured []auth.UserSpec) error {
+	if len(configured) == 0 {
+		configured = []auth.UserSpec{auth.Guest()}
+	}
+	return n.users.Replace(configured)
 }
 
 // startNode returns when the cluster can serve this node's clients.
 func (b *Broker) startNode(ctx context.Context) (err error) {
 	c := &b.config
 	if c.Cluster.Secret == "" {
-		return errors.New("a cluster's node needs CAIRN_CLUSTER_SECRET, the same on every node: make one with `openssl rand -hex 32`")
+		return errNoSecret
 	} else if len(c.Cluster.Secret) < shortSecret {
 		b.log.Warn("the cluster secret is short enough to be guessed: make one with `openssl rand -hex 32`")
 	}
 	n := &node{broker: b, started: make(chan struct{}), patience: 5 * cmp.Or(c.Cluster.ElectionTimeout, replica.DefaultElectionTimeout)}
+	b.node, n.startedAt, n.users = n, time.Now(), auth.NewRegistry(b.log)
+	if err := n.useUsers(b.plan.Users); err != nil {
+		return err
+	}
 	n.replica, err = replica.Start(replica.Config{
 		Name: c.Node, Release: b.version, Peers: b.plan.Peers, Listen: c.Cluster.Listen, Secret: c.Cluster.Secret, ElectionTimeout: c.Cluster.ElectionTimeout,
-		Dir: c.DataDir, FS: c.FS, Log: b.log, Lead: n.lead, Relay: n.takeRelayed,
+		Dir: c.DataDir, FS: c.FS, Log: b.log, Lead: n.lead, Relay: n.takeRelayed, Answer: n.answer,
 	})
 	if err != nil {
 		return err
@@ -60,7 +77,11 @@ func (b *Broker) startNode(ctx context.Context) (err error) {
 	options.PassesOn = true
 	n.server = protocol.NewServer(options)
 	n.handlers = handlersOf(func(s config.Service) protocol.Handler { return front{n, s} })
-	n.web = admin.NewServer(admin.NewFront(admin.Self{Name: b.config.Node, CertificateExpiry: b.certificates.Expiry}, n.dialHTTP, n.checkReady, b.log), web)
+	n.web = admin.NewServer(admin.NewFront(admin.FrontOptions{
+		Self: admin.Self{Name: c.Node, CertificateExpiry: b.certificates.Expiry},
+		Dial: n.dialHTTP, CheckReady: n.checkReady, AwaitsCreation: func() bool { return n.replica.Health().AwaitsCreation },
+		Health: b.health, MetricsAccess: b.metricsAccess(), Users: n.users, Log: b.log,
+	}), web)
 	var comparing sync.WaitGroup
 	comparing.Go(func() { n.compareWithLeaders(n.patience) })
 	b.failed, b.shutDown = n.replica.Done(), func() error {
@@ -146,7 +167,7 @@ func (n *node) awaitService(ctx context.Context) error {
 func (n *node) checkReady() error {
 	switch {
 	case !n.broker.ready.Load():
-		return replica.ErrNoLeader // its ports open once it has found one
+		return n.replica.NoLeader() // its ports open once it has found one
 	case !n.replica.Votes():
 		return errors.New("this node is catching up, and does not vote yet")
 	}
@@ -196,7 +217,7 @@ func (n *node) dialHTTP(ctx context.Context, h protocol.Handoff, patient bool) (
 		return leader != nil || !patient
 	})
 	if leader == nil {
-		return nil, replica.ErrNoLeader
+		return nil, n.replica.NoLeader()
 	}
 	return leader, nil
 }
@@ -225,6 +246,10 @@ func (o operator) Remove(ctx context.Context, name string) error {
 func (o operator) HandOver(ctx context.Context, to string) (string, error) {
 	to, err := o.node.HandOver(ctx, to)
 	return to, asFault(err)
+}
+
+func (o operator) CheckCaughtUp(ctx context.Context, name string) error {
+	return o.node.CheckCaughtUp(ctx, name)
 }
 
 func asFault(err error) error {

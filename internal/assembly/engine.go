@@ -35,7 +35,8 @@ func handlersOf(newHandler func(config.Service) protocol.Handler) map[config.Ser
 	return handlers
 }
 
-// serverOptions gives those for the wire protocols, and those for HTTP.
+// serverOptions gives those for the wire protocols, and those for HTTP. Once the broker
+// has started it needs b.reloading.
 func (b *Broker) serverOptions() (clients, web protocol.Options) {
 	clients = protocol.Options{LoginTimeout: b.config.Limits.LoginTimeout, Log: b.log}
 	web = clients
@@ -43,7 +44,7 @@ func (b *Broker) serverOptions() (clients, web protocol.Options) {
 	if b.plan.Peers != nil {
 		files /= 2 // a relayed client takes two
 	}
-	clients.MaxConnections, web.MaxConnections = connectionLimits(b.config.Limits.MaxConnections, files)
+	clients.MaxConnections, web.MaxConnections = connectionLimits(b.inEffect.Limits.MaxConnections, files)
 	return clients, web
 }
 
@@ -53,6 +54,11 @@ func connectionLimits(configured, files int) (clients, web int) {
 	const storeFiles = 1500
 	configured = cmp.Or(configured, protocol.DefaultMaxConnections)
 	return min(configured, files-files/16-min(storeFiles, files/4)), min(configured, files/16)
+}
+
+func (s *servers) limitConnections(clients, web protocol.Options) {
+	s.server.SetMaxConnections(clients.MaxConnections)
+	s.web.SetMaxConnections(web.MaxConnections)
 }
 
 func (s *servers) close() {
@@ -79,9 +85,11 @@ func (b *Broker) startEngine(leadership *persist.Leadership, cluster admin.Clust
 	p, c := b.plan, &b.config
 	options := p.Core
 	options.Leadership = leadership
-	if e.core, e.catalog, err = catalog.Open(options, p.Users); err != nil {
+	if e.core, e.catalog, err = catalog.OpenWithFallback(options, p.Users, b.fallback()); err != nil {
 		return nil, err
 	}
+	b.earlier = nil
+	b.failedLogins.follow(e.core.Auth())
 	if e.bridges, err = openBridges(e.core, b.log, p.Bridges); err != nil {
 		return nil, errors.Join(err, e.core.Close())
 	}
@@ -99,15 +107,30 @@ func (b *Broker) startEngine(leadership *persist.Leadership, cluster admin.Clust
 		Listeners:         b.listeners,
 		Ready:             b.ready.Load,
 		Refused:           e.server.Refused,
-		MaxConnections:    clients.MaxConnections,
+		MaxConnections:    e.server.MaxConnections,
 		CertificateExpiry: b.certificates.Expiry,
 		RabbitMQDialect:   c.HTTP.Dialect == config.RabbitMQDialect,
-		PublicMetrics:     c.HTTP.PublicMetrics,
+		MetricsAccess:     b.metricsAccess(),
+		Health:            b.health,
+		Reload:            b.reloadEveryNode,
 		MaxQueueMetrics:   c.HTTP.MaxQueueMetrics,
 		WebSocket:         protocol.WebSocket(e.server, webSocket, webSocket.Subprotocols(), c.HTTP.AllowedOrigins),
 	}), web)
 	b.engine.Store(e)
 	return e, nil
+}
+
+// fallback is for a node that has reloaded as a follower, and so could not tell whether the
+// definitions fit the queues. If they do not, every node would stop as it came to lead.
+func (b *Broker) fallback() *catalog.Fallback {
+	if len(b.earlier) == 0 {
+		return nil
+	}
+	return &catalog.Fallback{Earlier: b.earlier, Used: func(d core.Definitions, cause error) {
+		b.log.Error("the reloaded topology and policies cannot be applied; earlier ones stay", "error", cause)
+		b.plan.Core.Definitions = d
+		b.reloadFailed.Store(true)
+	}}
 }
 
 // stopEngine gives the store's failure, if it has failed.
@@ -118,6 +141,7 @@ func (b *Broker) stopEngine(e *engine) error {
 	e.bridges.Close()
 	e.core.BeginShutdown()
 	e.close()
+	b.failedLogins.follow(nil)
 	err := e.core.Close()
 	return cmp.Or(e.core.Err(), err)
 }
@@ -146,7 +170,17 @@ func openBridges(broker *core.Broker, log *slog.Logger, configured []bridge.Spec
 	return bridge.Open(bridge.Options{
 		Broker: broker, Log: log, Parse: config.ParseBridge,
 		Connectors: map[bridge.Protocol]bridge.Connector{
-			bridge.AMQP: v091bridge.Connector{}, bridge.STOMP: stompbridge.Connector{}, bridge.OpenWire: openwirebridge.Connector{Limits: broker.Limits()},
+			bridge.AMQP: v091bridge.Connector{}, bridge.STOMP: stompbridge.Connector{}, bridge.OpenWire: openWireConnector{broker: broker},
 		},
 	}, configured)
+}
+
+// openWireConnector gives each source the limits in effect when it connects.
+type openWireConnector struct {
+	openwirebridge.Connector
+	broker *core.Broker
+}
+
+func (k openWireConnector) Source(ctx bridge.ConnContext, sub *bridge.Subscription) (bridge.Source, error) {
+	return openwirebridge.Connector{Limits: k.broker.Limits()}.Source(ctx, sub)
 }

@@ -3,6 +3,7 @@ package assembly
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -11,60 +12,122 @@ import (
 	"github.com/cairnmq/cairn/internal/configfile"
 )
 
-// Reload applies the users, certificates, policies and bridges of c, or nothing if c
-// is at fault.
+// keptDefinitions bounds Broker.earlier.
+const keptDefinitions = 16
+
+// SetConfigSource says where ReloadFromSource gets the configuration.
+func (b *Broker) SetConfigSource(read func() (config.Config, error)) { b.source.Store(&read) }
+
+// ReloadFromSource is Reload with what the source now gives. It logs a failure, and gives
+// the changed keys that need a restart.
+func (b *Broker) ReloadFromSource() (needRestart []string, err error) {
+	read := b.source.Load()
+	if read == nil {
+		return nil, errors.New("the program that runs this broker has given it no configuration to read again")
+	}
+	c, err := (*read)()
+	if err == nil {
+		needRestart, err = b.reload(c)
+	}
+	if err != nil {
+		b.reloadFailed.Store(true)
+		b.log.Error("reload failed; nothing has changed", "error", err)
+	}
+	return needRestart, err
+}
+
+// Reload applies all of c that needs no restart, or nothing if c is at fault.
 func (b *Broker) Reload(c config.Config) error {
+	_, err := b.reload(c)
+	return err
+}
+
+func (b *Broker) reload(given config.Config) (needRestart []string, err error) {
 	b.reloading.Lock()
 	defer b.reloading.Unlock()
-	if !b.ready.Load() {
-		return errors.New("the broker has stopped")
+	defer func() { b.reloadFailed.Store(err != nil) }()
+	files := digestOf(given.WatchedFiles())
+	c, err := given.WithSecrets()
+	if err != nil {
+		return nil, err
 	}
 	p, err := c.Compile()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if b.hasUsers && len(c.Users) == 0 { // as a file that is half written would have it
+	if err := b.apply(&c, p); err != nil {
+		return nil, err
+	}
+	b.given, b.files = given, files
+	b.log.Info("reloaded", "users", len(p.Users), "queues", len(c.Queues), "policies", len(c.Policies), "bridges", len(p.Bridges))
+	if needRestart = configfile.Flatten(b.inEffect).Differences(configfile.Flatten(c)); len(needRestart) > 0 {
+		b.log.Warn("the configuration has other changes, which need a restart", "keys", listSome(needRestart))
+	}
+	return needRestart, nil
+}
+
+// apply puts c and its plan into effect, here and whenever this node leads. It needs b.reloading.
+func (b *Broker) apply(c *config.Config, p *config.Plan) error {
+	switch {
+	case !b.ready.Load():
+		return errors.New("the broker has stopped")
+	case len(b.inEffect.Users) > 0 && len(c.Users) == 0: // as a file that is half written would have it
 		return errors.New("the configuration has no users: add one, or restart to bring guest back")
-	}
-	e, policies := b.engine.Load(), p.Core.Definitions.Policies
-	for _, policy := range policies {
-		configured := policy.Vhost == core.DefaultVhost || slices.Contains(b.plan.Core.Definitions.Vhosts, policy.Vhost)
-		if e != nil && !e.core.HasVhost(policy.Vhost) || e == nil && !configured {
-			return fmt.Errorf("policy %q is for the new vhost %q, which needs a restart", policy.Name, policy.Vhost)
-		}
+	case b.plan.Peers != nil && c.Cluster.Secret == "":
+		return errNoSecret
 	}
 	secure, err := c.TLS.Load()
 	if err != nil {
 		return err
 	}
+	e, definitions := b.engine.Load(), p.Core.Definitions
 	if e != nil {
-		if err := e.catalog.Reconfigure(p.Users, policies); err != nil {
+		if sameTopology(definitions, b.plan.Core.Definitions) {
+			err = e.catalog.Reconfigure(p.Users, definitions.Policies)
+		} else {
+			err = e.catalog.Redefine(p.Users, definitions, p.Core.Limits)
+		}
+		if err != nil {
 			return err
 		}
+		e.core.SetLimits(p.Core.Limits)
+	} else if !reflect.DeepEqual(definitions, b.plan.Core.Definitions) {
+		b.earlier = slices.Insert(b.earlier[:min(len(b.earlier), keptDefinitions-1)], 0, b.plan.Core.Definitions)
 	}
-	b.hasUsers = len(c.Users) > 0
-	b.plan.Users, b.plan.Core.Definitions.Policies, b.plan.Bridges = p.Users, policies, p.Bridges // for when this node leads next
+	b.plan.Users, b.plan.Core.Definitions, b.plan.Core.Limits, b.plan.Bridges = p.Users, definitions, p.Core.Limits, p.Bridges
+	if c.Log.Level != b.inEffect.Log.Level {
+		c.Log.SetLevel(b.log)
+	}
+	b.inEffect = reloadedFrom(b.inEffect, c)
+	b.comparison.use(b.inEffect)
 	b.useCertificates(secure)
+	b.warnOfUnusedSettings()
+	if n := b.node; n != nil {
+		n.limitConnections(b.serverOptions())
+		err = errors.Join(n.useUsers(p.Users), n.replica.SetSecret(c.Cluster.Secret))
+	}
 	if e != nil {
-		if err := e.bridges.Configure(p.Bridges); err != nil {
-			return err
-		}
+		e.limitConnections(b.serverOptions())
+		err = errors.Join(err, e.bridges.Configure(p.Bridges))
 	}
-	b.log.Info("reloaded", "users", len(p.Users), "policies", len(policies), "bridges", len(p.Bridges))
-	inEffect := reloadedFrom(b.config, &c)
-	b.comparison.use(inEffect)
-	if keys := configfile.Flatten(inEffect).Differences(configfile.Flatten(c)); len(keys) > 0 {
-		b.log.Warn("the configuration has other changes, which need a restart", "keys", listSome(keys))
-	}
-	return nil
+	return err
+}
+
+// sameTopology spares most reloads the trial of new definitions, which copies every queue.
+func sameTopology(a, b core.Definitions) bool {
+	a.Policies, b.Policies = nil, nil
+	return reflect.DeepEqual(a, b)
 }
 
 // reloadedFrom gives c with the settings that a reload takes from next.
 func reloadedFrom(c config.Config, next *config.Config) config.Config {
 	c.Users, c.Policies, c.Bridges = next.Users, next.Policies, next.Bridges
-	ports := c.TLS
-	c.TLS = next.TLS
+	c.Vhosts, c.Exchanges, c.Queues, c.Bindings = next.Vhosts, next.Exchanges, next.Queues, next.Bindings
+	c.Log.Level, c.Cluster.Secret = next.Log.Level, next.Cluster.Secret
+	ports, loginTimeout := c.TLS, c.Limits.LoginTimeout
+	c.TLS, c.Limits = next.TLS, next.Limits
 	c.TLS.AMQPAddr, c.TLS.STOMPAddr, c.TLS.OpenWireAddr, c.TLS.HTTPAddr = ports.AMQPAddr, ports.STOMPAddr, ports.OpenWireAddr, ports.HTTPAddr
+	c.Limits.LoginTimeout = loginTimeout
 	return c
 }
 

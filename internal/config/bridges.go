@@ -25,6 +25,9 @@ func ParseBridge(name string, definition []byte) (bridge.Spec, error) {
 	if b.Name != name {
 		return bridge.Spec{}, configfile.Path("name").Errorf("differs from the name in the route: leave it out")
 	}
+	if b.Source.URLFile != "" || b.Target.URLFile != "" { // or the API's users could send the machine's files anywhere
+		return bridge.Spec{}, errors.New("url-file is only for the configuration file: give the url")
+	}
 	return b.spec("")
 }
 

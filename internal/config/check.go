@@ -25,7 +25,11 @@ func (c *Config) Check() error {
 // rehearse compiles c and declares its topology in memory, so that core's rules
 // need not be repeated to blame an entry of the file.
 func (c *Config) rehearse() error {
-	p, err := c.Compile()
+	whole, err := c.WithSecrets()
+	if err != nil {
+		return err
+	}
+	p, err := whole.Compile()
 	if err != nil || len(c.Queues)+len(c.Exchanges)+len(c.Bindings) == 0 {
 		return err
 	}

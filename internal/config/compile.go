@@ -22,6 +22,9 @@ import (
 // RabbitMQDialect is the value of HTTPConfig.Dialect that is not the default.
 const RabbitMQDialect = "rabbitmq"
 
+// MonitoringAccess is the value of HTTPConfig.MetricsAccess that is not the default.
+const MonitoringAccess = "monitoring"
+
 // Plan is a Config that has been checked and put in the terms of the parts.
 type Plan struct {
 	Core    core.Options // all but Auth
@@ -31,8 +34,8 @@ type Plan struct {
 	Peers   map[string]string // nil for a single broker
 }
 
-// Compile checks c without touching a disk or the network. Its errors name the
-// key at fault, which Load turns into a line.
+// Compile checks a c from WithSecrets without touching a disk or the network. Its errors
+// name the key at fault, which Load turns into a line.
 func (c *Config) Compile() (*Plan, error) {
 	if err := cmp.Or(c.checkNumbers(), c.checkListeners(), c.checkTLS()); err != nil {
 		return nil, err
@@ -57,6 +60,11 @@ func (c *Config) Compile() (*Plan, error) {
 	}
 	if _, err = oneOf("http", "dialect", c.HTTP.Dialect, "default", RabbitMQDialect); err != nil {
 		return nil, err
+	}
+	if _, err = oneOf("http", "metrics-access", c.HTTP.MetricsAccess, "default", MonitoringAccess); err != nil {
+		return nil, err
+	} else if c.HTTP.PublicMetrics && c.HTTP.MetricsAccess == MonitoringAccess {
+		return nil, configfile.Path("http.metrics-access").Errorf("contradicts public-metrics: keep one of the two")
 	}
 	if p.Core.Definitions, err = c.definitions(); err != nil {
 		return nil, err

@@ -5,11 +5,8 @@ package config
 import (
 	"cmp"
 	"errors"
-	"io"
-	"log/slog"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/cairnmq/cairn/internal/configfile"
 )
@@ -44,6 +41,9 @@ func Load(path string, override func(*Config) error) (Config, error) {
 	for _, p := range []*string{&c.TLS.CertFile, &c.TLS.KeyFile, &c.TLS.ClientCAFile} {
 		*p = beside(path, *p)
 	}
+	for _, s := range c.secrets() {
+		*s.file = beside(path, *s.file)
+	}
 	if file.Has("data") {
 		c.DataDir = beside(path, c.DataDir)
 	}
@@ -75,34 +75,26 @@ func beside(file, path string) string {
 func (c *Config) ApplyEnvironment(getenv func(name string) string) error {
 	for name, field := range map[string]*string{
 		"CAIRN_DATA": &c.DataDir, "CAIRN_AMQP": &c.AMQPAddr, "CAIRN_STOMP": &c.STOMPAddr, "CAIRN_HTTP": &c.HTTPAddr,
-		"CAIRN_OPENWIRE": &c.OpenWireAddr, "CAIRN_NODE": &c.Node, "CAIRN_PEERS": &c.Peers, "CAIRN_CLUSTER_SECRET": &c.Cluster.Secret,
+		"CAIRN_OPENWIRE": &c.OpenWireAddr, "CAIRN_NODE": &c.Node, "CAIRN_PEERS": &c.Peers,
 		"CAIRN_LOG_LEVEL": &c.Log.Level, "CAIRN_LOG_FORMAT": &c.Log.Format,
 	} {
 		*field = cmp.Or(getenv(name), *field)
 	}
-	name, password := getenv("CAIRN_USER"), getenv("CAIRN_PASSWORD")
-	if (name == "") != (password == "") {
+	secret, secretFile, secretErr := variableOrFile(getenv, "CAIRN_CLUSTER_SECRET")
+	password, passwordFile, passwordErr := variableOrFile(getenv, "CAIRN_PASSWORD")
+	name, nameErr := Variable(getenv, "CAIRN_USER")
+	if err := cmp.Or(secretErr, passwordErr, nameErr); err != nil {
+		return err
+	}
+	if secret+secretFile != "" {
+		c.Cluster.Secret, c.Cluster.SecretFile = secret, secretFile
+	}
+	if (name == "") != (password+passwordFile == "") {
 		return errors.New("only one of CAIRN_USER and CAIRN_PASSWORD is set: set both, or neither")
 	}
 	if name != "" {
 		others := slices.DeleteFunc(slices.Clone(c.Users), func(u User) bool { return u.Name == name || u.Name == guest.Name })
-		c.Users = slices.Concat(others, []User{{Name: name, Password: password, Tags: []string{administrator}}})
+		c.Users = slices.Concat(others, []User{{Name: name, Password: password, PasswordFile: passwordFile, Tags: []string{administrator}}})
 	}
 	return nil
-}
-
-// NewLogger makes the logger that l describes.
-func (l LogConfig) NewLogger(w io.Writer) (*slog.Logger, error) {
-	var level slog.Level
-	if err := level.UnmarshalText([]byte(cmp.Or(l.Level, "warn"))); err != nil {
-		return nil, configfile.Path("log.level").At(configfile.Unknown("level", l.Level, []string{"debug", "info", "warn", "error"}))
-	}
-	options := &slog.HandlerOptions{Level: level}
-	switch strings.ToLower(l.Format) {
-	case "", "text":
-		return slog.New(slog.NewTextHandler(w, options)), nil
-	case "json":
-		return slog.New(slog.NewJSONHandler(w, options)), nil
-	}
-	return nil, configfile.Path("log.format").At(configfile.Unknown("format", l.Format, []string{"text", "json"}))
 }

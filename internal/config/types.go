@@ -81,6 +81,9 @@ type Limits struct {
 type HTTPConfig struct {
 	// PublicMetrics serves /metrics to anyone, without a login.
 	PublicMetrics bool `toml:"public-metrics"`
+	// MetricsAccess is "default", or "monitoring" to keep the metrics to users who have
+	// that tag or are administrators, on loopback too.
+	MetricsAccess string `toml:"metrics-access"`
 	// MaxQueueMetrics is how many queues get series of their own. Zero means 1000.
 	MaxQueueMetrics int `toml:"max-queue-metrics,positive"`
 	// AllowedOrigins are the other sites whose pages may open /ws, or "*".
@@ -120,6 +123,8 @@ type LogConfig struct {
 type ClusterConfig struct {
 	// Secret is the same on every node. Whoever has it can act as any user.
 	Secret string `toml:"secret"`
+	// SecretFile names a file that holds Secret. The broker follows changes to it.
+	SecretFile string `toml:"secret-file"`
 	// Listen is where to listen for other nodes, if not at this one's address in
 	// Peers.
 	Listen string `toml:"listen"`
@@ -134,6 +139,9 @@ type User struct {
 	Name         string `toml:"name"`
 	Password     string `toml:"password"`
 	PasswordHash string `toml:"password-hash"` // from HashPassword
+	// PasswordFile and PasswordHashFile name files that hold those. The broker follows changes to them.
+	PasswordFile     string `toml:"password-file"`
+	PasswordHashFile string `toml:"password-hash-file"`
 	// Tags are RabbitMQ's. An "administrator" who has no Permissions may do
 	// everything in every vhost.
 	Tags         []string     `toml:"tags"`
@@ -181,7 +189,7 @@ type Vhost struct {
 	MaxBytes       *int64 `toml:"max-bytes,size"`
 }
 
-// Exchange is declared when the broker starts.
+// Exchange is declared when the broker starts or reloads.
 type Exchange struct {
 	Name  string `toml:"name"`
 	Vhost string `toml:"vhost"`
@@ -193,7 +201,7 @@ type Exchange struct {
 	Arguments  Arguments `toml:"arguments"`
 }
 
-// Queue is declared when the broker starts.
+// Queue is declared when the broker starts or reloads.
 type Queue struct {
 	Name       string   `toml:"name"`
 	Vhost      string   `toml:"vhost"`
@@ -275,6 +283,8 @@ type BridgeSource struct {
 	// URL is amqp://, amqps://, stomp://, stomps://, or for OpenWire tcp:// or
 	// ssl://. Empty means this broker.
 	URL string `toml:"url"`
+	// URLFile names a file that holds URL. The broker follows changes to it.
+	URLFile string `toml:"url-file"`
 	// Vhost is for this broker; a URL names its own.
 	Vhost string `toml:"vhost"`
 	// Destination is spelled as in STOMP, such as /queue/orders or /topic/news.
@@ -288,10 +298,11 @@ type BridgeSource struct {
 	Poll bool `toml:"poll"`
 }
 
-// BridgeTarget is where a bridge takes messages to. URL, Vhost and Destination
+// BridgeTarget is where a bridge takes messages to. URL, URLFile, Vhost and Destination
 // are as in BridgeSource.
 type BridgeTarget struct {
 	URL         string `toml:"url"`
+	URLFile     string `toml:"url-file"`
 	Vhost       string `toml:"vhost"`
 	Destination string `toml:"destination"`
 	// KeepKey publishes to an exchange or topic with each message's own routing

@@ -71,7 +71,7 @@ func (n *Node) majorityRefusal(answers map[string]answer) error {
 func (n *Node) discover() (*identity, error) {
 	began := time.Now()
 	for logged := began; ; {
-		answers := n.askAll(n.ctx, n.contacts(nil), greeting{Purpose: forDiscovery})
+		answers := n.search(n.ctx, n.contacts(nil), greeting{Purpose: forDiscovery})
 		if err := n.majorityRefusal(answers); err != nil {
 			return nil, err
 		}

@@ -20,11 +20,12 @@ type leaderState struct {
 	waiting []chan struct{}
 	// raisedTo is the format that this leader has put in the log, and raised is closed
 	// once that entry is applied.
-	raisedTo   persist.Format
-	raised     <-chan struct{}
-	lastCommit uint64 // what was committed a tick ago; see promote
-	transferee uint64 // to hand over to
-	stopping   bool   // the node is closing, and is to start no broker again
+	raisedTo      persist.Format
+	raised        <-chan struct{}
+	lastCommit    uint64   // what was committed a tick ago; see promote
+	recentCommits []uint64 // see noteCommit
+	transferee    uint64   // to hand over to
+	stopping      bool     // the node is closing, and is to start no broker again
 }
 
 // stepDown fails the broker's store at once, so that it confirms nothing more.

@@ -45,6 +45,9 @@ type member struct {
 	applied position
 	leader  uint64
 	term    uint64
+	// leaderCommit is the most that a leader has said to be committed. Raft's own figure
+	// stops at the end of this node's log.
+	leaderCommit uint64
 	// sameLeader ends when the leader or the term changes.
 	sameLeader    context.Context
 	endSameLeader context.CancelFunc
@@ -211,7 +214,7 @@ func (m *member) noteLeader() {
 	}
 	m.leader, m.term = status.Lead, status.GetTerm()
 	m.leading.stepDown()
-	m.leading.waiting, m.leading.lastCommit = nil, 0
+	m.leading.waiting, m.leading.lastCommit, m.leading.recentCommits = nil, 0, nil
 	m.endSameLeader()
 	m.sameLeader, m.endSameLeader = context.WithCancel(m.ctx)
 	m.announce()
@@ -265,6 +268,7 @@ func (m *member) keepTime() {
 		m.drive(func() {
 			m.raft.Tick()
 			m.promote()
+			m.noteCommit()
 			m.raiseFormat()
 		})
 	}

@@ -149,11 +149,15 @@ func (m *member) checkMembership() {
 		if !m.await(m.ctx, func() bool {
 			addrs, g.Applied = n.contacts(m.applied.membership.Peers), m.applied.Index
 			// A learner holds no elections, so it still names a leader that has long been silent.
-			return m.leader == raft.None || !m.inTouch(m.leader)
+			if m.leader == raft.None || !m.inTouch(m.leader) {
+				return true
+			}
+			n.lastSearch.Store(nil)
+			return false
 		}) {
 			return
 		}
-		answers := n.askAll(m.ctx, addrs, g)
+		answers := n.search(m.ctx, addrs, g)
 		if err := n.majorityRefusal(answers); err != nil {
 			m.end(err)
 		}

@@ -4,23 +4,18 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/ed25519"
-	"crypto/rand"
 	"crypto/tls"
-	"crypto/x509"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"math/big"
 	"net"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
-
-	"golang.org/x/crypto/argon2"
 )
 
 const (
@@ -43,6 +38,7 @@ const (
 	forSnapshot  purpose = "snapshot"
 	forRelay     purpose = "relay"
 	forStopping  purpose = "farewell" // the caller is about to stop
+	forAsking    purpose = "ask"      // see Node.Ask
 )
 
 // greeting starts every connection, and reply answers it.
@@ -53,9 +49,10 @@ type greeting struct {
 	Cluster    uint64
 	From, Addr string
 	ID         uint64
-	To         string // if the caller means a certain node
-	Empty      bool   // the caller has no data of the cluster
-	Applied    uint64 // how far its copy is
+	To         string   // if the caller means a certain node
+	Empty      bool     // the caller has no data of the cluster
+	Applied    uint64   // how far its copy is
+	Question   Question `json:",omitempty"`
 }
 
 type reply struct {
@@ -65,6 +62,8 @@ type reply struct {
 	HasData, Damaged bool
 	Peers            []string
 	Verdict          verdict
+	HasLeader        bool
+	Answer           json.RawMessage `json:",omitempty"`
 }
 
 // refusal is another node's final word, unlike an error of the network.
@@ -78,46 +77,31 @@ const errWrongSecret refusal = "the cluster secrets differ: give every node the 
 // connection prove by TLS that they hold the key that the secret gives.
 type network struct {
 	node       *Node
-	tls        *tls.Config
+	keys       keyring
+	origins    origins
 	listener   net.Listener
 	unverified chan struct{}
 	running    sync.WaitGroup
 	warnedAt   atomic.Int64
 }
 
-func secretTLS(secret string) (*tls.Config, error) {
-	// Slow, because anyone who connects learns the public key and can try
-	// secrets against it.
-	key := ed25519.NewKeyFromSeed(argon2.IDKey([]byte(secret), []byte("cairn cluster"), 2, 19<<10, 1, ed25519.SeedSize))
-	public, _ := key.Public().(ed25519.PublicKey)
-	template := &x509.Certificate{SerialNumber: big.NewInt(1)}
-	certificate, err := x509.CreateCertificate(rand.Reader, template, template, public, key)
-	return &tls.Config{
-		Certificates:           []tls.Certificate{{Certificate: [][]byte{certificate}, PrivateKey: key}},
-		MinVersion:             tls.VersionTLS13,
-		ClientAuth:             tls.RequireAnyClientCert,
-		SessionTicketsDisabled: true,
-		InsecureSkipVerify:     true, // the key is checked below, in place of a chain and a name
-		VerifyConnection: func(state tls.ConnectionState) error {
-			if !public.Equal(state.PeerCertificates[0].PublicKey) {
-				return errWrongSecret
-			}
-			return nil
-		},
-	}, err
-}
-
 func listen(n *Node) (*network, error) {
-	config, err := secretTLS(n.config.Secret)
-	if err != nil {
+	w := &network{node: n, unverified: make(chan struct{}, maxUnverified)}
+	if err := w.keys.use(n.config.Secret); err != nil {
 		return nil, err
 	}
 	addr := cmp.Or(n.config.Listen, n.config.Peers[n.config.Name])
 	ln, err := net.Listen("tcp", addr)
+	if host, port, _ := net.SplitHostPort(addr); n.config.Listen == "" && net.ParseIP(host) == nil &&
+		(errors.As(err, new(*net.DNSError)) || errors.Is(err, syscall.EADDRNOTAVAIL)) {
+		// A container's name may lead to it only some time after it has started.
+		n.log.Warn("this node's name in peers does not lead to this machine, so it listens on every interface", "error", err)
+		ln, err = net.Listen("tcp", ":"+port)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot listen for other nodes on %s (%w): change this node's address in --peers, or set listen under [cluster]", addr, err)
 	}
-	w := &network{node: n, tls: config, listener: ln, unverified: make(chan struct{}, maxUnverified)}
+	w.listener = ln
 	w.running.Go(w.accept)
 	return w, nil
 }
@@ -147,7 +131,7 @@ func (w *network) accept() {
 		}
 		select {
 		case w.unverified <- struct{}{}:
-			w.running.Go(func() { w.serve(&conn{Conn: tls.Server(socket, w.tls)}) })
+			w.running.Go(func() { w.serve(&conn{Conn: tls.Server(socket, &tls.Config{GetConfigForClient: w.keys.forCaller})}) })
 		default:
 			_ = socket.Close()
 		}
@@ -206,12 +190,15 @@ func (w *network) admit(c *conn, g *greeting, answer *reply) (then func(), err e
 	if err := n.checkBuild(g.From, g.Build); err != nil {
 		return nil, refusal(err.Error())
 	}
+	w.origins.note(g, c.RemoteAddr())
 	m := n.current.Load()
 	if g.Cluster != 0 && g.To != "" && (m == nil || m.state == nil) {
 		n.knownBy.Store(&peer{Name: g.From, Addr: g.Addr})
 	}
 	switch {
 	case m == nil || g.Cluster == 0:
+	case g.Purpose == forAsking && n.config.Answer != nil:
+		answer.Answer = n.config.Answer(g.Question)
 	case g.Purpose == forStopping:
 		n.relays.endLifetime(g.From)
 	case g.Purpose == forJoining:
@@ -221,25 +208,41 @@ func (w *network) admit(c *conn, g *greeting, answer *reply) (then func(), err e
 	case g.Purpose == forSnapshot:
 		return func() { m.receiveSnapshot(c, g) }, nil
 	}
+	if g.Purpose == forDiscovery || g.Purpose == forJoining {
+		answer.HasLeader = n.Health().HasLeader
+	}
 	return func() {}, nil
 }
 
 // call connects to a node and greets it.
-func (w *network) call(ctx context.Context, addr string, g greeting) (*conn, reply, error) {
+func (w *network) call(ctx context.Context, addr string, g greeting) (c *conn, answer reply, err error) {
+	for _, key := range w.keys.valid() {
+		if c, answer, err = w.callWith(ctx, key, addr, g); !errors.Is(err, errWrongSecret) {
+			break
+		}
+	}
+	return c, answer, err
+}
+
+func (w *network) callWith(ctx context.Context, key *tls.Config, addr string, g greeting) (*conn, reply, error) {
 	n := w.node
 	g.Version, g.Cluster, g.From, g.Addr = protocolVersion, n.cluster.Load(), n.config.Name, n.config.Peers[n.config.Name]
 	g.Build = n.build()
-	ctx, cancel := context.WithTimeout(ctx, 2*n.config.ElectionTimeout)
+	patience := 2 * n.config.ElectionTimeout
+	if g.Purpose == forAsking {
+		patience = ioTimeout
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	var dialer net.Dialer
 	if g.Purpose == forMessages {
 		dialer.Control = boundRetransmission
 	}
-	socket, err := dialer.DialContext(ctx, "tcp", addr)
+	socket, err := w.origins.dial(ctx, &dialer, addr)
 	if err != nil {
 		return nil, reply{}, err
 	}
-	c := &conn{Conn: tls.Client(socket, w.tls)}
+	c := &conn{Conn: tls.Client(socket, key)}
 	keep := context.AfterFunc(ctx, func() { _ = socket.Close() })
 	var answer reply
 	if err = c.writeJSON(g); err == nil {

@@ -16,6 +16,7 @@ package replica
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -54,6 +55,8 @@ type Config struct {
 	// Relay takes over a connection that another node has made with DialLeader.
 	// lifetime ends when that node is about to stop.
 	Relay func(lifetime context.Context, c net.Conn)
+	// Answer, if set, gives the JSON that the leader's Ask gets, or nil.
+	Answer func(Question) json.RawMessage
 
 	// Tests lower these.
 	segmentBytes, keptBytes int64
@@ -77,6 +80,8 @@ type Node struct {
 	// knownBy is the last node of a cluster that has called this one while it had no data.
 	// Such a call shows that the cluster exists, so this node must not found another.
 	knownBy atomic.Pointer[peer]
+	// lastSearch is the other nodes' answers, by name, while this one has no leader.
+	lastSearch atomic.Pointer[map[string]answer]
 
 	ctx     context.Context
 	cancel  context.CancelFunc

@@ -217,6 +217,9 @@ func (m *member) step(msg *pb.Message) {
 		m.end(fmt.Errorf("the log ends at entry %d, but this node has said that it holds %d: %w", last, msg.GetCommit(), codec.ErrDamaged))
 		return
 	}
+	if msg.GetType() == pb.MsgApp {
+		m.leaderCommit = max(m.leaderCommit, msg.GetCommit())
+	}
 	m.heard[msg.GetFrom()] = time.Now()
 	_ = m.raft.Step(msg) // it refuses answers from nodes that have been removed
 }

@@ -6,6 +6,7 @@ package admin
 
 import (
 	"cmp"
+	"context"
 	"io"
 	"log/slog"
 	"net/http"
@@ -17,6 +18,7 @@ import (
 	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/core/bridge"
 	"github.com/cairnmq/cairn/core/catalog"
+	"github.com/cairnmq/cairn/protocol/admin/api"
 	"github.com/cairnmq/cairn/protocol/admin/console"
 )
 
@@ -30,13 +32,16 @@ type Options struct {
 	Listeners         func() []Listener
 	Ready             func() bool      // every port is open, and no shutdown has begun
 	Refused           func() uint64    // connections turned away at the limit
-	MaxConnections    int              // that limit
+	MaxConnections    func() int       // that limit
 	CertificateExpiry func() time.Time // zero if no port uses TLS
 	RabbitMQDialect   bool
-	PublicMetrics     bool
-	MaxQueueMetrics   int // how many queues get series of their own; 0 means 1000
-	Bridges           *bridge.Manager
-	WebSocket         http.Handler
+	MetricsAccess     MetricsAccess
+	Health            func() Health // of this node
+	// Reload has every node read its configuration again, this one first.
+	Reload          func(context.Context) ([]api.Reloaded, error)
+	MaxQueueMetrics int // how many queues get series of their own; 0 means 1000
+	Bridges         *bridge.Manager
+	WebSocket       http.Handler
 }
 
 // service is what all requests share.
@@ -59,8 +64,9 @@ func NewHandler(b *core.Broker, opts Options) http.Handler {
 	s.addRoutes()
 	mux := http.NewServeMux()
 	mux.Handle("GET /healthz", check("the store has failed", func() bool { return b.Err() == nil }))
-	mux.Handle("GET /readyz", check("not serving", func() bool { return b.Err() == nil && opts.Ready() }))
-	mux.Handle("GET /metrics", s.guardMetrics(s.metricsHandler()))
+	mux.Handle("GET /readyz", s.ifCaughtUp(check("not serving", func() bool { return b.Err() == nil && opts.Ready() })))
+	mux.Handle("GET /metrics", opts.MetricsAccess.guard(s.admitToMetrics, s.metricsHandler()))
+	mux.Handle("GET "+nodeMetricsPath, opts.MetricsAccess.guard(s.admitToMetrics, nodeMetricsHandler(opts.Health)))
 	mux.Handle("GET /ws", opts.WebSocket)
 	pages := console.Handler()
 	mux.Handle("GET /{$}", pages)
@@ -115,21 +121,6 @@ func (c *call) serve(route *route) (err error) {
 		c.opts.Log.Info("changed through the HTTP API", "user", c.user.Name(), "method", c.r.Method, "path", escapedPath(c.r.URL))
 	}
 	return nil
-}
-
-func (s *service) guardMetrics(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		markAsData(w.Header())
-		err := checkOrigin(r)
-		if err == nil && !s.opts.PublicMetrics && !peerOf(r).Loopback {
-			_, err = s.authenticate(w, r)
-		}
-		if err != nil {
-			writeError(w, err)
-			return
-		}
-		next.ServeHTTP(w, r)
-	})
 }
 
 func check(failure string, passes func() bool) http.Handler {

@@ -20,6 +20,10 @@ type Cluster interface {
 	Remove(ctx context.Context, name string) error
 	// HandOver starts to pass the lead on, and gives the next leader's name.
 	HandOver(ctx context.Context, to string) (string, error)
+	// CheckCaughtUp fails unless the node could make a majority at once if another stopped.
+	CheckCaughtUp(ctx context.Context, name string) error
+	// Reports gives those of the other nodes that answer, by name.
+	Reports(ctx context.Context) map[string]NodeReport
 }
 
 func (s *service) clusterNodes(ctx context.Context) ([]api.ClusterNode, error) {
@@ -81,12 +85,7 @@ func (c *call) handOver() error {
 var clusterSeries = []series[api.ClusterNode]{
 	gauge("cluster_node", "Always 1, for each node in its role.", func(*api.ClusterNode) int { return 1 }, "node", "role"),
 	gauge("cluster_node_lag_entries", "Committed entries that a node does not have.", func(n *api.ClusterNode) uint64 { return n.Lag }, "node"),
-	gauge("cluster_node_reachable", "1 if the leader hears from a node.", func(n *api.ClusterNode) int {
-		if n.Reachable {
-			return 1
-		}
-		return 0
-	}, "node"),
+	gauge("cluster_node_reachable", "1 if the leader hears from a node.", func(n *api.ClusterNode) int { return oneIf(n.Reachable) }, "node"),
 }
 
 type clusterCollector struct{ *service }

@@ -6,52 +6,104 @@ import (
 	"net"
 	"net/http"
 	"net/http/httputil"
+	"strings"
 
+	"github.com/cairnmq/cairn/core/auth"
 	"github.com/cairnmq/cairn/protocol"
+	"github.com/cairnmq/cairn/protocol/admin/console"
 )
 
 // Dialer connects to the leader for a client. If patient, it waits a little for
 // there to be one.
 type Dialer func(ctx context.Context, h protocol.Handoff, patient bool) (net.Conn, error)
 
-// NewFront gives the routes of a cluster's node. It answers /healthz itself, and
-// passes everything else to the leader, with who has asked. /readyz gets that far
-// only if checkReady finds nothing wrong with this node.
-func NewFront(self Self, dial Dialer, checkReady func() error, log *slog.Logger) http.Handler {
-	type requestKey struct{}
-	proxy := &httputil.ReverseProxy{
+// FrontOptions configure the routes of a cluster's node.
+type FrontOptions struct {
+	Self
+	Dial Dialer
+	// CheckReady says what this node lacks, apart from the leader's word.
+	CheckReady func() error
+	// AwaitsCreation says that there can be no leader until more nodes exist.
+	AwaitsCreation func() bool
+	Health         func() Health
+	MetricsAccess  MetricsAccess
+	Users          *auth.Registry // those of this node's configuration
+	Log            *slog.Logger
+}
+
+type front struct {
+	FrontOptions
+	proxy                 *httputil.ReverseProxy
+	alive, metrics, pages http.Handler
+}
+
+type originalKey struct{}
+
+// withOriginal gives a context that tells dialLeader whose request it dials for.
+func withOriginal(r *http.Request) context.Context {
+	return context.WithValue(r.Context(), originalKey{}, r)
+}
+
+// NewFront gives the routes of a cluster's node. It answers /healthz and /metrics/node
+// itself, and passes everything else to the leader, with who has asked.
+func NewFront(opts FrontOptions) http.Handler {
+	f := &front{FrontOptions: opts, pages: console.Handler()}
+	f.alive = check("", func() bool { return true }) // a node whose store fails stops
+	f.metrics = opts.MetricsAccess.guard(f.admitToMetrics, nodeMetricsHandler(opts.Health))
+	f.proxy = &httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.Out.URL.Scheme, r.Out.URL.Host, r.Out.URL.RawQuery = "http", "leader", r.In.URL.RawQuery
-			self.describe(r.Out.Header)
+			f.describe(r.Out.Header)
 		},
 		// A connection carries one client's identity, so it is used once.
-		Transport: &http.Transport{DisableKeepAlives: true, DisableCompression: true,
-			DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-				r, _ := ctx.Value(requestKey{}).(*http.Request)
-				local, _ := ctx.Value(http.LocalAddrContextKey).(net.Addr)
-				return dial(r.Context(), protocol.Handoff{Peer: protocol.RequestPeer(r), Local: local.String()}, r.URL.Path != "/readyz")
-			}},
-		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelDebug),
-		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
-			markAsData(w.Header())
-			writeError(w, refuse(http.StatusServiceUnavailable, "no_leader", "%v", err))
-		},
+		Transport:    &http.Transport{DisableKeepAlives: true, DisableCompression: true, DialContext: f.dialLeader},
+		ErrorLog:     slog.NewLogLogger(opts.Log.Handler(), slog.LevelDebug),
+		ErrorHandler: f.serveWithoutLeader,
 	}
-	alive := check("", func() bool { return true }) // a node whose store fails stops
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path == "/healthz" {
-			alive.ServeHTTP(w, r)
+	return f
+}
+
+func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	switch r.URL.Path {
+	case "/healthz":
+		f.alive.ServeHTTP(w, r)
+		return
+	case nodeMetricsPath:
+		f.metrics.ServeHTTP(w, r)
+		return
+	case "/readyz":
+		// Whoever starts nodes in order creates the next only once this one is ready.
+		if r.URL.Query().Has("ordered") && f.AwaitsCreation() {
+			f.alive.ServeHTTP(w, r)
+			return
+		} else if err := f.CheckReady(); err != nil {
+			f.serveWithoutLeader(w, r, err)
 			return
 		}
-		if r.URL.Path == "/readyz" {
-			if err := checkReady(); err != nil {
-				proxy.ErrorHandler(w, r, err)
-				return
-			}
-		}
-		allowReading(w)
-		proxy.ServeHTTP(steadyWriter{w}, r.WithContext(context.WithValue(r.Context(), requestKey{}, r)))
-	})
+	}
+	allowReading(w)
+	f.proxy.ServeHTTP(steadyWriter{w}, r.WithContext(withOriginal(r)))
+}
+
+func (f *front) dialLeader(ctx context.Context, _, _ string) (net.Conn, error) {
+	r, _ := ctx.Value(originalKey{}).(*http.Request)
+	local, _ := ctx.Value(http.LocalAddrContextKey).(net.Addr)
+	patient := r.URL.Path != "/readyz" && r.URL.Path != nodeMetricsPath && !isPage(r)
+	return f.Dial(r.Context(), protocol.Handoff{Peer: protocol.RequestPeer(r), Local: local.String()}, patient)
+}
+
+func isPage(r *http.Request) bool {
+	return r.Method == http.MethodGet && (r.URL.Path == "/" || strings.HasPrefix(r.URL.Path, "/console/"))
+}
+
+// serveWithoutLeader still serves the console, which then shows why the API fails.
+func (f *front) serveWithoutLeader(w http.ResponseWriter, r *http.Request, cause error) {
+	if isPage(r) {
+		f.pages.ServeHTTP(w, r)
+		return
+	}
+	markAsData(w.Header())
+	writeError(w, refuse(http.StatusServiceUnavailable, "no_leader", "%v", cause))
 }
 
 // steadyWriter lets an answer take any time, as long as it keeps moving.

@@ -36,6 +36,20 @@ func (c *call) certificateExpiry() time.Time {
 	return c.opts.CertificateExpiry()
 }
 
+// ifCaughtUp holds back /readyz for a node that could not yet stand in for another.
+func (s *service) ifCaughtUp(next http.Handler) http.Handler {
+	if s.opts.Cluster == nil {
+		return next
+	}
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if err := s.opts.Cluster.CheckCaughtUp(r.Context(), cmp.Or(r.Header.Get(nodeHeader), s.node)); err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
 var daysIn = map[string]int{"days": 1, "weeks": 7, "months": 30, "years": 365}
 
 func (c *call) checkCertificate() error {
@@ -85,7 +99,7 @@ func (c *call) checkClusterSize() error {
 }
 
 func (c *call) checkConnectionLimit() error {
-	if open := c.broker.Stats().Connections; open >= c.opts.MaxConnections {
+	if open := c.broker.Stats().Connections; open >= c.opts.MaxConnections() {
 		return c.verdict(fmt.Errorf("%d connections are open, which is the limit (max-connections)", open))
 	}
 	return c.verdict(nil)

@@ -22,6 +22,10 @@ func (s *service) metricsHandler() http.Handler {
 	registry.MustRegister(&collector{s}, bridgeCollector{s.opts.Bridges}, clusterCollector{s})
 	prometheus.WrapRegistererWithPrefix("cairn_", registry).MustRegister(
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	return exposition(registry)
+}
+
+func exposition(registry *prometheus.Registry) http.Handler {
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError, MaxRequestsInFlight: 8})
 }
 

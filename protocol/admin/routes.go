@@ -17,6 +17,7 @@ func (s *service) addRoutes() {
 	s.handle("GET /api/nodes/{node}", monitoring, (*call).getNode)
 	s.handle("GET /api/nodes/{node}/memory", monitoring, (*call).nodeMemory)
 	s.handle("GET /api/nodes/{node}/memory/relative", monitoring, (*call).nodeMemoryRelative)
+	s.handle("POST /api/reload", administrator, (*call).reload)
 	s.handle("GET /api/backup", administrator, (*call).backup)
 
 	s.handle("GET /api/version", management, (*call).version)

@@ -24,7 +24,7 @@ type Server struct {
 	loops   sync.WaitGroup
 	conns   sync.WaitGroup
 	open    atomic.Int64
-	maxOpen int64
+	maxOpen atomic.Int64
 	handed  func() *handedListener
 }
 
@@ -33,10 +33,10 @@ type Server struct {
 func NewServer(h http.Handler, opts protocol.Options) *Server {
 	ctx, cancel := context.WithCancel(context.Background())
 	s := &Server{
-		log:     cmp.Or(opts.Log, slog.New(slog.DiscardHandler)),
-		cancel:  cancel,
-		maxOpen: int64(cmp.Or(opts.MaxConnections, protocol.DefaultMaxConnections)),
+		log:    cmp.Or(opts.Log, slog.New(slog.DiscardHandler)),
+		cancel: cancel,
 	}
+	s.SetMaxConnections(cmp.Or(opts.MaxConnections, protocol.DefaultMaxConnections))
 	s.handed = sync.OnceValue(func() *handedListener {
 		ln := &handedListener{make(chan net.Conn), ctx.Done()}
 		s.Accept(ln, nil)
@@ -56,11 +56,14 @@ func NewServer(h http.Handler, opts protocol.Options) *Server {
 	return s
 }
 
+// SetMaxConnections changes that limit. It closes no connection.
+func (s *Server) SetMaxConnections(limit int) { s.maxOpen.Store(int64(limit)) }
+
 func (s *Server) track(nc net.Conn, state http.ConnState) {
 	switch state {
 	case http.StateNew:
 		s.conns.Add(1)
-		if s.open.Add(1) > s.maxOpen {
+		if s.open.Add(1) > s.maxOpen.Load() {
 			_ = nc.Close()
 		}
 	case http.StateClosed, http.StateHijacked:

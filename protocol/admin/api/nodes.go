@@ -74,3 +74,10 @@ type ProtocolStatus struct {
 	Protocols []string `json:"protocols"`
 	Missing   []string `json:"missing,omitempty"`
 }
+
+// Reloaded is an item of POST /api/reload.
+type Reloaded struct {
+	Node         string   `json:"node"`
+	Error        string   `json:"error,omitempty"`
+	NeedsRestart []string `json:"needs_restart,omitempty"` // the keys whose changes are not in effect
+}
