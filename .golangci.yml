@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [differential, interop, peers]
+  build-tags: [differential, interop, kubernetes, peers]
   allow-parallel-runners: true
 
 linters:

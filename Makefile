@@ -14,7 +14,7 @@ RACE_FLAGS := -tags pebblegozstd '-gcflags=github.com/cockroachdb/pebble/...=$(U
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 SHA256SUM = $(if $(shell command -v sha256sum),sha256sum,shasum -a 256)
 
-.PHONY: build dist run test lint interop differential bridges migration bench soak fuzz clean
+.PHONY: build dist run test lint interop differential bridges migration kubernetes deployment bench soak fuzz clean
 
 build:
 	CGO_ENABLED=0 $(GO) build -trimpath -o bin/cairn ./cmd/cairn
@@ -73,6 +73,15 @@ bridges:
 migration:
 	$(GO) test -tags peers -count=1 -timeout 0 -v ./conformance/migrate $(ARGS)
 	conformance/interop/run -timeout 0 -run FromActiveMQ -activemq-backlog 100000
+
+# Plays Kubernetes on real processes in network namespaces. It needs Linux and root.
+kubernetes:
+	$(GO) test -tags kubernetes -count=1 -timeout 0 -v ./conformance/kubernetes $(ARGS)
+
+# Checks deploy/ against Kubernetes' types and a real Prometheus.
+deployment:
+	cd deploy/kubernetes/check && $(GO) test -count=1 .
+	conformance/interop/run -run 'TestPromtool|TestDashboard' -full-size
 
 bench:
 	$(GO) run ./conformance/bench $(ARGS)

@@ -17,7 +17,7 @@ import (
 )
 
 var (
-	fullSize = flag.Bool("full-size", false, "run the failover and Spring tests with many messages and kills")
+	fullSize = flag.Bool("full-size", false, "run the failover and Spring tests with many messages and kills, and the dashboard's")
 	killSeed = flag.Uint64("kill-seed", 1, "chooses what the failover and Spring tests kill, and when")
 )
 

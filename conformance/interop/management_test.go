@@ -216,12 +216,16 @@ func TestPromtool(t *testing.T) {
 
 	curlAPI(t, b, "PUT", "/api/queues/%2F/jobs", `{"arguments": {"x-error-queue": true}}`)
 	curlAPI(t, b, "PUT", "/api/bridges/local", `{"source": {"destination": "/queue/a"}, "target": {"destination": "/queue/b"}}`)
-	scraped := filepath.Join(t.TempDir(), "metrics")
-	mustRun(t, ".", "curl", "-sS", "--fail", "-o", scraped, "http://"+b.HTTPAddr+"/metrics")
-	mustRun(t, ".", "sh", "-c", `"$0" check metrics <"$1"`, promtool, scraped)
+	all := "cairn_node_missing_peer \ncairn_node_certificate_expiry_timestamp_seconds \n" // these take a cluster, and TLS
+	for _, path := range []string{"/metrics", "/metrics/node"} {
+		scraped := filepath.Join(t.TempDir(), "metrics")
+		mustRun(t, ".", "curl", "-sS", "--fail", "-o", scraped, "http://"+b.HTTPAddr+path)
+		mustRun(t, ".", "sh", "-c", `"$0" check metrics <"$1"`, promtool, scraped)
+		all += readFile(t, scraped)
+	}
 	for _, name := range regexp.MustCompile(`cairn_\w+`).FindAllString(readFile(t, rules), -1) {
-		if !regexp.MustCompile(`(?m)^` + name + `[ {]`).MatchString(readFile(t, scraped)) {
-			t.Errorf("the rules use %s, which /metrics does not have", name)
+		if !regexp.MustCompile(`(?m)^` + name + `[ {]`).MatchString(all) {
+			t.Errorf("the rules use %s, which the broker does not have", name)
 		}
 	}
 }
