@@ -343,5 +343,8 @@ func TestMigrateNamesAWrongAddress(t *testing.T) {
 	from("http://guest:secret@"+m.old.HTTPAddr()).exits(exit.Refused, "administrator")
 	from("http://"+m.new.HTTPAddr()).exits(exit.Usage, "both name")
 	m.old.try("migrate", "--from", "http://"+strings.Replace(m.old.HTTPAddr(), "127.0.0.1", "localhost", 1)).exits(exit.Failed).has("this broker's own queue")
-	wantNumbers(t, m.from, "orders", 1, 1)
+	m.migrate("--from-amqp", "amqp://guest:secret@"+m.old.AMQPAddr()).lacks("secret").exits(exit.Refused, "--from-amqp")
+	m.migrate("--from-amqp", m.new.AMQPAddr()).exits(exit.Failed).has("cannot be reached")
+	m.migrate("--from-amqp", m.old.AMQPAddr()).exits(exit.OK)
+	wantNumbers(t, m.to, "orders", 1, 1)
 }
