@@ -5,7 +5,9 @@ package bridge
 import (
 	"flag"
 	"fmt"
+	"iter"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/cairnmq/cairn"
@@ -51,6 +53,26 @@ func TestActiveMQOverOpenWire(t *testing.T) {
 			t.Errorf("got %+v", d)
 		}
 	})
+	t.Run("a message beyond its frame size stays at the source", func(t *testing.T) {
+		n, large := start(t, queue("in", nil)), strings.Repeat("x", 100_000)
+		n.must(peers.EditActiveMQ(t.Context(), active.broker, far, far+"?wireFormat.maxFrameSize=100000"))
+		n.dialJMS(n.stomp).post(jmsQueue("in"), bytesMessages(large[:90_000], large, "c")...)
+		n.put("b", n.end("local", "/queue/in"), endAt("tcp", far, "/queue/large"), nil)
+		wantStop(n, "b", 1, "maxFrameSize")
+		n.wantOnly("in", large, "c")
+	})
+	t.Run("a full queue gets no part of a batch", func(t *testing.T) {
+		n, bodies := start(t, queue("in", touchy)), numbers(60)
+		n.must(peers.EditActiveMQ(t.Context(), active.broker, "<policyEntries>",
+			`<policyEntries><policyEntry queue="full" memoryLimit="32kb"><pendingQueuePolicy><vmQueueCursor/></pendingQueuePolicy></policyEntry>`))
+		n.send("in", bodies...)
+		n.put("b", n.end("local", "/queue/in"), endAt("tcp", far, "/queue/full"), object{"transaction-timeout": "2s"})
+		n.awaitError("b", "transaction-timeout")
+		n.put("back", endAt("tcp", far, "/queue/full"), n.end("local", "/queue/out"), nil)
+		n.awaitForwarded("b", len(bodies))
+		n.awaitForwarded("back", len(bodies))
+		n.wantOnly("out", bodies...)
+	})
 }
 
 func TestKillsOfEitherEndWithActiveMQAsTheTarget(t *testing.T) {
@@ -81,8 +103,9 @@ func TestKillsOfEitherEndWithActiveMQAsTheTarget(t *testing.T) {
 	}
 }
 
-// drain yields a queue's messages for ever, and acks them as it goes.
-func (c *jmsClient) drain(queue string) func(yield func(*wire.Message) bool) {
+// drain yields a queue's messages for ever, and acks them as it goes. Outside a transaction
+// ActiveMQ would sync each ack.
+func (c *jmsClient) drain(queue string) iter.Seq[*wire.Message] {
 	const prefetch = 1000
 	return func(yield func(*wire.Message) bool) {
 		consumer := wire.ConsumerID{Connection: c.id, Session: 1, Value: 1}
@@ -96,7 +119,10 @@ func (c *jmsClient) drain(queue string) func(yield func(*wire.Message) bool) {
 				return
 			}
 			if n%(prefetch/2) == 0 {
-				c.ask(&wire.MessageAck{Destination: jmsQueue(queue), Consumer: consumer, Kind: wire.AckConsumed, Last: m.ID, Count: prefetch / 2})
+				tx := wire.TransactionID{Kind: wire.TypeLocalTransaction, Value: int64(n), Connection: c.id}
+				c.ask(&wire.TransactionInfo{ConnectionID: c.id, Transaction: tx, Operation: wire.Begin})
+				c.ask(&wire.MessageAck{Destination: jmsQueue(queue), Transaction: tx, Consumer: consumer, Kind: wire.AckConsumed, Last: m.ID, Count: prefetch / 2})
+				c.ask(&wire.TransactionInfo{ConnectionID: c.id, Transaction: tx, Operation: wire.CommitOnePhase})
 			}
 		}
 	}

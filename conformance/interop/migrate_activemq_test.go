@@ -263,3 +263,30 @@ func TestMigrationFromActiveMQNamesWhatItCannotReach(t *testing.T) {
 		t.Errorf("with --force, %d messages have moved, and the error is %v:\n%s", m.inCairn(), err, output)
 	}
 }
+
+const activeMQUsers = `<plugins>
+  <simpleAuthenticationPlugin><users>
+    <authenticationUser username="admin" password="secret" groups="all"/>
+  </users></simpleAuthenticationPlugin>
+  <authorizationPlugin><map><authorizationMap><authorizationEntries>
+    <authorizationEntry topic="ActiveMQ.>" read="all" write="all" admin="all"/>
+    <authorizationEntry queue="orders" read="all" write="all" admin="all"/>
+  </authorizationEntries></authorizationMap></map></authorizationPlugin>
+</plugins>`
+
+func TestMigrationFromActiveMQDoesNotTakeWhatItCannotSeeForNothing(t *testing.T) {
+	m := startActiveMQMove(t)
+	m.application(m.old, "fill", "12")
+	wantFailure := func(args []string, patterns ...string) {
+		t.Helper()
+		output, err := execute(t, ".", m.env(), m.binary, args...)
+		if m.wantLines(output, patterns...); err == nil || m.inCairn() > 0 {
+			t.Fatalf("it has gone on:\n%s", output)
+		}
+	}
+	succeed(t, peers.EditActiveMQ(t.Context(), m.old, "<transportConnectors>", activeMQUsers+"<transportConnectors>"))
+	wantFailure(m.migrateArgs(), `orders +queue +2 +exactly once$`, `stock +queue +0\+ +no$`, "not authorized to read")
+	wantFailure([]string{"migrate", "--from", "tcp://admin:secret2@" + m.old.OpenWireAddr}, "cannot log in")
+	succeed(t, peers.EditActiveMQ(t.Context(), m.old, "useJmx=", `advisorySupport="false" useJmx=`))
+	wantFailure(m.migrateArgs(), "advisorySupport")
+}

@@ -63,6 +63,22 @@ func StartActiveMQ(ctx context.Context, o Options, kahaDB ...string) (*Broker, e
 	return b.start(ctx)
 }
 
+// EditActiveMQ replaces a text in the activemq.xml of a broker from StartActiveMQ, and restarts that.
+func EditActiveMQ(ctx context.Context, b *Broker, old, replacement string) error {
+	config := filepath.Join(b.dir, "activemq.xml")
+	text, err := os.ReadFile(config)
+	if err != nil {
+		return err
+	}
+	if !strings.Contains(string(text), old) {
+		return fmt.Errorf("%s has no %s", config, old)
+	}
+	if err := os.WriteFile(config, []byte(strings.Replace(string(text), old, replacement, 1)), 0o600); err != nil {
+		return err
+	}
+	return b.Restart(ctx)
+}
+
 func installActiveMQ(ctx context.Context) error {
 	if _, err := os.Stat(activeMQJar); err == nil {
 		return nil
