@@ -98,13 +98,6 @@ func (m *activeMQMove) fill(count int) (results string) {
 	return results
 }
 
-func (m *activeMQMove) wantResults(b *peers.Broker, want string) {
-	m.Helper()
-	if got := m.application(b, "read"); got != want {
-		m.Errorf("from %s the application gets:\n%s\nBefore the move it got:\n%s", b.Name, got, want)
-	}
-}
-
 func (m *activeMQMove) env() []string {
 	return []string{
 		"PATH=" + filepath.Dir(m.binary) + ":" + os.Getenv("PATH"), "no_proxy=127.0.0.1",
@@ -174,7 +167,10 @@ func TestMigrationFromActiveMQSurvivesKills(t *testing.T) {
 	if t.Log(output); err != nil {
 		t.Fatal(err)
 	}
-	m.wantResults(m.cairn, before)
+	// A crash marks what Cairn had by then as redelivered, which these two properties show.
+	if got := m.application(m.cairn, "read", "JMSXDeliveryCount", "redeliveryDelay"); got != before {
+		t.Errorf("from Cairn the application gets:\n%s\nBefore the move it got:\n%s", got, before)
+	}
 	for line := range strings.Lines(m.application(m.old, "read")) {
 		if !strings.HasPrefix(line, "0\t") {
 			t.Errorf("ActiveMQ still has %s", line)

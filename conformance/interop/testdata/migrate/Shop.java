@@ -32,7 +32,7 @@ import org.apache.activemq.command.XATransactionId;
  *
  * <ul>
  *   <li>fill COUNT: leaves a backlog of so many messages, and one dead letter
- *   <li>read [PROPERTY]: takes everything, and prints a count and a digest for each queue, less that property
+ *   <li>read [PROPERTY...]: takes everything, and prints a count and a digest for each queue, less those properties
  *   <li>strand: leaves messages where no queue has them
  * </ul>
  */
@@ -46,7 +46,7 @@ public class Shop {
   public static void main(String[] args) throws Exception {
     switch (args[1]) {
       case "fill" -> fill(args[0], Integer.parseInt(args[2]));
-      case "read" -> read(args[0], args.length > 2 ? args[2] : "");
+      case "read" -> read(args[0], List.of(args).subList(2, args.length));
       case "strand" -> strand(args[0]);
       default -> throw new IllegalArgumentException(args[1]);
     }
@@ -122,7 +122,7 @@ public class Shop {
     return message;
   }
 
-  private static void read(String url, String ignored) throws Exception {
+  private static void read(String url, List<String> ignored) throws Exception {
     Connection connection = connect(url, false);
     Session session = connection.createSession(true, Session.SESSION_TRANSACTED);
     MessageProducer producer = session.createProducer(null);
@@ -153,13 +153,13 @@ public class Shop {
   }
 
   /** Gives all that the application can see of a message, but for the history that Cairn gives a dead letter. */
-  private static String describe(Message m, String ignored) throws JMSException {
+  private static String describe(Message m, List<String> ignored) throws JMSException {
     Map<String, String> properties = new TreeMap<>();
     for (Object name : Collections.list((java.util.Enumeration<?>) m.getPropertyNames())) {
       properties.put((String) name, typed(m.getObjectProperty((String) name)));
     }
     properties.remove("x-death");
-    properties.remove(ignored);
+    properties.keySet().removeAll(ignored);
     List<Object> seen = new ArrayList<>(Arrays.asList(m.getClass().getSimpleName(), m.getJMSMessageID(), m.getJMSDestination(),
         m.getJMSTimestamp(), m.getJMSExpiration(), m.getJMSPriority(), m.getJMSDeliveryMode(), m.getJMSCorrelationID(), m.getJMSType(),
         m.getJMSReplyTo(), m.getStringProperty("JMSXGroupID"), m.getStringProperty("JMSXGroupSeq"), properties));
