@@ -3,6 +3,7 @@ package core
 import (
 	"cmp"
 
+	"github.com/cairnmq/cairn/core/audit"
 	"github.com/cairnmq/cairn/core/auth"
 	"github.com/cairnmq/cairn/core/fault"
 	"github.com/cairnmq/cairn/core/message"
@@ -32,9 +33,9 @@ func (c *Client) editBinding(spec BindingSpec, mayJoin bool, edit func(*persist.
 	if len(spec.Key) > message.MaxName {
 		return fault.New(fault.InvalidName, "a binding key or topic has at most %d bytes, and this one has %d", message.MaxName, len(spec.Key))
 	}
-	writeRefused := c.checkDestination(spec)
+	writeRefused := c.probeDestination(spec)
 	if writeRefused != nil && !mayJoin {
-		return writeRefused
+		return c.refused(spec.Destination, writeRefused)
 	}
 	if err := cmp.Or(c.checkExchange(auth.Read, spec.Source), c.checkArguments(spec.Args), c.Wait()); err != nil {
 		return err
@@ -57,20 +58,20 @@ func (c *Client) editBinding(spec BindingSpec, mayJoin bool, edit func(*persist.
 		case err == nil && b.Existing() != nil:
 			return nil
 		}
-		return writeRefused
+		return c.refused(spec.Destination, writeRefused)
 	})
 }
 
-func (c *Client) checkDestination(spec BindingSpec) error {
+func (c *Client) probeDestination(spec BindingSpec) error {
 	if spec.ToExchange {
-		return c.checkExchange(auth.Write, spec.Destination)
+		return c.access.Probe(auth.Write, "exchange", cmp.Or(spec.Destination, defaultExchangeAlias))
 	}
-	return c.checkQueue(auth.Write, spec.Destination)
+	return c.access.Probe(auth.Write, "queue", spec.Destination)
 }
 
 // CheckBinding refuses a client that lacks the permissions to bind spec's two ends.
 func (c *Client) CheckBinding(spec BindingSpec) error {
-	return cmp.Or(c.checkDestination(spec), c.checkExchange(auth.Read, spec.Source))
+	return cmp.Or(c.refused(spec.Destination, c.probeDestination(spec)), c.checkExchange(auth.Read, spec.Source))
 }
 
 // Bind adds a binding, unless it exists.
@@ -92,6 +93,8 @@ func (c *Client) bind(spec BindingSpec, replaces func(b, other *binding) bool) e
 			return err
 		} else if err := graph.Bind(batch, b, spec.Args, c.broker.limits.Load().forSelectors()); err != nil {
 			return err
+		} else {
+			c.recordBinding(audit.BindingAdd, b)
 		}
 		if b.SkipConnection(0); spec.NoLocal {
 			b.SkipConnection(c.publisher.Connection)
@@ -99,6 +102,7 @@ func (c *Client) bind(spec BindingSpec, replaces func(b, other *binding) bool) e
 		if q, _ := b.To(); replaces != nil {
 			for other := range graph.BindingsTo(q) {
 				if other != b && !other.Implied() && replaces(b, other) {
+					c.recordBinding(audit.BindingDelete, other)
 					graph.Unbind(batch, other)
 				}
 			}
@@ -143,6 +147,7 @@ func (c *Client) Unbind(spec BindingSpec) error {
 		if err := c.checkBindingOwner(b); err != nil {
 			return err
 		}
+		c.recordBinding(audit.BindingDelete, b)
 		c.vhost.graph.Unbind(batch, b.Existing())
 		return nil
 	})

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/cairnmq/cairn/core/audit"
 	"github.com/cairnmq/cairn/core/auth"
 	"github.com/cairnmq/cairn/core/fault"
 	"github.com/cairnmq/cairn/core/message"
@@ -80,6 +81,7 @@ func (s *Session) openBridge(a *message.Accepted) error {
 	if s.bridge != nil {
 		return fault.New(fault.WrongState, "this session has already opened bridge %q", s.bridge.name)
 	}
+	s.client.record(audit.Topology, audit.BridgeOpen, name, "", 0)
 	v := s.client.vhost
 	s.client.bridgeName = name
 	v.bridges.mu.Lock()

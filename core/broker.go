@@ -13,6 +13,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/cairnmq/cairn/core/audit"
 	"github.com/cairnmq/cairn/core/auth"
 	"github.com/cairnmq/cairn/core/queue"
 	"github.com/cairnmq/cairn/core/stream"
@@ -42,6 +43,7 @@ type Options struct {
 	// DiskFreeLimit raises the alarm while the disk has fewer free bytes.
 	// Zero is off.
 	DiskFreeLimit int64
+	Audit         audit.Retention
 	Definitions   Definitions
 	// Amend, if set, may add to Definitions what Documents hold. It runs after
 	// recovery, before any queue acts.
@@ -55,6 +57,7 @@ type Broker struct {
 	replicated    bool
 	log           *slog.Logger
 	auth          *auth.Registry
+	audit         *audit.Trail
 	limits        atomic.Pointer[Limits] // replaced whole, never changed
 	clock         Clock
 	queues        queue.Shared
@@ -162,10 +165,13 @@ func Open(opts Options) (*Broker, error) {
 	if err := b.recoverAllPrepared(); err != nil {
 		return nil, errors.Join(fmt.Errorf("data folder %s: %w", opts.Dir, err), b.Close())
 	}
-	if err := b.loadID(); err != nil {
+	if err := cmp.Or(b.loadID(), b.audit.Open()); err != nil {
 		return nil, errors.Join(err, b.Close())
 	}
 	b.weighPrepared()
+	if b.auth != nil {
+		b.auth.WatchFailedLogins(b.recordFailedLogin)
+	}
 	b.started.Store(true)
 	for _, q := range b.allQueues() {
 		q.update(func() {})
@@ -203,7 +209,7 @@ func openStore(opts Options) (*Broker, []persist.Recovered, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	b.store = store
+	b.store, b.audit = store, audit.New(store, b.log, b.clock, opts.Audit)
 	b.ensureVhost(DefaultVhost)
 	return b, queues, nil
 }
@@ -229,6 +235,7 @@ func (b *Broker) Close() error {
 	for _, q := range b.allQueues() {
 		q.locked(q.timer.clear)
 	}
+	b.audit.Close()
 	return b.store.Close()
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/cairnmq/cairn/core/audit"
 	"github.com/cairnmq/cairn/core/auth"
 	"github.com/cairnmq/cairn/core/fault"
 	"github.com/cairnmq/cairn/core/topology"
@@ -31,6 +32,7 @@ type Client struct {
 	login  *auth.User // nil for a part of the broker
 	user   string
 	access *auth.Access
+	actor  audit.Actor
 	outbox outbox
 	// postponed belongs to the writer.
 	postponed postponements
@@ -50,6 +52,7 @@ type Client struct {
 	now      int64 // of this read; 0 until it is needed
 
 	stopping      atomic.Bool
+	wasRefused    atomic.Bool
 	inFlight      atomic.Int64 // units
 	inFlightBytes atomic.Int64
 	progress      chan struct{} // a unit has completed, or the writer has written
@@ -74,8 +77,24 @@ type Client struct {
 	disconnected, closed   bool
 }
 
-// Connect admits a user who has logged in to a vhost.
+// Connect is ConnectFrom for a user in this process.
 func (b *Broker) Connect(user *auth.User, vhostName string) (*Client, error) {
+	return b.ConnectFrom(user, vhostName, auth.Origin{})
+}
+
+// ConnectFrom admits a user who has logged in to a vhost. The audit trail shows where it is from.
+func (b *Broker) ConnectFrom(user *auth.User, vhostName string, from auth.Origin) (*Client, error) {
+	actor := audit.Actor{User: user.Name(), From: from.Addr, Protocol: from.Protocol}
+	c, err := b.connect(user, vhostName)
+	if err != nil {
+		b.audit.Record(audit.Event{Actor: actor, Class: audit.Refusal, Action: audit.AccessRefused, Vhost: vhostName, Detail: err.Error()})
+		return nil, err
+	}
+	c.actor, c.access.OnRefusal = actor, c.refused
+	return c, nil
+}
+
+func (b *Broker) connect(user *auth.User, vhostName string) (*Client, error) {
 	v := b.vhost(vhostName)
 	if v == nil {
 		return nil, errNoVhost(fault.NotAllowed, vhostName)

@@ -93,7 +93,7 @@ func (r *connectionTable) remove(c *Client) {
 // refuses that. Call it once, before the client does anything.
 func (c *Client) Announce(e Endpoint) error {
 	if err := c.broker.quotas.admit(c, e.ChannelMax > 0); err != nil {
-		return err
+		return c.refused("", err)
 	}
 	c.endpoint, c.connection, c.connectedAt = &e, e.Peer+" -> "+e.Local, c.broker.clock.Now()
 	r := &c.broker.connections

@@ -147,7 +147,11 @@ func (s *Session) Subscribe(spec ConsumerSpec) (*Consumer, error) {
 		return nil, fault.New(fault.Limit, "this connection has reached the limit of %d consumers (max-consumers)", c.consumers)
 	}
 	if spec.Wildcard {
-		return s.subscribeToWildcard(spec)
+		k, err := s.subscribeToWildcard(spec)
+		if err == nil {
+			c.recordConsumer(spec.Queue, &spec)
+		}
+		return k, err
 	}
 	k, queueSpec, err := s.newConsumer(spec)
 	if err != nil {
@@ -169,6 +173,9 @@ func (s *Session) Subscribe(spec ConsumerSpec) (*Consumer, error) {
 	})
 	if err != nil || k.state == nil {
 		return nil, cmp.Or(err, c.broker.store.Err())
+	}
+	if q.owner == nil {
+		c.recordConsumer(q.name, &spec)
 	}
 	if spec.Bridge != "" {
 		// A leader that has been replaced and does not know it yet would deliver

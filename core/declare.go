@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"strings"
 
+	"github.com/cairnmq/cairn/core/audit"
 	"github.com/cairnmq/cairn/core/auth"
 	"github.com/cairnmq/cairn/core/fault"
 	"github.com/cairnmq/cairn/core/message"
@@ -170,7 +171,7 @@ func (c *Client) declareQueue(spec QueueSpec, compare bool) (q *queueHost, err e
 		// An import may bring a queue that another broker has named.
 		if named && (c.login != nil || !isMadeUpName(spec.Name)) {
 			if err := checkNewName("queue", spec.Name); err != nil && v.queues[spec.Name] == nil {
-				return err
+				return c.refused(spec.Name, err)
 			}
 		}
 		if q = v.queues[spec.Name]; q == nil {
@@ -197,14 +198,21 @@ func (c *Client) createQueue(batch *persist.Batch, spec QueueSpec) (*queueHost, 
 	if v.quorumByDefault && spec.Durable && !spec.Exclusive && !spec.AutoDelete && !settings.NamesType(v.configured[spec.Name]) {
 		def.Args = settings.QuorumUnlessTyped(def.Args)
 	}
-	if err := cmp.Or(v.checkPatterns(v.policySubject(&def)), c.checkQueueQuota(spec.Name)); err != nil {
+	if err := cmp.Or(v.checkPatterns(v.policySubject(&def)), c.refused(spec.Name, c.checkQueueQuota(spec.Name))); err != nil {
 		return nil, err
 	}
 	var owner *Client
 	if spec.Exclusive {
 		owner = c
 	}
-	return v.createQueue(batch, def, owner)
+	q, err := v.createQueue(batch, def, owner)
+	if err != nil {
+		return nil, err
+	}
+	if q.declaredAt, q.declaredBy = c.broker.clock.Now(), c.number; owner == nil {
+		c.record(audit.Topology, audit.QueueDeclare, q.name, "", 0)
+	}
+	return q, nil
 }
 
 // checkDestinations refuses a queue that would move messages where the client
@@ -238,6 +246,7 @@ func (c *Client) redeclare(batch *persist.Batch, q *queueHost, spec QueueSpec) e
 		return err
 	}
 	if args, changed := settings.Redeclared(c.vhost.layers(&q.def, q.policy), spec.Args); changed {
+		c.record(audit.Topology, audit.QueueDeclare, q.name, "with another x-consumer-timeout", 0)
 		q.def.Args = args
 		q.save(batch)
 		c.vhost.resolve(q)
@@ -308,6 +317,7 @@ func (c *Client) DeleteQueue(name string, ifUnused, ifEmpty bool) (ready int64, 
 	}
 	q.catchUp()
 	err = c.vhost.change(func(batch *persist.Batch) (err error) {
+		lost := int64(-1) // until it is known to go
 		ready, err = c.vhost.removeQueue(batch, q, func() error {
 			if q.usage.prepared > 0 {
 				return fault.New(fault.InUse, "%s is in use by %d prepared transactions: commit them or roll them back first", q, q.usage.prepared)
@@ -319,8 +329,12 @@ func (c *Client) DeleteQueue(name string, ifUnused, ifEmpty bool) (ready int64, 
 			if ifUnused && s.Consumers > 0 {
 				return fault.New(fault.InUse, "%s in use", q)
 			}
+			lost = q.depth()
 			return nil
 		})
+		if lost >= 0 {
+			c.record(c.lossClass(q, lost), audit.QueueDelete, q.name, "", lost)
+		}
 		return err
 	})
 	return ready, err

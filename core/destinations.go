@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/cairnmq/cairn/core/auth"
-	"github.com/cairnmq/cairn/core/fault"
 	"github.com/cairnmq/cairn/core/props"
 	"github.com/cairnmq/cairn/core/selector"
 	"github.com/cairnmq/cairn/core/topology"
@@ -143,10 +142,11 @@ func (c *Client) deleteIfChanged(wanted []BindingSpec, selectorText string) erro
 // Subscription describes the subscription that has a queue, by its topics, selector and
 // NoLocal. That takes the permission to read the queue, or to delete it.
 func (c *Client) Subscription(queueName string) (spec SubscriptionSpec, err error) {
-	q, err := c.useQueue(queueName, auth.Read)
-	if fault.KindOf(err) == fault.AccessRefused {
-		q, err = c.useQueue(queueName, auth.Configure)
+	needs := auth.Read
+	if c.access.Probe(needs, "queue", queueName) != nil {
+		needs = auth.Configure
 	}
+	q, err := c.useQueue(queueName, needs)
 	if err != nil {
 		return spec, err
 	}

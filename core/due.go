@@ -3,6 +3,7 @@ package core
 import (
 	"slices"
 
+	"github.com/cairnmq/cairn/core/audit"
 	"github.com/cairnmq/cairn/core/queue"
 	"github.com/cairnmq/cairn/core/selector"
 	"github.com/cairnmq/cairn/persist"
@@ -15,6 +16,8 @@ func (c *Client) DeliverNow(name, selectorText string) (due int64, err error) {
 	if err != nil {
 		return 0, err
 	}
+	finish := c.beginTaking(audit.QueueDeliverNow, q, labelled("selector", selectorText))
+	defer func() { finish(due, err) }()
 	for _, span := range q.spans() { // those that wait in their places for a redelivery
 		for !span.Done() && c.broker.store.Err() == nil && !q.deleted.Load() {
 			var taken []*queue.Entry

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strings"
 
+	"github.com/cairnmq/cairn/core/audit"
 	"github.com/cairnmq/cairn/core/auth"
 	"github.com/cairnmq/cairn/core/fault"
 	"github.com/cairnmq/cairn/core/props"
@@ -62,7 +63,7 @@ func (c *Client) DeclareExchange(spec ExchangeSpec) error {
 			return old.CheckRedeclare(spec)
 		}
 		if err := checkNewName("exchange", spec.Name); err != nil {
-			return err
+			return c.refused(spec.Name, err)
 		}
 		if _, err := choosePolicy(v.policies, exchangeSubject(x)); err != nil {
 			return err
@@ -76,7 +77,11 @@ func (c *Client) DeclareExchange(spec ExchangeSpec) error {
 				return err
 			}
 		}
-		return v.addExchange(batch, x)
+		if err := v.addExchange(batch, x); err != nil {
+			return err
+		}
+		c.record(audit.Topology, audit.ExchangeDeclare, x.Name, spec.Type, 0)
+		return nil
 	})
 }
 
@@ -112,7 +117,7 @@ func (c *Client) DeleteExchange(name string, ifUnused bool) error {
 		return errDefaultExchange
 	}
 	if strings.HasPrefix(name, reservedPrefix) || name == ControlExchange {
-		return fault.New(fault.AccessRefused, "deletion of system %s not allowed", v.describe("exchange", name))
+		return c.refused(name, fault.New(fault.AccessRefused, "deletion of system %s not allowed", v.describe("exchange", name)))
 	}
 	if err := cmp.Or(c.checkExchange(auth.Configure, name), c.Wait()); err != nil {
 		return err
@@ -124,6 +129,11 @@ func (c *Client) DeleteExchange(name string, ifUnused bool) error {
 			return fault.New(fault.InUse, "%s in use", x)
 		}
 		if x != nil {
+			class := audit.ShortLived
+			if x.Durable && x.InUse() {
+				class = audit.Destruction
+			}
+			c.record(class, audit.ExchangeDelete, name, "", 0)
 			v.graph.RemoveExchange(batch, x)
 		}
 		return nil

@@ -3,6 +3,7 @@ package core
 import (
 	"maps"
 
+	"github.com/cairnmq/cairn/core/audit"
 	"github.com/cairnmq/cairn/core/auth"
 	"github.com/cairnmq/cairn/core/fault"
 	"github.com/cairnmq/cairn/core/queue"
@@ -34,6 +35,9 @@ func (s *Session) Get(queueName string, autoAck bool, sink Sink) (found bool, er
 	q.catchUp()
 	for {
 		found, wait, err := q.fetch(k)
+		if found && !c.isOperator() { // the HTTP API records all that one request takes
+			c.recordReading(audit.QueueGet, q, "", 1)
+		}
 		if !wait || err != nil {
 			return found, err
 		}

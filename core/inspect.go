@@ -3,6 +3,7 @@ package core
 import (
 	"fmt"
 
+	"github.com/cairnmq/cairn/core/audit"
 	"github.com/cairnmq/cairn/core/fault"
 	"github.com/cairnmq/cairn/core/queue"
 	"github.com/cairnmq/cairn/core/selector"
@@ -94,6 +95,7 @@ func (c *Client) Browse(name, selectorText, after string, limit int) (page []Bro
 	if p.bookmark, err = parseBookmark(after); err != nil {
 		return nil, "", err
 	}
+	defer func() { c.recordReading(audit.QueueBrowse, q, selectorText, int64(len(page))) }()
 	for steps := 0; p.shelf <= persist.Stuck; steps++ {
 		if steps == browseSteps || p.full() {
 			return p.page, p.String(), c.broker.store.Err()

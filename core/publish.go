@@ -143,7 +143,7 @@ func (c *Client) route(a *message.Accepted) ([]*queueHost, error) {
 		return nil, c.vhost.graph.ErrNoExchange(m.Exchange)
 	}
 	if x.Internal {
-		return nil, fault.New(fault.AccessRefused, "cannot publish to internal %s", x)
+		return nil, c.refused(x.Name, fault.New(fault.AccessRefused, "cannot publish to internal %s", x))
 	}
 	if x.IsTopic() {
 		if err := c.checkTopics(m); err != nil {

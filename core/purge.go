@@ -3,6 +3,7 @@ package core
 import (
 	"cmp"
 
+	"github.com/cairnmq/cairn/core/audit"
 	"github.com/cairnmq/cairn/core/auth"
 	"github.com/cairnmq/cairn/core/queue"
 	"github.com/cairnmq/cairn/core/selector"
@@ -23,6 +24,7 @@ func (c *Client) PurgeMatching(name, selectorText string) (purged int64, err err
 	if refusal != nil && sel == nil {
 		return 0, refusal
 	}
+	finish := c.beginTaking(audit.QueuePurge, q, labelled("selector", selectorText))
 	if sel == nil { // what is to be dropped is not delivered meanwhile
 		q.updateLive(func() { q.state.Hold(+1) })
 		defer q.updateLive(func() { q.state.Hold(-1) })
@@ -34,6 +36,7 @@ func (c *Client) PurgeMatching(name, selectorText string) (purged int64, err err
 		}
 	}
 	if refusal != nil && purged == 0 { // of a stream, only the messages that are not in it yet can go
+		finish(0, refusal)
 		return 0, refusal
 	}
 	err = q.takeEach(sel, false, func(u *unit, taken []*queue.Entry) error {
@@ -47,6 +50,7 @@ func (c *Client) PurgeMatching(name, selectorText string) (purged int64, err err
 		})
 		return nil
 	})
+	finish(purged, err)
 	c.work().ordered = true
 	return purged, cmp.Or(c.Wait(), err)
 }

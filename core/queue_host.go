@@ -13,6 +13,10 @@ import (
 // queueHost runs a queue.Queue, which has no lock, clock or disk of its own. It
 // also keeps what that knows nothing of: the declaration, and the shelves.
 type queueHost struct {
+	// When a client has declared it in this run, and that client's number. They are set before others can find it.
+	declaredAt int64
+	declaredBy uint64
+
 	broker     *Broker
 	vhost      *vhost
 	name       string

@@ -85,7 +85,7 @@ func (c *Client) OpenChannel() (*Session, error) {
 	err := q.takeChannel(c)
 	q.mu.Unlock()
 	if err != nil {
-		return nil, err
+		return nil, c.refused("", err)
 	}
 	s := c.NewSession()
 	s.counted = true

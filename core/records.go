@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/cairnmq/cairn/core/audit"
 	"github.com/cairnmq/cairn/core/topology"
 	"github.com/cairnmq/cairn/persist"
 	"github.com/cairnmq/cairn/persist/codec"
@@ -12,6 +13,7 @@ import (
 // The records that core keeps in the store, by the first byte of their keys. A
 // queue's definition is stored with the queue.
 const (
+	_              = audit.Record
 	recordBinding  = topology.RecordBinding
 	recordDocument = 'd' // see Broker.SaveDocument
 	recordExchange = topology.RecordExchange

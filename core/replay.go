@@ -2,7 +2,9 @@ package core
 
 import (
 	"cmp"
+	"strings"
 
+	"github.com/cairnmq/cairn/core/audit"
 	"github.com/cairnmq/cairn/core/auth"
 	"github.com/cairnmq/cairn/core/fault"
 	"github.com/cairnmq/cairn/core/queue"
@@ -33,6 +35,7 @@ func (c *Client) Replay(name, selectorText, to string) (Replayed, error) {
 	if err != nil {
 		return result, err
 	}
+	finish := c.beginTaking(audit.QueueReplay, q, strings.TrimSpace(labelled("to", to)+" "+labelled("selector", selectorText)))
 	full := map[*queueHost]bool{}
 	err = q.takeEach(sel, true, func(u *unit, taken []*queue.Entry) (refusal error) {
 		var moved, left []*queue.Entry
@@ -62,6 +65,7 @@ func (c *Client) Replay(name, selectorText, to string) (Replayed, error) {
 		})
 		return refusal
 	})
+	finish(result.Moved, err)
 	c.work().ordered = true
 	return result, cmp.Or(c.Wait(), err)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strings"
 
+	"github.com/cairnmq/cairn/core/audit"
 	"github.com/cairnmq/cairn/core/auth"
 	"github.com/cairnmq/cairn/core/fault"
 	"github.com/cairnmq/cairn/core/message"
@@ -123,6 +124,9 @@ func (c *Client) DeleteStreamReader(streamName, reader string) error {
 			err = fault.New(fault.InUse, "the reader '%s' of %s has a consumer or an unacked message: stop it first", cut(reader), q)
 		}
 	})
+	if err == nil {
+		c.record(audit.Destruction, audit.ReaderDelete, q.name, labelled("reader", reader), 0)
+	}
 	c.awaitDefinitions()
 	return cmp.Or(err, c.Wait())
 }

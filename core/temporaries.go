@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strings"
 
+	"github.com/cairnmq/cairn/core/audit"
 	"github.com/cairnmq/cairn/core/auth"
 	"github.com/cairnmq/cairn/core/fault"
 	"github.com/cairnmq/cairn/core/message"
@@ -138,7 +139,7 @@ func (c *Client) CreateTemporary(t Temporary) (Temporary, error) {
 		case t.Topic && v.graph.Exchange(name) != nil, !t.Topic && v.queues[name] != nil:
 			return errNotOwner(t)
 		case v.temporaries.gone.wasAnothers(t, c.user):
-			return fault.New(fault.AccessRefused, "the temporary destination %q was another user's", t.ID)
+			return c.refused(name, fault.New(fault.AccessRefused, "the temporary destination %q was another user's", t.ID))
 		case len(c.temporaries) >= limit:
 			return fault.New(fault.Limit,
 				"this connection has the limit of %d temporary destinations: reuse one, and tell replies apart by correlation-id", limit)
@@ -195,6 +196,7 @@ func (c *Client) DeleteTemporary(t Temporary, ifUnused bool) error {
 		case ifUnused && x.InUse():
 			return fault.New(fault.InUse, "the temporary topic %q has a consumer: close that first", t.ID)
 		default:
+			c.record(audit.Topology, audit.ExchangeDelete, t.Name(), "", 0)
 			v.removeTemporaryTopic(batch, t)
 			return nil
 		}

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/cairnmq/cairn/core/audit"
 	"github.com/cairnmq/cairn/core/auth"
 	"github.com/cairnmq/cairn/core/queue"
 	"github.com/cairnmq/cairn/core/trace"
@@ -258,8 +259,9 @@ func (c *Client) Trace(id string) (stories []Story, more bool, err error) {
 	now := c.broker.clock.Now()
 	search := trace.Search{
 		Traces: c.broker.store.OpenTraces(now), Vhost: c.vhost.name, Now: now,
-		MayRead: func(name string) bool { return c.checkQueue(auth.Read, name) == nil },
+		MayRead: func(name string) bool { return c.access.Probe(auth.Read, "queue", name) == nil },
 	}
 	stories, more, err = search.Find(id)
+	c.record(audit.Reading, audit.TraceRead, id, "", int64(len(stories)))
 	return stories, more, cmp.Or(search.Traces.Close(), err)
 }

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/cairnmq/cairn/core/audit"
 	"github.com/cairnmq/cairn/core/fault"
 	"github.com/cairnmq/cairn/core/props"
 	"github.com/cairnmq/cairn/core/queue"
@@ -275,12 +276,19 @@ var errStillUsed = fault.New(fault.InUse, "the queue is in use again")
 // runs with the queue locked, still agrees.
 func (v *vhost) deleteIf(q *queueHost, unused func() bool) {
 	_ = v.change(func(batch *persist.Batch) error {
+		lost := int64(-1) // until it is known to go
 		_, err := v.removeQueue(batch, q, func() error {
 			if !unused() {
 				return errStillUsed
 			}
+			lost = q.depth()
 			return nil
 		})
+		if q.owner == nil && lost >= 0 {
+			v.broker.audit.Record(audit.Event{
+				Class: audit.Topology, Action: audit.QueueDelete, Vhost: v.name, Name: q.name, Detail: "unused: auto-delete or x-expires", Count: lost,
+			})
+		}
 		return err
 	})
 }

@@ -103,7 +103,7 @@ func (w *wildcard) covers(q *queueHost) bool {
 const systemPrefix = "$sys."
 
 func (w *wildcard) mayRead(q *queueHost) bool {
-	return w.covers(q) && w.head.session.client.checkQueue(auth.Read, q.name) == nil
+	return w.covers(q) && w.head.session.client.access.Probe(auth.Read, "queue", q.name) == nil
 }
 
 // subscribeToWildcard is Subscribe for a spec with Wildcard.

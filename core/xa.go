@@ -234,7 +234,7 @@ func (c *Client) Resolve(xid string, commit bool) error {
 	if !commit {
 		parts, err := c.vhost.xa.Abort(xid, c.user)
 		if err != nil {
-			return err
+			return c.refused(xid, err)
 		}
 		c.rollbackParts(parts)
 	}
@@ -255,6 +255,7 @@ func (c *Client) Resolve(xid string, commit bool) error {
 		if err := c.secondPhase(p, commit, kept); err != nil {
 			return err
 		}
+		c.recordResolution(p, commit)
 	} else if outcome, err := c.outcome(xid); err != nil || outcome == wanted {
 		return err
 	} else if outcome != 0 {

@@ -2,6 +2,7 @@ package persist
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 
 	"github.com/cairnmq/cairn/persist/codec"
@@ -111,6 +112,24 @@ func (v *view) close() error {
 // it. The bytes are valid only during the visit.
 func (s *Store) ScanMeta(prefix []byte, visit func(key, value []byte) error) error {
 	return s.db.ScanPrefix(layout.MetaKey(prefix), visit)
+}
+
+// ScanMetaRange shows the caller's records with lower <= key < upper, until visit is
+// false. The bytes are valid only during the visit.
+func (s *Store) ScanMetaRange(lower, upper []byte, backwards bool, visit func(key, value []byte) (bool, error)) (err error) {
+	v := view{store: s}
+	if it := v.iterate(layout.MetaKey(lower), layout.MetaKey(upper)); it != nil {
+		start, step := it.First, it.Next
+		if backwards {
+			start, step = it.Last, it.Prev
+		}
+		for goesOn := start(); goesOn && err == nil; goesOn = goesOn && step() {
+			if value := v.value(it); v.err == nil {
+				goesOn, err = visit(it.Key()[1:], value)
+			}
+		}
+	}
+	return errors.Join(err, v.close())
 }
 
 // Meta shows one of the caller's records to read, and says whether it exists.

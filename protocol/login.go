@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/cairnmq/cairn/core"
+	"github.com/cairnmq/cairn/core/auth"
 )
 
 // LoginMethod is how a client proves who it is.
@@ -39,16 +40,22 @@ func (d *Driver) Login(c Credentials) (err error) {
 	users, peer := d.broker.Auth(), d.conn.Peer()
 	switch c.Method {
 	case ByPassword:
-		d.user, err = users.Login(d.ctx, c.Name, c.Password, peer.Origin())
+		d.user, err = users.Login(d.ctx, c.Name, c.Password, d.origin())
 	case ByCertificate:
-		d.user, err = users.LoginExternal(d.ctx, peer.CertName, peer.Origin())
+		d.user, err = users.LoginExternal(d.ctx, peer.CertName, d.origin())
 	case Anonymously:
-		d.user, err = users.LoginAnonymous(d.ctx, peer.Origin())
+		d.user, err = users.LoginAnonymous(d.ctx, d.origin())
 	}
 	if err != nil && d.ctx.Err() != nil {
 		return ErrShutdown
 	}
 	return err
+}
+
+func (d *Driver) origin() auth.Origin {
+	from := d.conn.Peer().Origin()
+	from.Protocol = d.name
+	return from
 }
 
 // AwaitOpen gives a client that has logged in this long to reach Open, in place of the
@@ -81,7 +88,7 @@ type Terms struct {
 // Open admits the user of Login to a vhost, lists the connection for operators,
 // and replaces the login deadline with heartbeats. The driver closes the client.
 func (d *Driver) Open(t Terms) (*core.Client, error) {
-	client, err := d.broker.Connect(d.user, t.Vhost)
+	client, err := d.broker.ConnectFrom(d.user, t.Vhost, d.origin())
 	if err != nil {
 		return nil, err
 	}

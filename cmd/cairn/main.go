@@ -32,7 +32,7 @@ func rootCommand() *cobra.Command {
 	addGroup(root, "Work with messages:", sendCommand(), receiveCommand(), browseCommand(), traceCommand(), replayCommand(), deliverNowCommand(), purgeCommand())
 	addGroup(root, "Manage a running broker:", statusCommand(), queuesCommand(), queueCommand(), exchangeCommand(), bindingCommand(),
 		connectionCommand(), vhostCommand(), readersCommand(), bridgeCommand(), xaCommand(),
-		userCommand(), policyCommand(), definitionsCommand(), migrateCommand(), clusterCommand())
+		userCommand(), policyCommand(), definitionsCommand(), migrateCommand(), clusterCommand(), auditCommand())
 	addGroup(root, "Look after the data:", backupCommand(), restoreCommand(), checkCommand())
 	root.AddCommand(perfCommand(), versionCommand())
 	return root

@@ -96,6 +96,9 @@ func (r *rollout) wantMixed(reads ...int) {
 			r.Fatalf("%s among older nodes: %v", path, err)
 		}
 	}
+	if trail, err := peers.Get[api.AuditPage](r.Context(), r.nodes[0].HTTPAddr, "/api/audit"); err != nil || !trail.LogOnly || len(trail.Entries) > 0 {
+		r.Fatalf("the audit trail among older nodes: %+v, %v", trail, err)
+	}
 }
 
 func (r *rollout) useFormat2() error {

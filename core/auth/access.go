@@ -98,6 +98,9 @@ func (d *directory) rightsOf(user, vhost string) *rights {
 
 // Access is what one user may do in one vhost. It follows the Registry.
 type Access struct {
+	// OnRefusal, if set before the first check, gets each refusal and gives it back.
+	OnRefusal func(name string, refusal error) error
+
 	registry    *Registry // nil for the broker itself
 	user, vhost string
 	cached      atomic.Pointer[cachedRights]
@@ -132,6 +135,18 @@ func System(vhost string) *Access { return &Access{vhost: vhost} }
 // Check refuses unless the user has permission p on the named thing. The kind
 // is "queue" or "exchange"; the default exchange is named "amq.default".
 func (a *Access) Check(p Permission, kind, name string) error {
+	return a.report(name, a.Probe(p, kind, name))
+}
+
+func (a *Access) report(name string, refusal error) error {
+	if refusal == nil || a.OnRefusal == nil {
+		return refusal
+	}
+	return a.OnRefusal(name, refusal)
+}
+
+// Probe is Check without OnRefusal, for a caller that has another way if it is refused.
+func (a *Access) Probe(p Permission, kind, name string) error {
 	var err error
 	if granted := a.current().rights; granted != nil {
 		var allowed bool

@@ -17,6 +17,7 @@ const maxLoggedName = 128
 // Origin is where a login comes from.
 type Origin struct {
 	Addr        string
+	Protocol    string
 	Loopback    bool
 	CertSubject string // the distinguished name of a verified client certificate
 }
@@ -110,4 +111,12 @@ func (r *Registry) refuse(ctx context.Context, began time.Time, name string, fro
 func (r *Registry) logRefusal(name string, from Origin, why refusal) {
 	r.refused.Add(1)
 	r.log.Warn("login refused", "user", name[:min(len(name), maxLoggedName)], "from", from.Addr, "cause", string(why))
+	if watch := r.loginWatcher.Load(); watch != nil {
+		(*watch)(name, from, string(why))
+	}
+}
+
+// WatchFailedLogins has watch, which must not wait, told of each from now on.
+func (r *Registry) WatchFailedLogins(watch func(name string, from Origin, cause string)) {
+	r.loginWatcher.Store(&watch)
 }

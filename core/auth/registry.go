@@ -56,7 +56,8 @@ type Registry struct {
 	log      *slog.Logger
 	verifier *verifier
 
-	refused atomic.Uint64
+	refused      atomic.Uint64
+	loginWatcher atomic.Pointer[func(name string, from Origin, cause string)]
 
 	replacing sync.Mutex
 	current   atomic.Pointer[directory]

@@ -56,8 +56,8 @@ func (a *Access) CheckTopic(p Permission, exchange, key string) error {
 	if allowed {
 		return nil
 	}
-	return fault.New(fault.AccessRefused, "%s access to topic '%s' in exchange '%s' in vhost '%s' refused for user '%s'%s",
-		p, key, exchange, a.vhost, a.user, because(err))
+	return a.report(exchange, fault.New(fault.AccessRefused, "%s access to topic '%s' in exchange '%s' in vhost '%s' refused for user '%s'%s",
+		p, key, exchange, a.vhost, a.user, because(err)))
 }
 
 // CheckEveryTopic is CheckTopic for a route that would carry messages into a
@@ -66,6 +66,6 @@ func (a *Access) CheckEveryTopic(exchange string) error {
 	if granted := a.current().topics[exchange]; granted == nil || granted[Write].all {
 		return nil
 	}
-	return fault.New(fault.AccessRefused, "write access to every topic in exchange '%s' in vhost '%s' refused for user '%s': "+
-		"this route would carry any routing key there", exchange, a.vhost, a.user)
+	return a.report(exchange, fault.New(fault.AccessRefused, "write access to every topic in exchange '%s' in vhost '%s' refused for user '%s': "+
+		"this route would carry any routing key there", exchange, a.vhost, a.user))
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/cairnmq/cairn/core"
+	"github.com/cairnmq/cairn/core/audit"
 	"github.com/cairnmq/cairn/internal/config"
 	"github.com/cairnmq/cairn/internal/configfile"
 )
@@ -59,6 +60,12 @@ func (b *Broker) reload(given config.Config) (needRestart []string, err error) {
 		return nil, err
 	}
 	b.given, b.files = given, files
+	if e := b.engine.Load(); e != nil {
+		e.core.Audit().Record(audit.Event{
+			Class: audit.Administration, Action: audit.Reload, Name: b.config.Node,
+			Detail: fmt.Sprintf("users %d, queues %d, policies %d, bridges %d", len(p.Users), len(c.Queues), len(c.Policies), len(p.Bridges)),
+		})
+	}
 	b.log.Info("reloaded", "users", len(p.Users), "queues", len(c.Queues), "policies", len(c.Policies), "bridges", len(p.Bridges))
 	if needRestart = configfile.Flatten(b.inEffect).Differences(configfile.Flatten(c)); len(needRestart) > 0 {
 		b.log.Warn("the configuration has other changes, which need a restart", "keys", listSome(needRestart))

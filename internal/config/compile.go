@@ -12,6 +12,7 @@ import (
 	"strconv"
 
 	"github.com/cairnmq/cairn/core"
+	"github.com/cairnmq/cairn/core/audit"
 	"github.com/cairnmq/cairn/core/auth"
 	"github.com/cairnmq/cairn/core/bridge"
 	"github.com/cairnmq/cairn/internal/configfile"
@@ -45,7 +46,7 @@ func (c *Config) Compile() (*Plan, error) {
 	}
 	p := &Plan{Core: core.Options{
 		Dir: c.DataDir, FS: c.FS, Log: c.Logger, Limits: c.Limits.forCore(),
-		MemoryBudget: c.MemoryBudget, DiskFreeLimit: c.DiskFreeLimit,
+		MemoryBudget: c.MemoryBudget, DiskFreeLimit: c.DiskFreeLimit, Audit: audit.Retention(c.Audit),
 	}}
 	var err error
 	if p.Core.Log == nil {
@@ -105,7 +106,7 @@ const (
 )
 
 func (c *Config) checkNumbers() error {
-	for _, group := range []any{*c, c.Limits, c.HTTP} {
+	for _, group := range []any{*c, c.Limits, c.Audit, c.HTTP} {
 		for field, value := range reflect.ValueOf(group).Fields() {
 			if value.CanInt() && value.Int() < 0 {
 				return fmt.Errorf("%s is negative: use zero for the default", field.Name)

@@ -43,6 +43,7 @@ type Config struct {
 	STOMP  STOMPConfig `toml:"stomp"`
 	TLS    TLSConfig   `toml:"tls"`
 	Log    LogConfig   `toml:"log"`
+	Audit  AuditConfig `toml:"audit"`
 
 	// Users replaces guest, who exists only while this is empty.
 	Users     []User     `toml:"user"`
@@ -117,6 +118,14 @@ type TLSConfig struct {
 type LogConfig struct {
 	Level  string `toml:"level"`  // debug, info, warn or error; empty means warn
 	Format string `toml:"format"` // text, the default, or json
+}
+
+// AuditConfig bounds the audit trail in the store.
+type AuditConfig struct {
+	// MaxAge is how long an entry is kept. Zero means 90 days.
+	MaxAge time.Duration `toml:"max-age,positive"`
+	// MaxBytes is the size of all entries together. Zero means 64 MiB.
+	MaxBytes int64 `toml:"max-bytes,size,positive"`
 }
 
 // ClusterConfig configures a cluster's node, beside Config.Node and Config.Peers.

@@ -87,6 +87,12 @@ func (it *Iterator) First() bool { return it.raw().First() }
 // Next goes to the next record.
 func (it *Iterator) Next() bool { return it.raw().Next() }
 
+// Last goes to the last record, and says whether there is one.
+func (it *Iterator) Last() bool { return it.raw().Last() }
+
+// Prev goes back one record, and says whether there is one.
+func (it *Iterator) Prev() bool { return it.raw().Prev() }
+
 // SeekGE goes to the first record at or after key.
 func (it *Iterator) SeekGE(key []byte) bool { return it.raw().SeekGE(key) }
 

@@ -93,6 +93,7 @@ func (s *service) serveAPI(w http.ResponseWriter, r *http.Request) error {
 	route, err := s.find(w, r)
 	if err == nil {
 		err = c.serve(route)
+		c.recordRefusal(err)
 	}
 	if err != nil && s.speaksRabbitMQ(r) {
 		return c.asRabbitMQ(route, refusalOf(err))
@@ -114,13 +115,7 @@ func (c *call) serve(route *route) (err error) {
 			return err
 		}
 	}
-	if err := route.handle(c); err != nil {
-		return err
-	}
-	if route.changesBroker() {
-		c.opts.Log.Info("changed through the HTTP API", "user", c.user.Name(), "method", c.r.Method, "path", escapedPath(c.r.URL))
-	}
-	return nil
+	return c.handleAudited(route)
 }
 
 func check(failure string, passes func() bool) http.Handler {

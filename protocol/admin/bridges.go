@@ -34,6 +34,7 @@ func (c *call) putBridge() error {
 	if err != nil {
 		return err
 	}
+	c.describeBridge(c.path("name"))
 	return c.done(created)
 }
 

@@ -21,6 +21,7 @@ type call struct {
 	r     *http.Request
 	query url.Values
 	user  *auth.User
+	audited
 }
 
 // path gives the value of a route's {name}, or "" if it has none.
@@ -31,12 +32,14 @@ func (c *call) selects(name, value string) bool { return c.path(name) == "" || c
 
 // answer sends value as JSON.
 func (c *call) answer(value any) error {
+	c.finishEntry()
 	writeJSON(c.w, http.StatusOK, value)
 	return nil
 }
 
 // done answers a change that has nothing to tell.
 func (c *call) done(created bool) error {
+	c.finishEntry()
 	allowWriting(c.w)
 	if created {
 		c.w.WriteHeader(http.StatusCreated)
@@ -49,12 +52,14 @@ func (c *call) done(created bool) error {
 // as acts in a vhost with the user's permissions, and returns once what it did
 // is durable.
 func (c *call) as(vhost string, do func(*core.Client) error) error {
-	client, err := c.broker.Connect(c.user, vhost)
+	client, err := c.broker.ConnectFrom(c.user, vhost, originOf(c.r))
 	if err != nil {
+		c.refusalRecorded = true
 		return err
 	}
 	defer client.Close()
 	if err := do(client); err != nil {
+		c.refusalRecorded = client.WasRefused()
 		return err
 	}
 	return client.Sync()

@@ -92,6 +92,7 @@ func (c *call) closeConnections() error {
 			return forbidden("only an administrator may close another user's connection")
 		}
 		k.Transport.ForceClose(fmt.Sprintf("%.200s", reason))
+		c.event.Count++
 	}
 	return c.done(false)
 }

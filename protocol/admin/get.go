@@ -7,6 +7,7 @@ import (
 	"io"
 	"math"
 	"net/http"
+	"sync"
 
 	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/protocol/admin/api"
@@ -119,7 +120,7 @@ func (c *call) get() error {
 	default:
 		return badRequest("ackmode is %.32q, and must be ack_requeue_true, ack_requeue_false, reject_requeue_true or reject_requeue_false", body.AckMode)
 	}
-	return list.end(c.as(c.path("vhost"), func(client *core.Client) error { return c.take(client, body.Count, list, settle) }))
+	return list.end(c.as(c.path("vhost"), func(client *core.Client) error { return c.take(client, &body, list, settle) }))
 }
 
 // peek shows ready messages without delivering them: a look must not use up a
@@ -140,10 +141,12 @@ func (c *call) peek(client *core.Client, count int, list *fetchedList) error {
 }
 
 // take settles the messages only once the socket has them.
-func (c *call) take(client *core.Client, count int, list *fetchedList, settle func(*core.Session) error) error {
+func (c *call) take(client *core.Client, get *api.Get, list *fetchedList, settle func(*core.Session) error) error {
 	f := newFetcher(client)
 	defer f.close()
-	for list.items < count {
+	record := sync.OnceFunc(func() { c.recordGet(get.AckMode, list.items) })
+	defer record() // the messages were shown, even if they are not settled
+	for list.items < get.Count {
 		d, err := f.next(c.r.Context(), c.path("queue"))
 		if list.items == 0 && d == nil {
 			return err
@@ -161,5 +164,6 @@ func (c *call) take(client *core.Client, count int, list *fetchedList, settle fu
 	if err := cmp.Or(http.NewResponseController(c.w).Flush(), c.r.Context().Err()); err != nil {
 		return err
 	}
+	record()
 	return cmp.Or(settle(f.session), client.Sync())
 }

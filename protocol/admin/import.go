@@ -60,6 +60,7 @@ func (c *call) importDefinitions() error {
 		return err
 	}
 	if dryRun {
+		c.cancelEntry()
 		if err := c.opts.Catalog.Rehearse(run); err != nil {
 			return err
 		}
@@ -74,7 +75,8 @@ func (c *call) importDefinitions() error {
 				"be wider. Mend them, or import the rest with --force (in the API, ?force=true):")
 		}
 	}
-	if err := run(c.broker, c.opts.Catalog); err != nil {
+	err = run(c.broker, c.opts.Catalog)
+	if c.describeImport(&report); err != nil {
 		return err
 	}
 	if len(report.Imported) == 0 && len(report.Skipped) > 0 {

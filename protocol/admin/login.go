@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cairnmq/cairn/core/audit"
 	"github.com/cairnmq/cairn/core/auth"
 	"github.com/cairnmq/cairn/protocol"
 	"github.com/cairnmq/cairn/protocol/admin/api"
@@ -65,13 +66,17 @@ func (s *service) authenticate(w http.ResponseWriter, r *http.Request) (*auth.Us
 
 func (s *service) identify(r *http.Request, peer protocol.Peer) (*auth.User, error) {
 	if token, ok := bearerToken(r); ok {
-		return s.tokens.user(token, r.Host, peer.Origin())
+		user, err := s.tokens.user(token, r.Host, originOf(r))
+		if err != nil {
+			s.broker.Audit().Record(audit.Event{Actor: actorOf("", r), Class: audit.FailedLogin, Action: audit.LoginFailed, Detail: "a token that is unknown or has ended"})
+		}
+		return user, err
 	}
 	if name, password, ok := r.BasicAuth(); ok {
-		return s.broker.Auth().Login(r.Context(), name, password, peer.Origin())
+		return s.broker.Auth().Login(r.Context(), name, password, originOf(r))
 	}
 	if peer.CertName != "" {
-		return s.broker.Auth().LoginExternal(r.Context(), peer.CertName, peer.Origin())
+		return s.broker.Auth().LoginExternal(r.Context(), peer.CertName, originOf(r))
 	}
 	return nil, forbidden("log in with the name and password of a user of the broker")
 }

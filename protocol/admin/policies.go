@@ -81,6 +81,7 @@ func (c *call) putPolicy() error {
 		return err
 	}
 	p.Operator = c.policyID().Operator
+	c.describePolicy(&body)
 	return c.edit(func(ch *catalog.Change) (bool, error) {
 		if err := cmp.Or(c.checkMayEditPolicy(ch), c.broker.CheckPolicyAuthor(p)); err != nil {
 			return false, err

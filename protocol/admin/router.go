@@ -15,11 +15,7 @@ type route struct {
 	segments []string // "{name}" matches any one
 	needs    role
 	handle   handler
-}
-
-// changesBroker is false for reads, and for what a client may do all day.
-func (r *route) changesBroker() bool {
-	return r.method != http.MethodGet && !slices.Contains([]string{"publish", "get", "login"}, r.segments[len(r.segments)-1])
+	auditing auditing
 }
 
 // router finds the API's routes. http.ServeMux cannot: it cleans paths, and the
@@ -28,9 +24,9 @@ type router struct{ routes []route }
 
 // handle adds a route, such as "GET /api/queues/{vhost}", for users who have a
 // role. A route with {vhost} is only for vhosts that the user may see.
-func (rt *router) handle(pattern string, needs role, h handler) {
+func (rt *router) handle(pattern string, needs role, h handler, a auditing) {
 	method, path, _ := strings.Cut(pattern, " ")
-	rt.routes = append(rt.routes, route{method, strings.Split(path, "/"), needs, h})
+	rt.routes = append(rt.routes, route{method, strings.Split(path, "/"), needs, h, a})
 }
 
 // find gives r's route, and sets r's path values.

@@ -54,10 +54,11 @@ func (c *call) putShovel(p *api.Parameter) error {
 	if err != nil {
 		return err
 	}
-	_, created, err := c.opts.Bridges.PutShovel(prepared.origin, prepared.definition, true)
+	name, created, err := c.opts.Bridges.PutShovel(prepared.origin, prepared.definition, true)
 	if err != nil {
 		return err
 	}
+	c.describeBridge(name)
 	return c.done(created)
 }
 

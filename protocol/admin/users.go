@@ -2,6 +2,7 @@ package admin
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/cairnmq/cairn/core/auth"
@@ -67,6 +68,7 @@ func (c *call) putUser() error {
 		return err
 	}
 	body.Name = c.path("user")
+	c.event.Detail = describeUserEdit(&body)
 	return c.edit(func(ch *catalog.Change) (bool, error) { return ch.PutUser(userEdit(&body)) })
 }
 
@@ -82,8 +84,12 @@ func (c *call) deleteUsers() error {
 	}
 	return c.edit(func(ch *catalog.Change) (_ bool, err error) {
 		for _, name := range body.Users {
-			if ch.HasUser(name) {
-				err = cmp.Or(err, ch.DeleteUser(name))
+			if !ch.HasUser(name) {
+				continue
+			}
+			failure := ch.DeleteUser(name)
+			if err = cmp.Or(err, failure); failure == nil {
+				c.recordPart(name)
 			}
 		}
 		return false, err
@@ -125,6 +131,7 @@ func (c *call) putPermission() error {
 		return err
 	}
 	body.Vhost = c.path("vhost")
+	c.event.Detail = fmt.Sprintf("configure '%s', write '%s', read '%s'", body.Configure, body.Write, body.Read)
 	return c.edit(func(ch *catalog.Change) (bool, error) { return ch.PutPermission(c.path("user"), grantOf(&body)) })
 }
 

@@ -64,6 +64,7 @@ func (c *call) putVhost() error {
 	if err := c.read(&body); err != nil {
 		return err
 	}
+	c.event.Vhost = c.path("name")
 	return c.edit(func(ch *catalog.Change) (bool, error) {
 		created, err := ch.PutVhost(c.path("name"), c.user.Name(), defaultQueueType(&body))
 		if err != nil {
@@ -83,6 +84,7 @@ func protectVhost(on bool) handler {
 }
 
 func (c *call) deleteVhost() error {
+	messages := c.vhostJSON(c.path("vhost")).Messages
 	return c.edit(func(ch *catalog.Change) (bool, error) {
 		switch err := ch.DeleteVhost(c.path("vhost")); {
 		case errors.Is(err, catalog.ErrProtected):
@@ -90,6 +92,7 @@ func (c *call) deleteVhost() error {
 		case err != nil:
 			return false, err
 		}
+		c.event.Count = messages
 		return false, c.deleteShovelsOf(c.path("vhost"))
 	})
 }

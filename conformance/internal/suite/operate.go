@@ -144,9 +144,8 @@ func (w *World) stallIn(work func() error) (done <-chan error, resume func()) {
 // as name="value". It fails if there is none.
 func (w *World) Metric(name string, labels ...string) float64 {
 	w.Helper()
-	_, _, addr := w.broker.Addrs()
 	scraper := http.Client{Timeout: w.endpoint.Patience, Transport: &http.Transport{DisableKeepAlives: true}}
-	response, err := scraper.Get("http://" + addr + "/metrics")
+	response, err := scraper.Get("http://" + w.HTTPAddr() + "/metrics")
 	w.Must(err)
 	defer response.Body.Close()
 	page, err := io.ReadAll(response.Body)
@@ -174,4 +173,10 @@ func isSample(line, name string, labels []string) bool {
 		}
 	}
 	return strings.HasPrefix(line, name+" ") || strings.HasPrefix(line, name+"{")
+}
+
+// HTTPAddr is where an embedded broker's API now listens.
+func (w *World) HTTPAddr() string {
+	_, _, addr := w.broker.Addrs()
+	return addr
 }
