@@ -31,7 +31,7 @@ func TestAStatefulSetLosesNeitherMessagesNorItsMajority(t *testing.T) {
 	names := startNetwork(t)
 	for name, spec := range map[string]spec{
 		"shipped": {publishNotReady: true, readinessProbe: "/readyz"},
-		"default": {ordered: true, readinessProbe: "/readyz?ordered"},
+		"default": {ordered: true, readinessProbe: "/readyz?ordered=8s"},
 	} {
 		t.Run(name, func(t *testing.T) { play(t, newStatefulSet(t, spec, names, binary, filepath.Join(dir, name))) })
 	}

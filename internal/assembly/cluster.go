@@ -79,7 +79,7 @@ func (b *Broker) startNode(ctx context.Context) (err error) {
 	n.handlers = handlersOf(func(s config.Service) protocol.Handler { return front{n, s} })
 	n.web = admin.NewServer(admin.NewFront(admin.FrontOptions{
 		Self: admin.Self{Name: c.Node, CertificateExpiry: b.certificates.Expiry},
-		Dial: n.dialHTTP, CheckReady: n.checkReady, AwaitsCreation: func() bool { return n.replica.Health().AwaitsCreation },
+		Dial: n.dialHTTP, CheckReady: n.checkReady, AwaitsCreation: func() time.Duration { return n.replica.Health().AwaitsCreation },
 		Health: b.health, MetricsAccess: b.metricsAccess(), Users: n.users, Log: b.log,
 	}), web)
 	var comparing sync.WaitGroup

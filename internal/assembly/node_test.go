@@ -90,7 +90,7 @@ func TestANodeTellsItsOwnHealthWithOrWithoutALeader(t *testing.T) {
 
 	check(t, a.Close())
 	awaitMetric(t, b, `cairn_node_has_leader{node="b"} 0`, `cairn_node_missing_peer{node="b",peer="a"} 1`, `peer="c"} 1`)
-	for _, path := range []string{"/readyz", "/readyz?ordered"} {
+	for _, path := range []string{"/readyz", "/readyz?ordered=1ns"} {
 		wantAnswer(t, "GET", "", b, path, "", 503, "node b cannot reach a, c")
 	}
 	wantAnswer(t, "GET", "scraper:x", b, "/metrics/node", "", 503, "users of the configuration file")

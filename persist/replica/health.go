@@ -9,6 +9,7 @@ import (
 	"net"
 	"slices"
 	"strings"
+	"time"
 
 	"go.etcd.io/raft/v3"
 )
@@ -21,9 +22,9 @@ type Health struct {
 	// Missing is the nodes that did not answer when it last looked for a leader. It is
 	// empty while there is one.
 	Missing []string
-	// AwaitsCreation says that no node has a leader, and that some do not exist yet: their
-	// names are unknown, and all the others answer.
-	AwaitsCreation bool
+	// AwaitsCreation is how long it has seemed that some nodes do not exist yet: their names
+	// are unknown, and all the others answer that they have no leader.
+	AwaitsCreation time.Duration
 }
 
 // Health waits for no other node.
@@ -43,30 +44,44 @@ func (n *Node) Health() Health {
 			}
 		})
 	}
-	if answers := n.lastSearch.Load(); answers != nil && !h.HasLeader {
-		h.Missing, h.AwaitsCreation = judge(*answers)
+	if found := n.lastSearch.Load(); found != nil && !h.HasLeader {
+		if h.Missing = found.missing; !found.uncreatedSince.IsZero() {
+			h.AwaitsCreation = time.Since(found.uncreatedSince)
+		}
 	}
 	return h
 }
 
-func judge(answers map[string]answer) (missing []string, awaitsCreation bool) {
-	mayServe := false
-	for _, name := range slices.Sorted(maps.Keys(answers)) {
-		a := answers[name]
-		if a.err != nil {
-			missing = append(missing, name)
-		}
-		lookup, isLookup := errors.AsType[*net.DNSError](a.err)
-		mayServe = mayServe || a.HasLeader || a.err != nil && (!isLookup || !lookup.IsNotFound)
-	}
-	return missing, len(missing) > 0 && !mayServe
+// findings is what a node that has no leader knows of the others.
+type findings struct {
+	missing        []string
+	uncreatedSince time.Time // see Health.AwaitsCreation
 }
 
 // search is askAll for a node that has no leader. Health tells what came of it.
 func (n *Node) search(ctx context.Context, addrs map[string]string, g greeting) map[string]answer {
 	answers := n.askAll(ctx, addrs, g)
-	n.lastSearch.Store(new(maps.Clone(answers)))
+	n.lastSearch.Store(judge(answers, n.lastSearch.Load(), time.Now()))
 	return answers
+}
+
+// judge takes nil for the first search.
+func judge(answers map[string]answer, before *findings, now time.Time) *findings {
+	found, mayServe := &findings{}, false
+	for _, name := range slices.Sorted(maps.Keys(answers)) {
+		a := answers[name]
+		if a.err != nil {
+			found.missing = append(found.missing, name)
+		}
+		lookup, isLookup := errors.AsType[*net.DNSError](a.err)
+		mayServe = mayServe || a.HasLeader || a.err != nil && (!isLookup || !lookup.IsNotFound)
+	}
+	if len(found.missing) > 0 && !mayServe {
+		if found.uncreatedSince = now; before != nil && !before.uncreatedSince.IsZero() {
+			found.uncreatedSince = before.uncreatedSince
+		}
+	}
+	return found
 }
 
 // NoLeader gives ErrNoLeader, with the nodes that are missing.

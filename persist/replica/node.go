@@ -80,8 +80,8 @@ type Node struct {
 	// knownBy is the last node of a cluster that has called this one while it had no data.
 	// Such a call shows that the cluster exists, so this node must not found another.
 	knownBy atomic.Pointer[peer]
-	// lastSearch is the other nodes' answers, by name, while this one has no leader.
-	lastSearch atomic.Pointer[map[string]answer]
+	// lastSearch is nil while this node has a leader.
+	lastSearch atomic.Pointer[findings]
 
 	ctx     context.Context
 	cancel  context.CancelFunc

@@ -1,12 +1,14 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"net"
 	"net/http"
 	"net/http/httputil"
 	"strings"
+	"time"
 
 	"github.com/cairnmq/cairn/core/auth"
 	"github.com/cairnmq/cairn/protocol"
@@ -23,8 +25,8 @@ type FrontOptions struct {
 	Dial Dialer
 	// CheckReady says what this node lacks, apart from the leader's word.
 	CheckReady func() error
-	// AwaitsCreation says that there can be no leader until more nodes exist.
-	AwaitsCreation func() bool
+	// AwaitsCreation is how long it has seemed that there can be no leader until more nodes exist.
+	AwaitsCreation func() time.Duration
 	Health         func() Health
 	MetricsAccess  MetricsAccess
 	Users          *auth.Registry // those of this node's configuration
@@ -72,8 +74,11 @@ func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		f.metrics.ServeHTTP(w, r)
 		return
 	case "/readyz":
-		// Whoever starts nodes in order creates the next only once this one is ready.
-		if r.URL.Query().Has("ordered") && f.AwaitsCreation() {
+		if wait, err := orderedWait(r); err != nil {
+			markAsData(w.Header())
+			writeError(w, err)
+			return
+		} else if wait > 0 && f.AwaitsCreation() > wait {
 			f.alive.ServeHTTP(w, r)
 			return
 		} else if err := f.CheckReady(); err != nil {
@@ -83,6 +88,21 @@ func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	allowReading(w)
 	f.proxy.ServeHTTP(steadyWriter{w}, r.WithContext(withOriginal(r)))
+}
+
+// orderedWait reads /readyz?ordered, and gives 0 without it. Whoever starts nodes in order
+// creates the next only once this one is ready. But the name of a node that has just started
+// is unknown too, so the wait must outlast what DNS caches, which in Kubernetes is 30 s.
+func orderedWait(r *http.Request) (time.Duration, error) {
+	query := r.URL.Query()
+	if !query.Has("ordered") {
+		return 0, nil
+	}
+	wait, err := time.ParseDuration(cmp.Or(query.Get("ordered"), "45s"))
+	if err != nil || wait <= 0 {
+		return 0, badRequest("ordered takes a duration above zero, such as 45s")
+	}
+	return wait, nil
 }
 
 func (f *front) dialLeader(ctx context.Context, _, _ string) (net.Conn, error) {
