@@ -215,6 +215,7 @@ func TestPromtool(t *testing.T) {
 	mustRun(t, ".", promtool, "test", "rules", "testdata/alerts_test.yml")
 
 	curlAPI(t, b, "PUT", "/api/queues/%2F/jobs", `{"arguments": {"x-error-queue": true}}`)
+	curlAPI(t, b, "PUT", "/api/queues/%2F/events", `{"durable": true, "arguments": {"x-queue-type": "stream"}}`)
 	curlAPI(t, b, "PUT", "/api/bridges/local", `{"source": {"destination": "/queue/a"}, "target": {"destination": "/queue/b"}}`)
 	all := "cairn_node_missing_peer \ncairn_node_certificate_expiry_timestamp_seconds \n" // these take a cluster, and TLS
 	for _, path := range []string{"/metrics", "/metrics/node"} {
