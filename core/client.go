@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/cairnmq/cairn/core/audit"
 	"github.com/cairnmq/cairn/core/auth"
@@ -30,7 +31,7 @@ type Client struct {
 	vhost  *vhost
 	number uint64     // from 1, in order of arrival
 	login  *auth.User // nil for a part of the broker
-	user   string
+	user   string     // its ID
 	access *auth.Access
 	actor  audit.Actor
 	outbox outbox
@@ -42,6 +43,7 @@ type Client struct {
 	connectedAt int64
 	connection  string // see name
 	bridgeName  string // of the bridge that it is the target end of
+	tokenExpiry *time.Timer
 	// admitted says that it counts against quotas, with so many channels.
 	admitted        bool
 	countedChannels int
@@ -104,7 +106,7 @@ func (b *Broker) connect(user *auth.User, vhostName string) (*Client, error) {
 		return nil, err
 	}
 	c := b.newClient(v, access)
-	c.login, c.user = user, user.Name()
+	c.login, c.user = user, user.ID()
 	return c, nil
 }
 
@@ -124,7 +126,12 @@ func (b *Broker) newClient(v *vhost, access *auth.Access) *Client {
 }
 
 // User is the name that the client logged in with.
-func (c *Client) User() string { return c.user }
+func (c *Client) User() string {
+	if c.login == nil {
+		return c.user
+	}
+	return c.login.Name()
+}
 
 // Vhost is the name of the client's vhost.
 func (c *Client) Vhost() string { return c.vhost.name }
@@ -286,6 +293,7 @@ func (c *Client) Close() {
 		return
 	}
 	c.closed = true
+	c.unwatchToken()
 	c.Disconnect()
 	c.ReleaseQuota()
 	_ = c.Wait() // if the store has failed, the replies must not be sent

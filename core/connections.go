@@ -96,6 +96,7 @@ func (c *Client) Announce(e Endpoint) error {
 		return c.refused("", err)
 	}
 	c.endpoint, c.connection, c.connectedAt = &e, e.Peer+" -> "+e.Local, c.broker.clock.Now()
+	c.watchToken()
 	r := &c.broker.connections
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -121,7 +122,7 @@ func (b *Broker) Connections() []ConnectionInfo {
 	clients := b.connections.all()
 	list := make([]ConnectionInfo, len(clients))
 	for i, c := range clients {
-		list[i] = ConnectionInfo{*c.endpoint, c.name(), c.vhost.name, c.user, "", c.connectedAt, c.channels()}
+		list[i] = ConnectionInfo{*c.endpoint, c.name(), c.vhost.name, c.User(), "", c.connectedAt, c.channels()}
 		c.outbox.locked(func() { list[i].ClientID = c.clientID })
 	}
 	return list
@@ -146,7 +147,7 @@ func (b *Broker) Consumers(vhostName, name string) (list []ConsumerInfo) {
 			for state := range q.state.Consumers() {
 				k := consumerOf(state)
 				c := k.session.client
-				info := ConsumerInfo{k.spec, vhostName, c.user, c.name(), 0, state.Unsettled(), q.state.IsActive(state)}
+				info := ConsumerInfo{k.spec, vhostName, c.User(), c.name(), 0, state.Unsettled(), q.state.IsActive(state)}
 				c.outbox.locked(func() { info.Channel = k.session.channel.Number })
 				info.Queue, info.Prefetch, info.Sink = q.name, b.limits.Load().capPrefetch(k.spec.Prefetch), nil
 				list = append(list, info)

@@ -28,8 +28,8 @@ func (c *Client) accept(p *Publishing, a *message.Accepted) error {
 
 // CheckUserID implements message.Sender.
 func (c *Client) CheckUserID(claimed string) error {
-	if claimed != c.user && c.login != nil && !c.login.HasTag("impersonator") {
-		return c.refused("", fault.New(fault.InvalidMessage, "user_id property set to '%s' but authenticated user was '%s'", claimed, c.user))
+	if claimed != c.user && claimed != c.User() && c.login != nil && !c.login.HasTag("impersonator") {
+		return c.refused("", fault.New(fault.InvalidMessage, "user_id property set to '%s' but authenticated user was '%s'", claimed, c.User()))
 	}
 	return nil
 }

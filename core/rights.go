@@ -21,7 +21,7 @@ func checkDestinationRights(a *auth.Access, s *settings.Queue) error {
 	switch {
 	case s.HasDeadLetter && s.HasDeadLetterKey:
 		err = cmp.Or(a.Check(auth.Write, "exchange", cmp.Or(s.DeadLetterExchange, defaultExchangeAlias)),
-			a.CheckTopic(auth.Write, s.DeadLetterExchange, s.DeadLetterKey))
+			a.CheckForwardedTopic(s.DeadLetterExchange, s.DeadLetterKey))
 	case s.HasDeadLetter:
 		err = checkForwarding(a, s.DeadLetterExchange)
 	}

@@ -191,6 +191,9 @@ func (c *connection) reopen(info *wire.ConnectionInfo) error {
 	if identity != c.identity {
 		return loginError{fault.New(fault.AccessRefused, "a connection keeps its first user and vhost: open a new one")}
 	}
+	if err := c.client.RenewToken(info.Password.String()); err != nil {
+		return loginError{err}
+	}
 	c.client.Reconnect()
 	return c.begin(info)
 }

@@ -6,7 +6,11 @@ import (
 
 	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/core/auth"
+	"github.com/cairnmq/cairn/core/auth/oidc"
 )
+
+// MaxLoginBytes bounds a frame before the login. It has room for the largest token.
+const MaxLoginBytes = oidc.MaxTokenBytes + 4<<10
 
 // LoginMethod is how a client proves who it is.
 type LoginMethod uint8
@@ -21,7 +25,7 @@ const (
 // Credentials are what a client logs in with.
 type Credentials struct {
 	Method         LoginMethod
-	Name, Password string // for ByPassword
+	Name, Password string // for ByPassword; a token in Password counts whatever the Method
 }
 
 // ParsePlain reads the response of SASL's PLAIN mechanism: an identity to act
@@ -38,6 +42,9 @@ func ParsePlain(response string) (c Credentials, ok bool) {
 // that does not say whether the user exists.
 func (d *Driver) Login(c Credentials) (err error) {
 	users, peer := d.broker.Auth(), d.conn.Peer()
+	if users.TakesAsToken(c.Password) { // it needs no name
+		c.Method = ByPassword
+	}
 	switch c.Method {
 	case ByPassword:
 		d.user, err = users.Login(d.ctx, c.Name, c.Password, d.origin())
@@ -65,8 +72,8 @@ func (d *Driver) AwaitOpen(within time.Duration) {
 	d.conn.requireLogin(within)
 }
 
-// User is the name of the user of Login.
-func (d *Driver) User() string { return d.user.Name() }
+// User is the ID of the user of Login.
+func (d *Driver) User() string { return d.user.ID() }
 
 // Terms are what a handshake has agreed on.
 type Terms struct {

@@ -119,13 +119,15 @@ func (b beats) idleTimeout() time.Duration {
 
 // credentialsOf prefers a name and passcode, then a client certificate.
 func credentialsOf(connect *wire.Frame, peer protocol.Peer) protocol.Credentials {
-	switch name := connect.Text("login"); {
-	case name != "":
-		return protocol.Credentials{Name: name, Password: connect.Text("passcode")}
+	c := protocol.Credentials{Name: connect.Text("login"), Password: connect.Text("passcode")}
+	switch {
+	case c.Name != "":
 	case peer.CertName != "":
-		return protocol.Credentials{Method: protocol.ByCertificate}
+		c.Method = protocol.ByCertificate
+	default:
+		c.Method = protocol.Anonymously
 	}
-	return protocol.Credentials{Method: protocol.Anonymously}
+	return c
 }
 
 // open readies a connection whose client has logged in.

@@ -49,7 +49,7 @@ type Options struct {
 // The bounds on what one client can make the adapter keep. Core's limits bound
 // the rest: frame sizes, subscriptions and the size of a transaction.
 const (
-	maxLoginBytes    = 16 << 10 // the headers of CONNECT, and again its body
+	maxLoginBytes    = protocol.MaxLoginBytes // the headers of CONNECT, and again its body
 	maxHeaderCount   = 10_000
 	maxIDLength      = 1024 // of a subscription or a transaction
 	maxTransactions  = 1024 // open at once

@@ -89,14 +89,18 @@ func (c *connection) handleConnectionFrame(f wire.Frame) error {
 		return raise(wire.UnexpectedFrame, "a content frame on channel 0: open a channel and publish there")
 	}
 	id := wire.MethodOf(f.Payload)
-	if _, err := wire.ParseMethod(f.Payload); err != nil {
+	m, err := wire.ParseMethod(f.Payload)
+	if err != nil {
 		return exceptionOf(err, id)
 	}
-	switch id {
-	case wire.IDConnectionClose:
+	switch m := m.(type) {
+	case *wire.ConnectionClose:
 		return protocol.ErrClientClosed
-	case wire.IDConnectionUpdateSecret:
-		// A password does not expire, so there is nothing to renew.
+	case *wire.ConnectionUpdateSecret:
+		// The only refusal is to close, which a provider that is down must not cause.
+		if err := c.client.RenewToken(m.NewSecret); err != nil && !errors.Is(err, core.ErrRenewalUnchecked) {
+			return exceptionOf(raise(wire.NotAllowed, "%v", err), id)
+		}
 		c.reply(0, &wire.ConnectionUpdateSecretOk{})
 		return nil
 	}

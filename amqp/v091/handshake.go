@@ -19,7 +19,7 @@ const (
 )
 
 // handshakeFrameMax is the largest frame taken before connection.open-ok.
-const handshakeFrameMax = 8 << 10
+const handshakeFrameMax = protocol.MaxLoginBytes
 
 // legacyProtocolHeader is how AMQP 0-9 clients introduce themselves.
 const legacyProtocolHeader = "AMQP\x01\x01\x00\x09"

@@ -17,7 +17,7 @@ import (
 
 const (
 	// handshakeFrameMax is the largest frame taken before the open has been answered.
-	handshakeFrameMax = 16 << 10
+	handshakeFrameMax = protocol.MaxLoginBytes
 	// inboundFrameMax is the largest after that, and outboundFrameMax the largest sent.
 	inboundFrameMax  = 128 << 10
 	outboundFrameMax = 1 << 20

@@ -65,6 +65,7 @@ func clientCommand(cmd *cobra.Command, run func(*call) error) *cobra.Command {
 	})
 	f := cmd.Flags()
 	f.String("url", "", "the broker's HTTP port, as `http://user:password@host:port` (CAIRN_URL; default "+remote.DefaultURL+")")
+	f.String("token-file", "", "a `file` with an OpenID provider's token to log in with (CAIRN_TOKEN_FILE, or the token itself in CAIRN_TOKEN)")
 	f.String("ca", "", "a PEM `file` of the authorities to trust for https (CAIRN_CA)")
 	f.String("cert", "", "a PEM `file` with a client certificate (CAIRN_CERT)")
 	f.String("key", "", "a PEM `file` with its key (CAIRN_KEY)")
@@ -111,7 +112,7 @@ func withVhost(cmd *cobra.Command, byDefault string) *cobra.Command {
 // flagOrVariable gives the value of --name, or else of CAIRN_NAME.
 func flagOrVariable(cmd *cobra.Command, name string) string {
 	given, _ := cmd.Flags().GetString(name) // a command without the flag has only the variable
-	return cmp.Or(given, os.Getenv("CAIRN_"+strings.ToUpper(name)))
+	return cmp.Or(given, os.Getenv("CAIRN_"+strings.ToUpper(strings.ReplaceAll(name, "-", "_"))))
 }
 
 func brokerOf(cmd *cobra.Command) (*remote.Broker, error) {
@@ -123,6 +124,7 @@ func brokerOf(cmd *cobra.Command) (*remote.Broker, error) {
 	}
 	return remote.New(remote.Options{
 		URL: cmp.Or(flagOrVariable(cmd, "url"), url), User: user, Password: password,
+		Token: os.Getenv("CAIRN_TOKEN"), TokenFile: flagOrVariable(cmd, "token-file"),
 		CAFile: flagOrVariable(cmd, "ca"), CertFile: flagOrVariable(cmd, "cert"), KeyFile: flagOrVariable(cmd, "key"),
 	})
 }

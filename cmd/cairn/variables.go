@@ -20,7 +20,7 @@ var kubernetesVariable = regexp.MustCompile(`_(SERVICE_HOST|SERVICE_PORT|PORT)(_
 // misspelt CAIRN_PASSWORD. It never logs a value.
 func warnOfUnknownVariables(serve *cobra.Command, log *slog.Logger) {
 	known := map[string]bool{}
-	for _, name := range []string{"URL", "URL_FILE", "CA", "CERT", "KEY", "VHOST"} { // the client commands'
+	for _, name := range []string{"URL", "URL_FILE", "CA", "CERT", "KEY", "VHOST", "TOKEN", "TOKEN_FILE"} { // the client commands'
 		known["CAIRN_"+name] = true
 	}
 	serve.Flags().VisitAll(func(f *pflag.Flag) { known["CAIRN_"+strings.ToUpper(f.Name)] = true })

@@ -71,6 +71,7 @@ func startTogether(ctx context.Context, start func(ctx context.Context, i int) (
 type ClusterOptions struct {
 	Options
 	ElectionTimeout time.Duration // zero is the broker's default
+	Config          string        // tables for the end of each node's configuration file
 	// Route, if set, gives the address by which one node reaches another that
 	// listens at addr.
 	Route func(from, to int, addr string) string
@@ -96,7 +97,7 @@ func StartCairnCluster(ctx context.Context, binary string, o ClusterOptions) (Cl
 		if o.ElectionTimeout != 0 {
 			config += fmt.Sprintf("election-timeout = %q\n", o.ElectionTimeout)
 		}
-		if err := os.WriteFile(filepath.Join(node.Dir, "cairn.toml"), []byte(config), 0o600); err != nil {
+		if err := os.WriteFile(filepath.Join(node.Dir, "cairn.toml"), []byte(config+o.Config), 0o600); err != nil {
 			return nil, err
 		}
 	}

@@ -86,7 +86,10 @@ func compileGrants(grants []Grant) (map[string]*rights, error) {
 
 // rightsOf gives nil if the user may not enter the vhost.
 func (d *directory) rightsOf(user, vhost string) *rights {
-	a := d.accounts[user]
+	return d.accounts[user].rightsIn(vhost)
+}
+
+func (a *account) rightsIn(vhost string) *rights {
 	if a == nil {
 		return nil
 	}
@@ -103,6 +106,7 @@ type Access struct {
 
 	registry    *Registry // nil for the broker itself
 	user, vhost string
+	holder      *User // of the token that it follows instead, if any
 	cached      atomic.Pointer[cachedRights]
 }
 
@@ -110,15 +114,21 @@ type cachedRights struct {
 	generation uint64
 	rights     *rights // nil if the user may not enter
 	topics     topicRights
+	token      *tokenRights // in place of those two
 }
 
 var systemRights = &cachedRights{rights: allRights}
 
 // Access admits u to a vhost. It does not know whether the vhost exists.
 func (r *Registry) Access(u *User, vhost string) (*Access, error) {
-	a := r.AccessOf(u.name, vhost)
-	if a.current().rights == nil {
-		return nil, fault.New(fault.NotAllowed, "access to vhost '%s' refused for user '%s'", vhost, u.name)
+	a := r.AccessOf(u.Name(), vhost)
+	if t := u.token.Load(); t != nil {
+		if a.holder = u; t.hasExpired() {
+			return nil, fault.New(fault.NotAllowed, "the token of user '%s' has expired", a.user)
+		}
+	}
+	if now := a.current(); now.rights == nil && now.token == nil {
+		return nil, fault.New(fault.NotAllowed, "access to vhost '%s' refused for user '%s'", vhost, a.user)
 	}
 	return a, nil
 }
@@ -148,11 +158,13 @@ func (a *Access) report(name string, refusal error) error {
 // Probe is Check without OnRefusal, for a caller that has another way if it is refused.
 func (a *Access) Probe(p Permission, kind, name string) error {
 	var err error
-	if granted := a.current().rights; granted != nil {
+	if now := a.current(); now.rights != nil {
 		var allowed bool
-		if allowed, err = granted[p].contains(name); allowed {
+		if allowed, err = now.rights[p].contains(name); allowed {
 			return nil
 		}
+	} else if now.token.allows(p, name) {
+		return nil
 	}
 	return fault.New(fault.AccessRefused, "%s access to %s '%s' in vhost '%s' refused for user '%s'%s",
 		p, kind, name, a.vhost, a.user, because(err))
@@ -160,8 +172,8 @@ func (a *Access) Probe(p Permission, kind, name string) error {
 
 // OnEveryName says whether the user has permission p whatever the name.
 func (a *Access) OnEveryName(p Permission) bool {
-	granted := a.current().rights
-	return granted != nil && granted[p].all
+	now := a.current()
+	return now.rights != nil && now.rights[p].all || now.token.allowsEveryName(p)
 }
 
 // Generation changes whenever permissions may have, and is never zero. To
@@ -170,6 +182,9 @@ func (a *Access) Generation() uint64 {
 	if a.registry == nil {
 		return 1
 	}
+	if a.holder != nil {
+		return 1 + a.holder.token.Load().renewals
+	}
 	return a.registry.current.Load().generation
 }
 
@@ -177,8 +192,15 @@ func (a *Access) current() *cachedRights {
 	if a.registry == nil {
 		return systemRights
 	}
-	d := a.registry.current.Load()
 	c := a.cached.Load()
+	if a.holder != nil {
+		if t := a.holder.token.Load(); c == nil || c.generation != t.renewals {
+			c = &cachedRights{generation: t.renewals, token: t.rightsIn(a.vhost)}
+			a.cached.Store(c)
+		}
+		return c
+	}
+	d := a.registry.current.Load()
 	if c == nil || c.generation != d.generation {
 		c = &cachedRights{generation: d.generation, rights: d.rightsOf(a.user, a.vhost)}
 		if account := d.accounts[a.user]; account != nil {

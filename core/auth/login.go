@@ -32,9 +32,12 @@ const (
 	notLoopback   refusal = "the user may log in only from loopback"
 )
 
-// Login checks a name and password. A refusal is logged, takes RefusalDelay
-// unless ctx ends first, and does not tell whether the user exists.
+// Login checks a name and password, or a token in place of the password. A refusal
+// is logged, takes RefusalDelay unless ctx ends first, and does not tell whether the user exists.
 func (r *Registry) Login(ctx context.Context, name, password string, from Origin) (*User, error) {
+	if r.TakesAsToken(password) {
+		return r.loginByToken(ctx, name, password, from)
+	}
 	began := time.Now()
 	d := r.current.Load()
 	cred, why := d.admit(name, from)
@@ -110,6 +113,7 @@ func (r *Registry) refuse(ctx context.Context, began time.Time, name string, fro
 
 func (r *Registry) logRefusal(name string, from Origin, why refusal) {
 	r.refused.Add(1)
+	name = withoutToken(name)
 	r.log.Warn("login refused", "user", name[:min(len(name), maxLoggedName)], "from", from.Addr, "cause", string(why))
 	if watch := r.loginWatcher.Load(); watch != nil {
 		(*watch)(name, from, string(why))

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -55,6 +56,7 @@ func Guest() UserSpec {
 type Registry struct {
 	log      *slog.Logger
 	verifier *verifier
+	signOn   *SignOn // nil without single sign-on
 
 	refused      atomic.Uint64
 	loginWatcher atomic.Pointer[func(name string, from Origin, cause string)]
@@ -157,19 +159,31 @@ type User struct {
 
 	credential   credential // as it was at the login
 	loopbackOnly bool       // it gave guest's well-known password
+
+	token   atomic.Pointer[token] // nil for a local user
+	browser *browserLogin         // set by LoginByCode
 }
 
-// Name gives the user's name.
-func (u *User) Name() string { return u.name }
+// ID is what the user owns things by. For a local user that is the name, and for a
+// token's it has TokenUserPrefix, so neither gets what is the other's.
+func (u *User) ID() string { return u.name }
+
+// Name is how the user is shown. A token's user goes by its ID while a local user has its name.
+func (u *User) Name() string {
+	if t := u.token.Load(); t != nil && u.registry.current.Load().accounts[t.name] == nil && !strings.HasPrefix(t.name, TokenUserPrefix) {
+		return t.name
+	}
+	return u.name
+}
 
 // HasTag reports whether the user has the tag now. A removed user has none.
-func (u *User) HasTag(tag string) bool {
-	a := u.registry.current.Load().accounts[u.name]
-	return a != nil && slices.Contains(a.tags, tag)
-}
+func (u *User) HasTag(tag string) bool { return slices.Contains(u.Tags(), tag) }
 
 // Tags gives the user's tags now. The caller must not change them.
 func (u *User) Tags() []string {
+	if t := u.token.Load(); t != nil {
+		return t.tags
+	}
 	if a := u.registry.current.Load().accounts[u.name]; a != nil {
 		return a.tags
 	}
@@ -178,12 +192,18 @@ func (u *User) Tags() []string {
 
 // MayEnter reports whether the user has permissions in a vhost now.
 func (u *User) MayEnter(vhost string) bool {
+	if t := u.token.Load(); t != nil {
+		return t.rightsIn(vhost) != nil
+	}
 	return u.registry.current.Load().rightsOf(u.name, vhost) != nil
 }
 
 // CouldLogIn reports whether the user's login would succeed again, from there.
-// It would not once the user is removed or has another password.
+// It would not once the user is removed or has another password, or its token has expired.
 func (u *User) CouldLogIn(from Origin) bool {
+	if t := u.token.Load(); t != nil {
+		return !t.hasExpired()
+	}
 	now, why := u.registry.current.Load().admit(u.name, from)
 	return why == "" && now.sameAs(u.credential) && (from.Loopback || !u.loopbackOnly)
 }

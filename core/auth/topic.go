@@ -48,11 +48,13 @@ func compileTopicGrants(user string, grants []TopicGrant) (map[string]topicRight
 // CheckTopic refuses unless the user may publish (Write) or bind (Read) with a
 // routing key on a topic exchange. It does not replace Check on that exchange.
 func (a *Access) CheckTopic(p Permission, exchange, key string) error {
-	granted := a.current().topics[exchange]
-	if granted == nil {
-		return nil
+	var err error
+	allowed := true
+	if now := a.current(); a.holder != nil {
+		allowed = now.token.allowsTopic(p, exchange, key)
+	} else if granted := now.topics[exchange]; granted != nil {
+		allowed, err = granted[p].contains(key)
 	}
-	allowed, err := granted[p].contains(key)
 	if allowed {
 		return nil
 	}
@@ -60,10 +62,20 @@ func (a *Access) CheckTopic(p Permission, exchange, key string) error {
 		p, key, exchange, a.vhost, a.user, because(err)))
 }
 
+// CheckForwardedTopic is CheckTopic for a route that would carry messages with one
+// key into an exchange of any type. It holds a token only to the keys that it names.
+func (a *Access) CheckForwardedTopic(exchange, key string) error {
+	if a.holder != nil && !a.current().token.limitsKeys(exchange) {
+		return nil
+	}
+	return a.CheckTopic(Write, exchange, key)
+}
+
 // CheckEveryTopic is CheckTopic for a route that would carry messages into a
 // topic exchange with whatever keys they have.
 func (a *Access) CheckEveryTopic(exchange string) error {
-	if granted := a.current().topics[exchange]; granted == nil || granted[Write].all {
+	now := a.current()
+	if granted := now.topics[exchange]; (granted == nil || granted[Write].all) && !now.token.limitsKeys(exchange) {
 		return nil
 	}
 	return a.report(exchange, fault.New(fault.AccessRefused, "write access to every topic in exchange '%s' in vhost '%s' refused for user '%s': "+

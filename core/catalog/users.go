@@ -140,6 +140,8 @@ func (ch *Change) PutUser(edit UserEdit) (created bool, err error) {
 		return false, errConfigured("user %q", edit.Name)
 	case edit.Name == guest.Name && len(c.configuredUsers) > 0:
 		return false, refuse("guest is gone, because the configuration has users: choose another name")
+	case !exists && c.broker.Auth().Provider() != nil && strings.HasPrefix(edit.Name, auth.TokenUserPrefix):
+		return false, refuse("names that begin with %q are for users who log in with a token: choose another", auth.TokenUserPrefix)
 	case edit.Password != "" && edit.PasswordHash != nil && *edit.PasswordHash != "":
 		return false, refuse("user %q has both a password and a password hash: keep one", edit.Name)
 	case !exists && edit.Password == "" && edit.PasswordHash == nil:

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 
 	"github.com/cairnmq/cairn/core"
+	"github.com/cairnmq/cairn/core/auth"
 	"github.com/cairnmq/cairn/core/pattern"
 	"github.com/cairnmq/cairn/internal/config"
 	"github.com/cairnmq/cairn/protocol"
@@ -31,6 +32,7 @@ type Broker struct {
 	failedLogins failedLogins
 	reloadFailed atomic.Bool
 	failedFiles  atomic.Pointer[digest] // the watched files, while they cannot be used
+	signOn       *auth.SignOn           // nil without single sign-on
 
 	reloading sync.Mutex // guards these, and the setting of engine
 	plan      *config.Plan
@@ -69,12 +71,14 @@ func Start(ctx context.Context, given config.Config, version string) (*Broker, e
 		return nil, err
 	}
 	b.useCertificates(secure)
+	b.startSignOn()
 	if p.Peers != nil {
 		err = b.startNode(ctx)
 	} else {
 		err = b.startSingle()
 	}
 	if err != nil {
+		b.stopSignOn()
 		return nil, err
 	}
 	stop := make(chan struct{})
@@ -113,6 +117,7 @@ func (b *Broker) supervise(stop <-chan struct{}) {
 	b.ready.Store(false)
 	b.err = b.shutDown()
 	renewing.Wait()
+	b.stopSignOn()
 	b.log.Info("stopped")
 }
 

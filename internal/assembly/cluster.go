@@ -62,6 +62,7 @@ func (b *Broker) startNode(ctx context.Context) (err error) {
 	}
 	n := &node{broker: b, started: make(chan struct{}), patience: 5 * cmp.Or(c.Cluster.ElectionTimeout, replica.DefaultElectionTimeout)}
 	b.node, n.startedAt, n.users = n, time.Now(), auth.NewRegistry(b.log)
+	n.users.UseSignOn(b.signOn)
 	if err := n.useUsers(b.plan.Users); err != nil {
 		return err
 	}

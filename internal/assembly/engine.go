@@ -90,6 +90,7 @@ func (b *Broker) startEngine(leadership *persist.Leadership, cluster admin.Clust
 	}
 	b.earlier = nil
 	b.failedLogins.follow(e.core.Auth())
+	e.core.Auth().UseSignOn(b.signOn)
 	if e.bridges, err = openBridges(e.core, b.log, p.Bridges); err != nil {
 		return nil, errors.Join(err, e.core.Close())
 	}

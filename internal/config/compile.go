@@ -30,6 +30,7 @@ const MonitoringAccess = "monitoring"
 type Plan struct {
 	Core    core.Options // all but Auth
 	Users   []auth.UserSpec
+	SignOn  *SignOnPlan // nil without single sign-on
 	Dialect stomp.Dialect
 	Bridges []bridge.Spec
 	Peers   map[string]string // nil for a single broker
@@ -71,6 +72,9 @@ func (c *Config) Compile() (*Plan, error) {
 		return nil, err
 	}
 	if p.Users, err = c.userSpecs(); err != nil {
+		return nil, err
+	}
+	if p.SignOn, err = c.signOn(); err != nil {
 		return nil, err
 	}
 	if p.Peers, err = c.clusterPeers(); err != nil {

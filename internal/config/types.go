@@ -44,6 +44,7 @@ type Config struct {
 	TLS    TLSConfig   `toml:"tls"`
 	Log    LogConfig   `toml:"log"`
 	Audit  AuditConfig `toml:"audit"`
+	OIDC   OIDCConfig  `toml:"oidc"`
 
 	// Users replaces guest, who exists only while this is empty.
 	Users     []User     `toml:"user"`
@@ -163,6 +164,35 @@ type User struct {
 	// together. Nil leaves a limit to the HTTP API, and a negative one is none.
 	MaxConnections *int64 `toml:"max-connections"`
 	MaxChannels    *int64 `toml:"max-channels"`
+}
+
+// OIDCConfig lets clients log in with the tokens of an OpenID Connect provider. It
+// needs Issuer and Audience.
+type OIDCConfig struct {
+	Issuer   string `toml:"issuer"`
+	Audience string `toml:"audience"`
+	// ClientID lets the console log in at the provider, where it asks for Scopes:
+	// "openid" and "profile" if there are none. A public client has no ClientSecret.
+	ClientID     string   `toml:"client-id"`
+	ClientSecret string   `toml:"client-secret"`
+	Scopes       []string `toml:"scopes"`
+	// UsernameClaim names the user. Without it in a token, sub does, or else client_id.
+	UsernameClaim string `toml:"username-claim"`
+	// ScopePrefix begins the scopes that are for this broker. Nil means Audience and a dot.
+	ScopePrefix *string `toml:"scope-prefix"`
+	// ScopeClaims hold scopes, beside the claim "scope".
+	ScopeClaims []string    `toml:"scope-claims"`
+	Groups      []OIDCGroup `toml:"group"`
+}
+
+// OIDCGroup gives tags and permissions, as a User has them, to each token whose
+// Claim is Value or lists it.
+type OIDCGroup struct {
+	Claim            string            `toml:"claim"` // empty means "groups"
+	Value            string            `toml:"value"`
+	Tags             []string          `toml:"tags"`
+	Permissions      []Permission      `toml:"permissions"`
+	TopicPermissions []TopicPermission `toml:"topic-permissions"`
 }
 
 // Permission lets a user into a vhost. Each right is a regular expression that

@@ -68,6 +68,7 @@ func NewHandler(b *core.Broker, opts Options) http.Handler {
 	mux.Handle("GET /metrics", opts.MetricsAccess.guard(s.admitToMetrics, s.metricsHandler()))
 	mux.Handle("GET "+nodeMetricsPath, opts.MetricsAccess.guard(s.admitToMetrics, nodeMetricsHandler(opts.Health)))
 	mux.Handle("GET /ws", opts.WebSocket)
+	s.addSignOn(mux)
 	pages := console.Handler()
 	mux.Handle("GET /{$}", pages)
 	mux.Handle("GET /console/", pages)

@@ -13,10 +13,10 @@ func (im *importer) vhost(e *entry) error {
 	if err := decode(e.raw, &spec); err != nil {
 		return err
 	}
-	if _, err := im.change.CreateVhost(e.Name, im.user.Name()); err != nil {
+	if _, err := im.change.CreateVhost(e.Name, im.user.ID()); err != nil {
 		return err
 	}
-	if _, err := im.change.PutVhost(e.Name, im.user.Name(), defaultQueueType(&spec)); err != nil {
+	if _, err := im.change.PutVhost(e.Name, im.user.ID(), defaultQueueType(&spec)); err != nil {
 		im.skip(e, "the vhost is imported without its default queue type: "+err.Error(), true)
 	}
 	if err := im.change.EditVhost(e.Name, vhostEdit(&spec)); err != nil {
@@ -39,7 +39,7 @@ func (im *importer) metadata(e *entry) error {
 	if queueType == "" || queueType == catalog.Classic {
 		return errNoted
 	}
-	_, err := im.change.PutVhost(e.Vhost, im.user.Name(), queueType)
+	_, err := im.change.PutVhost(e.Vhost, im.user.ID(), queueType)
 	return err
 }
 

@@ -66,7 +66,10 @@ func (s *service) authenticate(w http.ResponseWriter, r *http.Request) (*auth.Us
 
 func (s *service) identify(r *http.Request, peer protocol.Peer) (*auth.User, error) {
 	if token, ok := bearerToken(r); ok {
-		user, err := s.tokens.user(token, r.Host, originOf(r))
+		if s.broker.Auth().TakesAsToken(token) {
+			return s.broker.Auth().Login(r.Context(), "", token, originOf(r))
+		}
+		user, err := s.tokens.user(r.Context(), token, r.Host, originOf(r))
 		if err != nil {
 			s.broker.Audit().Record(audit.Event{Actor: actorOf("", r), Class: audit.FailedLogin, Action: audit.LoginFailed, Detail: "a token that is unknown or has ended"})
 		}

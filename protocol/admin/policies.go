@@ -61,7 +61,17 @@ func (c *call) checkPolicymaker() error {
 	if !c.is(administrator) && !c.user.MayEnter(c.path("vhost")) {
 		return forbidden("user %q has no permissions in vhost %q", c.user.Name(), c.path("vhost"))
 	}
+	// A policy reaches as far as its author's permissions do, and a token's are known only while it is in use.
+	if _, byToken := c.user.Expires(); byToken && !c.setsAnyPolicy() {
+		return forbidden("user %q has logged in with a token: to change policies it needs the tag administrator, "+
+			"or every permission on every name and routing key in vhost %q", c.user.Name(), c.path("vhost"))
+	}
 	return nil
+}
+
+// setsAnyPolicy says whether the user's policies need no author to limit them.
+func (c *call) setsAnyPolicy() bool {
+	return c.is(administrator) || c.user.TokenAllowsEverything(c.path("vhost"))
 }
 
 func (c *call) putPolicy() error {
@@ -73,7 +83,7 @@ func (c *call) putPolicy() error {
 		return badRequest("definition is empty: give the policy at least one setting")
 	}
 	body.Vhost, body.Name, body.Author = c.path("vhost"), c.path("policy"), ""
-	if !c.is(administrator) {
+	if !c.setsAnyPolicy() {
 		body.Author = c.user.Name()
 	}
 	p, err := c.policyOf(&body)
@@ -91,7 +101,7 @@ func (c *call) putPolicy() error {
 }
 
 func (c *call) checkMayEditPolicy(ch *catalog.Change) error {
-	if c.is(administrator) {
+	if c.setsAnyPolicy() {
 		return nil
 	}
 	return ch.CheckMayEditPolicy(c.user.Name(), c.path("vhost"), c.path("policy"))

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"context"
 	"crypto/rand"
 	"crypto/sha256"
 	"sync"
@@ -43,7 +44,7 @@ func (t *tokens) issue(user *auth.User, host string) string {
 	for key, g := range t.issued {
 		if now.After(g.expires) {
 			delete(t.issued, key)
-		} else if g.user.Name() == user.Name() {
+		} else if g.user.ID() == user.ID() {
 			if held++; held == 1 || g.expires.Before(t.issued[oldest].expires) {
 				oldest = key
 			}
@@ -57,11 +58,14 @@ func (t *tokens) issue(user *auth.User, host string) string {
 	return token
 }
 
-func (t *tokens) user(token, host string, from auth.Origin) (*auth.User, error) {
+func (t *tokens) user(ctx context.Context, token, host string, from auth.Origin) (*auth.User, error) {
 	t.mu.Lock()
 	g, ok := t.issued[keyOf(token)]
 	t.mu.Unlock()
-	if !ok || g.host != host || time.Now().After(g.expires) || !g.user.CouldLogIn(from) {
+	if ok = ok && g.host == host && !time.Now().After(g.expires); ok {
+		g.user.Refresh(ctx)
+	}
+	if !ok || !g.user.CouldLogIn(from) {
 		return nil, forbidden("the login has ended: log in again")
 	}
 	return g.user, nil

@@ -66,7 +66,7 @@ func (c *call) putVhost() error {
 	}
 	c.event.Vhost = c.path("name")
 	return c.edit(func(ch *catalog.Change) (bool, error) {
-		created, err := ch.PutVhost(c.path("name"), c.user.Name(), defaultQueueType(&body))
+		created, err := ch.PutVhost(c.path("name"), c.user.ID(), defaultQueueType(&body))
 		if err != nil {
 			return false, err
 		}

@@ -96,12 +96,11 @@ func badRequest(format string, args ...any) error {
 	return fault.New(fault.InvalidMessage, format, args...)
 }
 
-// putToken has nothing to renew, because a password does not expire.
-func (Node) putToken(r request) (response, error) {
+func (n Node) putToken(r request) (response, error) {
 	if r.name != "tokens" {
 		return done, badRequest("there is no request for /auth/%.300s", r.name)
 	}
-	return done, nil
+	return done, n.Client.RenewToken(r.body.Text())
 }
 
 // fields says where each entry of a request's map goes.

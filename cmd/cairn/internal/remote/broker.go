@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/cairnmq/cairn/cmd/cairn/internal/exit"
+	"github.com/cairnmq/cairn/core/auth/oidc"
 )
 
 // DefaultURL is the HTTP port of a broker that was started with no settings.
@@ -32,6 +33,8 @@ type Options struct {
 	// User and Password count if the URL has none. With no user the login is
 	// the client certificate, or else guest.
 	User, Password string
+	// The token in TokenFile, or else Token, counts before User if the URL has no login.
+	Token, TokenFile string
 	// CAFile replaces the system's authorities. CertFile and KeyFile are a
 	// client certificate.
 	CAFile, CertFile, KeyFile string
@@ -41,6 +44,7 @@ type Options struct {
 type Broker struct {
 	base           string // with no login, and no slash at its end
 	user, password string
+	byToken        bool // the password is one
 	client         *http.Client
 }
 
@@ -61,6 +65,11 @@ func New(o Options) (*Broker, error) {
 			b.password = password
 		}
 		u.User = nil
+	} else if o.Token != "" || o.TokenFile != "" {
+		if b.password, err = o.token(); err != nil {
+			return nil, err
+		}
+		b.user, b.byToken = "token", true // the broker takes the name from the token
 	}
 	if b.user == "" && o.CertFile == "" {
 		b.user = "guest"
@@ -97,6 +106,22 @@ func parseURL(text string) (*url.URL, error) {
 		return nil, exit.Usage.Errorf("the broker's URL starts with %s://, and this command uses its HTTP port: write one like %s", u.Scheme, DefaultURL)
 	}
 	return &url.URL{Scheme: u.Scheme, User: u.User, Host: u.Host, Path: u.Path}, nil
+}
+
+// token prefers the file, which a flag can name.
+func (o Options) token() (string, error) {
+	if o.TokenFile != "" {
+		content, err := os.ReadFile(o.TokenFile)
+		if e, ok := errors.AsType[*os.PathError](err); ok { // without the path, which may be a token by mistake
+			return "", fmt.Errorf("cannot read --token-file: %w", e.Err)
+		}
+		o.Token = string(content)
+	}
+	token := strings.TrimSpace(strings.TrimPrefix(o.Token, "\ufeff"))
+	if !oidc.IsToken(token) {
+		return "", exit.Usage.Errorf("--token-file or CAIRN_TOKEN holds no JSON Web Token: give the provider's access_token, by itself")
+	}
+	return token, nil
 }
 
 func (o Options) tlsConfig() (*tls.Config, error) {
@@ -147,6 +172,9 @@ func (b *Broker) unreachable(ctx context.Context, err error) error {
 }
 
 func (b *Broker) loginRefused(reason string) error {
+	if b.byToken {
+		return exit.Refused.Errorf("cannot log in with the token: %s", reason)
+	}
 	if b.user == "" {
 		return exit.Refused.Errorf("cannot log in with the certificate: %s; its common name must be a user of the broker", reason)
 	}

@@ -3,6 +3,7 @@ import * as api from "./lib/api.js";
 import { show } from "./lib/dom.js";
 import * as format from "./lib/format.js";
 import { loadSession } from "./lib/session.js";
+import { arrive } from "./lib/signon.js";
 import { restoreTheme } from "./lib/theme.js";
 import { loginPage } from "./pages/login.js";
 import { openShell } from "./shell.js";
@@ -23,5 +24,6 @@ function askForLogin(why) {
 
 restoreTheme();
 api.events.addEventListener("expired", () => askForLogin("Your login has ended. Log in to go on where you were."));
-if (api.hasToken()) enter().catch((error) => askForLogin(format.reason(error)));
-else askForLogin();
+arrive()
+  .then(() => (api.hasToken() ? enter() : askForLogin()))
+  .catch((error) => askForLogin(format.reason(error)));

@@ -109,6 +109,24 @@ export async function create(path, body) {
   throw new Error(`"${path.at(-1)}" exists already.`);
 }
 
+/**
+ * Calls a route of single sign-on, which needs no login.
+ * @param {string} method
+ * @param {string[]} path the names after /oidc
+ * @param {object} [body]
+ */
+export async function signOn(method, path, body) {
+  const response = await fetch(["oidc", ...path].join("/"), { method, body: JSON.stringify(body), cache: "no-store" }).catch(() => {
+    throw new ApiError(0, "The broker does not answer.");
+  });
+  const answer = await response.json().catch(() => ({}));
+  if (!response.ok) throw new ApiError(response.status, answer.reason ?? `The answer was HTTP status ${response.status}.`);
+  return answer;
+}
+
+/** @param {string} token */
+export const keepToken = (token) => localStorage.setItem(TOKEN_KEY, token);
+
 export const hasToken = () => localStorage.getItem(TOKEN_KEY) !== null;
 
 /**
@@ -119,7 +137,7 @@ export async function logIn(name, password) {
   const basic = btoa(String.fromCharCode(...new TextEncoder().encode(`${name}:${password}`)));
   /** @type {{token: string}} */
   const { token } = await call("POST", ["login"], { basic });
-  localStorage.setItem(TOKEN_KEY, token);
+  keepToken(token);
 }
 
 /** Forgets the token, even if the broker cannot be told. */

@@ -1,8 +1,16 @@
 // The login form.
 import * as api from "../lib/api.js";
 import { h } from "../lib/dom.js";
+import * as signOn from "../lib/signon.js";
 import { field, form, input } from "../ui/form.js";
 import { brand, card, code, notice } from "../ui/parts.js";
+
+/** Stays hidden unless the broker has a provider. */
+function signOnCard() {
+  const element = h("div", { hidden: true }, card("", form([], h("button", { class: "button primary" }, "Use single sign-on"), signOn.depart)));
+  signOn.isOffered().then((offered) => (element.hidden = !offered));
+  return element;
+}
 
 /**
  * @param {() => Promise<void>} enter runs after the login
@@ -19,4 +27,5 @@ export const loginPage = (enter, why) =>
       await api.logIn(name, password);
       await enter();
     })),
+    signOnCard(),
     h("p", {}, h("small", {}, "A new broker takes ", code("guest"), " / ", code("guest"), ", from its own machine.")));
