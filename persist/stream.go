@@ -26,6 +26,15 @@ func (q *Queue) keepTimeOrder(p *Put) {
 	}
 }
 
+// RecoverTimeOrder has keepTimeOrder go on from the message before next, since the clock may
+// now be another node's. No batch may have named the stream in this run.
+func (s *Store) RecoverTimeOrder(q *Queue, next uint64) error {
+	return s.Scan(q, 0, max(next, 1)-1, next, func(m *Stored) bool {
+		q.lastAt = m.At
+		return false
+	})
+}
+
 // summarize follows the writing of a chunk of that size.
 func (w *builder) summarize(q *Queue, puts []*Put, size int) {
 	if !q.isStream || size < minSummarized {
@@ -69,8 +78,8 @@ type Cut struct {
 	// Those that entered it before ExpiredBefore go.
 	ExpiredBefore int64
 	// So do others, until their bodies add up to Excess bytes. That spares the newest
-	// message, and those that entered at or after SparedFrom.
-	Excess, SparedFrom int64
+	// message, and those that entered from SparedFrom up to SparedTo.
+	Excess, SparedFrom, SparedTo int64
 }
 
 // Trimmed is what one Trim removes.
@@ -135,7 +144,7 @@ func (t *trimmer) take(m *Stored) bool {
 		return false
 	case m.At < t.ExpiredBefore:
 		t.Expired++
-	case t.Bytes < t.Excess && m.At < t.SparedFrom && m.Seq+1 < t.To:
+	case t.Bytes < t.Excess && (m.At < t.SparedFrom || m.At > t.SparedTo) && m.Seq+1 < t.To:
 		t.Overflowed++
 	default:
 		return false

@@ -9,6 +9,10 @@ import (
 // message for that long, so that a reader which follows the tail gets all of a burst.
 const cutInterval = 1000
 
+// maxSkew is how far, in ms, a message's time may be ahead of the clock. One from further
+// ahead is not spared, or it would hold off the limit on bytes until the clock had caught up.
+const maxSkew = 60_000
+
 // retention is what a stream knows of its oldest message.
 type retention struct {
 	firstAt    int64 // when it entered the stream
@@ -31,18 +35,23 @@ func (s *Stream) cutAt() int64 {
 		return s.now
 	case s.held.Count == 0:
 		return never
+	case s.excess() > 0 && r.firstAt > s.now+maxSkew:
+		at = s.now
 	case s.excess() > 0:
 		at = r.firstAt + cutInterval + 1
 	}
 	if age := s.settings.MaxAge; age > 0 {
 		at = min(at, r.firstAt+age+1)
 	}
+	if r.cutAt > s.now { // the clock has been set back
+		return at
+	}
 	return max(at, r.cutAt+cutInterval)
 }
 
 // Cut gives the messages that retention is to remove now, if any. Trimmed must follow.
 func (s *Stream) Cut() (cut persist.Cut, due bool) {
-	cut = persist.Cut{From: s.first, To: s.end, Excess: s.excess(), SparedFrom: s.now - cutInterval}
+	cut = persist.Cut{From: s.first, To: s.end, Excess: s.excess(), SparedFrom: s.now - cutInterval, SparedTo: s.now + maxSkew}
 	if age := s.settings.MaxAge; age > 0 {
 		cut.ExpiredBefore = s.now - age
 	}

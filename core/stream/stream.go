@@ -44,6 +44,9 @@ func (s *Stream) Recover(store *persist.Store, found *persist.Recovered) error {
 	}
 	s.first, s.end, s.held = lane.Floor, lane.Next, queue.Amount{Count: lane.Count, Bytes: lane.Bytes}
 	s.tail.screened, s.retention.unfinished = s.end, lane.Count > 0 // the floor may be below the first message
+	if err := store.RecoverTimeOrder(s.store, s.end); err != nil {
+		return err
+	}
 	return store.Positions(s.store, func(name string, progress persist.Progress) {
 		progress.SeenBelow = max(progress.SeenBelow, lane.SeenBelow)
 		s.addPosition(name, progress)
