@@ -238,6 +238,17 @@ func TestAPositionMovesWithItsTransactionOrNotAtAll(t *testing.T) {
 	}
 }
 
+func TestAReaderWithoutANameGetsAgainWhatAPreparedTransactionRollsBack(t *testing.T) {
+	r := newRig(t, Options{})
+	r.declareStream("s")
+	r.declare("out", nil)
+	r.fill("s", 3)
+	s, _ := r.take(r.reading(StreamOffset, "first"))
+	r.must(prepareAs(r.ackAndSend(s), "x"))
+	r.must(r.client.Resolve("x", false))
+	r.same("what comes back", bodies(r.quiesce()), []string{"0", "1"})
+}
+
 // ackAndSend gives a transaction that acks a session's first two deliveries, and sends to out.
 func (r *rig) ackAndSend(s *Session) *Tx {
 	tx := r.begin(s)

@@ -310,7 +310,7 @@ func (c *Client) secondPhase(p *prepared, commit bool, kept []delivery) error {
 		if !commit {
 			v.outcome = Failed
 		}
-		u.settlements = append(u.settlements, settlement{consumer: holder, entry: v.entry, errorName: v.errorName, outcome: v.outcome})
+		u.settlements = append(u.settlements, settlement{consumer: holder, entry: v.entry, errorName: v.errorName, outcome: v.outcome, undone: !commit})
 	}
 	if commit {
 		u.commitTx(sends, u.settlements, c.time())
