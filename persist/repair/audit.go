@@ -50,7 +50,8 @@ type auditedQueue struct {
 	name             string
 	defined, dropped bool
 	stated, found    layout.Counts
-	unpaired         uint64 // a sum that is 0 if the two records of each last-value key agree
+	unpaired         uint64                     // a sum that is 0 if the two records of each last-value key agree
+	positions        map[string]layout.Progress // of a stream's named readers, by their keys
 }
 
 func newAudit(schema Schema) *audit {
@@ -149,7 +150,7 @@ func (a *audit) read(key, value []byte) error {
 	case len(key) == layout.ShelfKeyLen && layout.Kind(key) == layout.KindShelf:
 		return a.readShelved(q, key, value)
 	case len(key) > layout.KindLen && layout.Kind(key) == layout.KindReader:
-		return new(layout.Progress).Parse(value)
+		return q.readPosition(key, value)
 	}
 	return nil
 }
@@ -192,4 +193,5 @@ func (a *audit) finishQueue(id uint64, names map[string]bool) {
 		a.problem("%s differs from its counts: they say %d messages, and %d are whole", q.name, stated.Messages(), found.Messages())
 	}
 	a.set(countsKey, found.Append(nil))
+	a.rewindPositions(q)
 }
