@@ -5,6 +5,7 @@ import (
 	"github.com/cairnmq/cairn/core/message"
 	"github.com/cairnmq/cairn/core/queue"
 	"github.com/cairnmq/cairn/core/topology"
+	"github.com/cairnmq/cairn/core/trace"
 	"github.com/cairnmq/cairn/persist"
 )
 
@@ -90,6 +91,9 @@ func (q *queueHost) fireHere(u *unit, firing *Message, now int64, last bool) boo
 	}
 	// The schedule was counted as published, and its last firing takes its place.
 	u.enqueue(q, firing.WithDefaults(defaultsOf(s, now)), now, &placement{reserved: answer == admittedWithRoom, again: last})
+	if last { // but under an id of its own
+		u.traceArrival(q, firing, trace.NoPut, &placement{})
+	}
 	return true
 }
 

@@ -167,8 +167,10 @@ func (item *output) traceDelivery(batch *persist.Batch) *persist.Batch {
 	}
 	f := k.facts(trace.Delivered)
 	f.Delivery, e.IDs = item.failures+1, new(trace.IDsOf(q.vhost.name, item.msg))
-	// Its arrival has indexed it, unless that was in another period or was not traced.
-	indexed := e.At > q.tracedSince.Load() && persist.TracePeriod(e.At, f.Window) == persist.TracePeriod(q.broker.clock.Now(), f.Window)
+	// Its arrival has indexed it, unless that was in another period or was not traced. If it
+	// has waited on a shelf, e.At is when it left that, and so later than its arrival.
+	at := min(e.At, item.msg.Timestamp)
+	indexed := at > q.tracedSince.Load() && persist.TracePeriod(at, f.Window) == persist.TracePeriod(q.broker.clock.Now(), f.Window)
 	q.vhost.record(batch, *e.IDs, &f, trace.NoPut, !indexed)
 	return batch
 }

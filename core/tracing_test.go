@@ -193,3 +193,24 @@ func TestAUserSeesOnlyTheEventsOfItsQueuesAndItsVhost(t *testing.T) {
 	r.must(err)
 	r.same("what another vhost sees", told(stories), nil)
 }
+
+func TestAMessageThatHasWaitedLongerThanTheWindowIsFoundByItsSendersID(t *testing.T) {
+	for name, test := range map[string]struct {
+		headers props.Table
+		want    []string
+	}{
+		"delayed":         {tableOf("x-delay", 5*hourMS), []string{"delivered q"}},
+		"its last firing": {tableOf("AMQ_SCHEDULED_PERIOD", 5*hourMS, "AMQ_SCHEDULED_REPEAT", 1), []string{"accepted", "routed q", "delivered q"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, Options{})
+			r.declareTraced("q")
+			r.put(identified("", "q", test.headers))
+			r.take(ConsumerSpec{Queue: "q"})
+			if r.pass(5*hourMS + 1); name != "delayed" {
+				r.pass(5 * hourMS)
+			}
+			r.wantStory("order", test.want...)
+		})
+	}
+}
