@@ -85,7 +85,7 @@ func (p *Plan) addFindingsOf(q *Queue) {
 	findings := q.Findings
 	switch {
 	case q.leavesMessages():
-		findings = append(findings, Finding{Text: "Its messages cannot be reached: " + q.Unreachable + ".", Blocks: true})
+		findings = append(findings, Finding{Text: "Its messages cannot be reached: " + q.Unreachable + ".", Blocks: !q.ComesLater})
 	case q.Unreachable != "":
 		findings = append(findings, Finding{Text: "It is empty. Messages that come to it could not be moved: " + q.Unreachable + "."})
 	case q.Held > 0:

@@ -55,7 +55,7 @@ type overview struct {
 type defined struct {
 	Permissions []api.Permission
 	Queues      []api.QueueSpec
-	Exchanges   []struct{ Vhost, Name, Type string }
+	Exchanges   []listedExchange
 }
 
 func (o *overview) isCairn() bool { return o.Product == "Cairn" }

@@ -26,12 +26,6 @@ func (r *rabbitMQ) brokerFindings() (findings []Finding) {
 	if r.overview.isCairn() {
 		return findings
 	}
-	for _, x := range r.defined.Exchanges {
-		if x.Type == "x-delayed-message" {
-			findings = append(findings, Finding{Subject: subject(x.Vhost, x.Name) + " (exchanges)", Text: "The messages that wait in a delayed " +
-				"exchange can be neither counted nor reached. Keep the old broker until its longest delay has passed, and run the command again."})
-		}
-	}
 	if slices.ContainsFunc(r.defined.Queues, func(q api.QueueSpec) bool { return string(q.Arguments["x-queue-type"]) == `"quorum"` }) {
 		findings = append(findings, Finding{Text: "A quorum queue becomes an ordinary one whose messages are all persistent. It is replicated if Cairn is a cluster."})
 	}

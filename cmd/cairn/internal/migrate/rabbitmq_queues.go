@@ -56,6 +56,10 @@ func (l *listedQueue) limit(setting string) (limit int64, limited bool) {
 }
 
 func (r *rabbitMQ) Queues(ctx context.Context) (queues []Queue, err error) {
+	// These first, so that a message which falls due meanwhile is counted in its queue.
+	if queues, err = r.delayedBacklogs(ctx); err != nil {
+		return nil, err
+	}
 	listed, err := get[[]listedQueue](ctx, r, "queues?enable_queue_totals=true") // which counts with statistics off too
 	if err != nil {
 		return nil, err

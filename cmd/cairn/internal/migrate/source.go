@@ -85,6 +85,9 @@ type Queue struct {
 	Unreachable string `json:"unreachable,omitempty"`
 	// Uncounted says that it may hold messages, whatever the counts are.
 	Uncounted bool `json:"uncounted,omitempty"`
+	// ComesLater says that its unreachable messages will go to other queues by themselves,
+	// where a later run finds them. So it does not block the plan.
+	ComesLater bool `json:"-"`
 
 	// Stream says that reading leaves its messages there. End is the offset after its last.
 	Stream bool  `json:"-"`
