@@ -455,3 +455,44 @@ func TestAConfiguredStreamStaysOneWithoutItsEntry(t *testing.T) {
 	r.open()
 	r.read(r.reading(StreamOffset, "first"), "0")
 }
+
+func TestAPreparedAckOutlastsTheRetentionOfItsMessage(t *testing.T) {
+	for commit, sent := range map[bool][]string{true: {"result"}, false: nil} {
+		r := newRig(t, Options{})
+		r.declareStream("s", "x-max-age", "1m", "x-trace-window", "1h")
+		r.declare("out", nil)
+		r.fill("s", 3)
+		named := r.reading(StreamOffset, "first", StreamConsumer, "worker")
+		s, _ := r.take(named)
+		r.must(prepareAs(r.ackAndSend(s), "x"))
+		r.pass(120_000)
+		r.put(persistent("s", "new", nil))
+		r.losePower()
+		r.read(named, "new")
+		r.must(r.client.Resolve("x", commit))
+		r.read(named, "new")
+		r.count("the lag", r.streamStats().Readers[0].Lag, 1)
+		r.drain("out", sent...)
+		r.checkFolder()
+	}
+}
+
+func TestAStreamIsDeletedWhileItIsReadAndCut(t *testing.T) {
+	r := newRig(t, Options{})
+	for round := range 20 {
+		r.declareStream("s", "x-max-length-bytes", 100_000)
+		for n := range 10 {
+			r.put(persistent("s", strings.Repeat(".", []int{5000, 70_000}[n*round%2]), nil))
+		}
+		s := r.client.NewSession()
+		r.subscribe(s, r.reading(StreamOffset, "first", StreamConsumer, "worker"))
+		r.clock.advance(30_000)
+		_, err := r.client.DeleteQueue("s", false, false)
+		r.must(err)
+		r.quiesce()
+		s.Close()
+	}
+	r.count("the memory in use", r.broker.queues.Used(), 0)
+	r.count("the vhost's bytes", r.broker.VhostBytes(DefaultVhost), 0)
+	r.checkFolder()
+}

@@ -214,3 +214,12 @@ func TestAMessageThatHasWaitedLongerThanTheWindowIsFoundByItsSendersID(t *testin
 		})
 	}
 }
+
+func TestAWildcardConsumersEventsNameTheQueue(t *testing.T) {
+	r := newRig(t, Options{})
+	r.declareTraced("orders.eu")
+	r.put(identified("", "orders.eu", nil))
+	s, _ := r.take(ConsumerSpec{Queue: "orders.*", Wildcard: true, Name: "all"})
+	r.must(s.Settle(All(), Accepted, "", nil))
+	r.wantStory("order", "accepted", "routed orders.eu", "delivered orders.eu all", "acked orders.eu all")
+}
