@@ -73,7 +73,7 @@ func (a *activeMQ) queueNames(ctx context.Context) (names []string, err error) {
 	return names, err
 }
 
-// isPattern is true of the queue that ActiveMQ lists for a consumer with a wildcard.
+// isPattern is true of the queue that ActiveMQ makes for a producer with a wildcard.
 func isPattern(name string) bool { return core.HasWildcard(name) }
 
 // whyNoTwin is "" if a Cairn's queue can have this name, and a bridge can spell it.
@@ -105,7 +105,7 @@ func (a *activeMQ) Survey(ctx context.Context) (*Survey, error) {
 	}
 	for _, name := range names {
 		if isPattern(name) {
-			s.Findings = append(s.Findings, Finding{Subject: name, Text: "A client has used this wildcard, which Cairn refuses in a queue's name."})
+			s.Findings = append(s.Findings, Finding{Subject: name, Text: "Its name is a wildcard, so no queue is made for it. Messages that were sent to it cannot be moved, and are counted at the end."})
 		} else if whyNoTwin(name) == "" {
 			file.Queues = append(file.Queues, api.QueueSpec{Name: name, Vhost: core.DefaultVhost, Durable: true, Arguments: api.Table{}})
 		}
