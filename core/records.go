@@ -13,7 +13,7 @@ import (
 // The records that core keeps in the store, by the first byte of their keys. A
 // queue's definition is stored with the queue.
 const (
-	_              = audit.Record
+	_              = audit.Record // that package reads its own
 	recordBinding  = topology.RecordBinding
 	recordDocument = 'd' // see Broker.SaveDocument
 	recordExchange = topology.RecordExchange

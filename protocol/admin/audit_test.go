@@ -147,6 +147,7 @@ func (s site) setScene() (connection string) {
 	equal(t, ch.Qos(1, 0, false), nil)
 	equal(t, (<-must(ch.Consume("log", "", false, false, false, false, amqp.Table{"x-stream-consumer": "n", "x-stream-offset": "first"}))).Ack(false), nil)
 	equal(t, ch.Close(), nil)
+	equal(t, s.trail("action=consume")[0].From, conn.LocalAddr().String()) // not the relaying node's
 	ch = must(conn.Channel())
 	equal(t, ch.Tx(), nil)
 	for _, xid := range []string{"first", "second"} {

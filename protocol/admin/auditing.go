@@ -159,6 +159,7 @@ func (c *call) recordGet(ackMode string, messages int) {
 			Actor: actorOf(c.user.Name(), c.r), Class: audit.Destruction, Action: audit.QueueGet, Vhost: c.path("vhost"), Name: c.path("queue"),
 			Detail: ackMode, Count: int64(messages),
 		})
+		_ = c.broker.Audit().Wait() // transient messages give the get nothing else to wait for; its Sync reports a failed store
 	}
 }
 
