@@ -1,7 +1,6 @@
 package core
 
 import (
-	"strings"
 	"time"
 
 	"github.com/cairnmq/cairn/core/audit"
@@ -18,9 +17,6 @@ const youth = time.Minute
 func (b *Broker) Audit() *audit.Trail { return b.audit }
 
 func (b *Broker) recordFailedLogin(name string, from auth.Origin, cause string) {
-	if strings.HasPrefix(name, "eyJ") { // how each JSON Web Token begins
-		name = "(a token)"
-	}
 	b.audit.Record(audit.Event{
 		Actor: audit.Actor{User: name, From: from.Addr, Protocol: from.Protocol}, Class: audit.FailedLogin, Action: audit.LoginFailed, Detail: cause,
 	})

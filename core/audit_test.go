@@ -78,7 +78,7 @@ func TestEachMethodThatDestroysOrRevealsLeavesAnEntry(t *testing.T) {
 			"Publish NewProducer Settle Recover Remark Begin EnterBranch PrepareBranch CommitBranch Pause SetPrefetch Migrate " +
 			// The client's own connection, and what ends with that.
 			"Announce BeginShutdown Close Describe Disconnect Flush HoldInput Leave NewSession OpenChannel Pump Reconnect ReleaseQuota Reply ReplyNow " +
-			"SetClientID Sync TakeOver Wait CreateTemporary DeclareReplyQueue WatchTemporaries StopWatchingTemporaries " +
+			"RenewToken SetClientID Sync TakeOver Wait CreateTemporary DeclareReplyQueue WatchTemporaries StopWatchingTemporaries " +
 			// Questions whose answers hold no message.
 			"BranchState CheckBinding CheckPublish CheckUserID Client ClientID CountUnsettled FindTag HasQueue HasTemporary InspectExchange InspectQueue " +
 			"IsStream OpenSinks Prepared Subscription TagOf User Vhost WasRefused")

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/cairnmq/cairn/core/audit"
 	"github.com/cairnmq/cairn/core/auth/oidc"
 	"github.com/cairnmq/cairn/core/fault"
 )
@@ -39,6 +40,7 @@ func (c *Client) RenewToken(token string) error {
 	}
 	if err := c.login.Renew(context.Background(), token); err != nil {
 		c.broker.log.Warn("a token's renewal is refused", "user", c.User(), "connection", c.name(), "cause", err)
+		c.record(audit.FailedLogin, audit.LoginFailed, "", "a token's renewal: "+err.Error(), 0)
 		if errors.Is(err, oidc.ErrUnavailable) {
 			return ErrRenewalUnchecked
 		}
