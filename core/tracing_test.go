@@ -80,7 +80,8 @@ func TestAMessagesWholeStoryIsFoundByEachOfItsIDsAfterARestart(t *testing.T) {
 		r.losePower()
 		stories, _, err := r.client.Trace(id)
 		r.must(err)
-		want := append(told(stories)[:3:3],
+		want := told(stories)[:3]
+		want = append(want,
 			"delivered billing worker", "failed billing worker NoTaxRate", "delivered billing worker", "failed billing worker NoTaxRate",
 			"delivered billing worker", "failed billing worker NoTaxRate", "moved billing errors delivery_limit NoTaxRate",
 			"moved errors billing replayed", "delivered billing worker", "acked billing worker")

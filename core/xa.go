@@ -256,15 +256,18 @@ func (c *Client) Resolve(xid string, commit bool) error {
 			return err
 		}
 		c.recordResolution(p, commit)
-	} else if outcome, err := c.outcome(xid); err != nil || outcome == wanted {
-		return err
-	} else if outcome != 0 {
-		return errResolved(xid, outcome)
-	} else if commit {
-		return fault.New(fault.UnknownXID, "no transaction is prepared as %q", xid)
-	} else if !wasOpen {
-		if err := c.countUnknownRollback(); err != nil {
+	} else {
+		switch outcome, err := c.outcome(xid); {
+		case err != nil || outcome == wanted:
 			return err
+		case outcome != 0:
+			return errResolved(xid, outcome)
+		case commit:
+			return fault.New(fault.UnknownXID, "no transaction is prepared as %q", xid)
+		case !wasOpen:
+			if err := c.countUnknownRollback(); err != nil {
+				return err
+			}
 		}
 	}
 	u := c.work()

@@ -171,7 +171,7 @@ func TestReloadDoesWhatHangUpDoes(t *testing.T) {
 	if out, err := cairnCommand(t, dir, login, "queues", "--url", p.ready.HTTP).CombinedOutput(); err != nil || !strings.Contains(string(out), "added") {
 		t.Errorf("%v: %s", err, out)
 	}
-	writeConfig(t, dir, "[[queue]]\nnmae = 'x'")
+	writeConfig(t, dir, "[[queue]]\nnaem = 'x'")
 	if r := sh.try("reload"); r.status == 0 || !strings.Contains(r.notes, "cairn.toml:2:") {
 		t.Errorf("after a bad file: %+v", r)
 	}

@@ -17,7 +17,7 @@ func TestQueuesExchangesAndBindingsAreDeclaredAndDeleted(t *testing.T) {
 	b.run("queue", "declare", "eu", "max-length=5", "x-message-ttl=10m")
 	must(b.channel().QueueDeclare("eu", true, false, false, false, amqp.Table{"x-max-length": 5, "x-message-ttl": 600000}))
 	b.try("queue", "declare", "eu").exits(exit.Failed, "inequivalent")
-	b.try("queue", "declare", "us", "max-lenght=5").exits(exit.Usage, "max-length")
+	b.try("queue", "declare", "us", "max-lenqth=5").exits(exit.Usage, "max-length")
 	b.run("exchange", "declare", "orders", "--type", "topic")
 	b.run("exchange", "declare", hostileName, "alternate-exchange=orders")
 	if listed := b.run("exchanges").has("orders topic", "alternate-exchange=orders").out; !isPlainText(listed) {

@@ -91,7 +91,7 @@ func cutOffTheLeader(t *testing.T, s *statefulSet, c *clients) {
 	alone := s.pods[leader].Load()
 	conn, ch, err := connect(alone)
 	check(t, err)
-	defer conn.CloseDeadline(time.Now())
+	defer func() { _ = conn.CloseDeadline(time.Now()) }()
 	heal := s.partition(leader)
 	if c.sendOn(ch, 1, 1) {
 		t.Error("a leader without a majority has confirmed")
@@ -146,7 +146,7 @@ func (c *clients) send(p *pod, count, size int) bool {
 	if err != nil {
 		return false
 	}
-	defer conn.CloseDeadline(time.Now().Add(time.Second))
+	defer func() { _ = conn.CloseDeadline(time.Now().Add(time.Second)) }()
 	return c.sendOn(ch, count, size)
 }
 

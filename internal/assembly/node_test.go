@@ -20,7 +20,10 @@ func answerOf(method, login string, b *cairn.Broker, path, body string) (int, st
 	if name, password, given := strings.Cut(login, ":"); given {
 		request.SetBasicAuth(name, password)
 	}
-	response := must((&http.Transport{DisableKeepAlives: true}).RoundTrip(request))
+	response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
+	if err != nil {
+		panic(err)
+	}
 	defer response.Body.Close()
 	return response.StatusCode, string(must(io.ReadAll(response.Body)))
 }

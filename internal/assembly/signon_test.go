@@ -149,13 +149,13 @@ func TestSignOnSettingsAreChecked(t *testing.T) {
 	t.Parallel()
 	const valid = "issuer = 'https://login.example.com'\naudience = 'cairn'\n"
 	for text, want := range map[string]string{
-		"audience = 'cairn'":                                        "issuer is missing",
-		"issuer = 'https://login.example.com'":                      "audience is missing",
-		"issuer = 'login.example.com'":                              "must be a URL",
-		"issuer = 'http://login.example.com'":                       "must be https",
-		valid + "scopes = ['email']":                                "needs client-id",
-		valid + "[[oidc.group]]\ntags = ['management']":             "needs a value",
-		valid + "[[oidc.group]]\nvalue = 'a'\ntags = ['managment']": "managment",
+		"audience = 'cairn'":                                         "issuer is missing",
+		"issuer = 'https://login.example.com'":                       "audience is missing",
+		"issuer = 'login.example.com'":                               "must be a URL",
+		"issuer = 'http://login.example.com'":                        "must be https",
+		valid + "scopes = ['email']":                                 "needs client-id",
+		valid + "[[oidc.group]]\ntags = ['management']":              "needs a value",
+		valid + "[[oidc.group]]\nvalue = 'a'\ntags = ['manaqement']": "manaqement",
 	} {
 		_, err := cairn.LoadConfig(writeFile(t, t.TempDir(), "cairn.toml", "[oidc]\n"+text))
 		wantError(t, err, want)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -206,7 +207,7 @@ func TestEveryRouteLeavesItsEntryAndTheTrailOutlivesItsLeader(t *testing.T) {
 			t.Errorf("%s must have an audit action, or say why it has none", name)
 		case r.Action != "" && !used[name]:
 			t.Errorf("%s needs a line in auditedRequests", name)
-		case r.Method != "GET" && strings.Contains(r.Unaudited, "shows no message"):
+		case r.Method != http.MethodGet && strings.Contains(r.Unaudited, "shows no message"):
 			t.Errorf("%s is taken for a read", name)
 		}
 	}

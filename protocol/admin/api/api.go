@@ -15,7 +15,10 @@ type Error struct {
 
 // A request with this header and value gets Cairn's own statuses and errors, whatever
 // the dialect of the broker.
-const DialectHeader, DefaultDialect = "Cairn-Dialect", "default"
+const (
+	DialectHeader  = "Cairn-Dialect"
+	DefaultDialect = "default"
+)
 
 // Page is a list that was asked for with the parameter page.
 type Page[T any] struct {
