@@ -44,7 +44,7 @@ func (c *Client) RenewToken(token string) error {
 		if errors.Is(err, oidc.ErrUnavailable) {
 			return ErrRenewalUnchecked
 		}
-		return fault.New(fault.AccessRefused, "the new token is refused: %v", err)
+		return c.refused("", fault.New(fault.AccessRefused, "the new token is refused: %v", err))
 	}
 	c.watchToken()
 	err := c.stillAllowed()

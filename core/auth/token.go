@@ -138,7 +138,7 @@ func (r *Registry) loginByToken(ctx context.Context, name, text string, from Ori
 
 // withoutToken keeps a token that was given as the user name out of the log.
 func withoutToken(name string) string {
-	if strings.Contains(name, "eyJ") && strings.Contains(name, ".") || oidc.IsToken(name) { // "eyJ" is {" in base64
+	if strings.HasPrefix(name, "eyJ") || strings.Contains(name, "eyJ") && strings.Contains(name, ".") || oidc.IsToken(name) { // "eyJ" is {" in base64
 		return "(a token)"
 	}
 	return name

@@ -108,6 +108,9 @@ func (b *Broker) apply(c *config.Config, p *config.Plan) error {
 	b.inEffect = reloadedFrom(b.inEffect, c)
 	b.comparison.use(b.inEffect)
 	b.useCertificates(secure)
+	if b.signOn != nil {
+		b.signOn.Provider.SetClientSecret(b.inEffect.OIDC.ClientSecret)
+	}
 	b.warnOfUnusedSettings()
 	if n := b.node; n != nil {
 		n.limitConnections(b.serverOptions())
@@ -131,6 +134,9 @@ func reloadedFrom(c config.Config, next *config.Config) config.Config {
 	c.Users, c.Policies, c.Bridges = next.Users, next.Policies, next.Bridges
 	c.Vhosts, c.Exchanges, c.Queues, c.Bindings = next.Vhosts, next.Exchanges, next.Queues, next.Bindings
 	c.Log.Level, c.Cluster.Secret = next.Log.Level, next.Cluster.Secret
+	if c.OIDC.Issuer == next.OIDC.Issuer && c.OIDC.ClientID == next.OIDC.ClientID { // another client's secret waits for the restart
+		c.OIDC.ClientSecret = next.OIDC.ClientSecret
+	}
 	ports, loginTimeout := c.TLS, c.Limits.LoginTimeout
 	c.TLS, c.Limits = next.TLS, next.Limits
 	c.TLS.AMQPAddr, c.TLS.STOMPAddr, c.TLS.OpenWireAddr, c.TLS.HTTPAddr = ports.AMQPAddr, ports.STOMPAddr, ports.OpenWireAddr, ports.HTTPAddr

@@ -44,7 +44,7 @@ func dialWith(t *testing.T, b *cairn.Broker, name, password string) (*amqp.Conne
 func askWithToken(t *testing.T, b *cairn.Broker, token, method, path, body string) string {
 	request := must(http.NewRequestWithContext(t.Context(), method, "http://"+b.HTTPAddr()+path, strings.NewReader(body)))
 	request.Header.Set("Authorization", "Bearer "+token)
-	request.Close = true
+	request.Close, request.Host = true, "cairn.example.com" // not loopback, which reads metrics without a login
 	response, err := http.DefaultClient.Do(request)
 	check(t, err)
 	defer response.Body.Close()
@@ -159,5 +159,41 @@ func TestSignOnSettingsAreChecked(t *testing.T) {
 	} {
 		_, err := cairn.LoadConfig(writeFile(t, t.TempDir(), "cairn.toml", "[oidc]\n"+text))
 		wantError(t, err, want)
+	}
+}
+
+func TestAFollowerTakesTokensForItsOwnMetricsAndTheAPI(t *testing.T) {
+	t.Parallel()
+	p := oidctest.Start(t)
+	_, follower := startCluster(t, signOnConfig(t, p))
+	token := p.Token(oidctest.Claims{"scope": "cairn.tag:monitoring"})
+	for _, path := range []string{"/metrics/node", "/api/overview"} {
+		for token, want := range map[string]string{token: "200", p.Token(oidctest.Claims{"aud": "other"}): "401"} {
+			if got := askWithToken(t, follower, token, "GET", path, ""); !strings.HasPrefix(got, want) {
+				t.Errorf("%s gives %.200s, want %s", path, got, want)
+			}
+		}
+	}
+}
+
+func TestTheClientSecretComesFromAFileAndChanges(t *testing.T) {
+	t.Parallel()
+	p := oidctest.Start(t)
+	p.Mux.HandleFunc("/token", func(w http.ResponseWriter, r *http.Request) {
+		if _, secret, _ := r.BasicAuth(); secret != "new" {
+			w.WriteHeader(http.StatusUnauthorized)
+			return
+		}
+		fmt.Fprintf(w, `{"access_token":%q}`, p.Token(oidctest.Claims{"groups": "ops"}))
+	})
+	c, dir := signOnConfig(t, p), t.TempDir()
+	c.OIDC.ClientID, c.OIDC.ClientSecretFile = "console", writeFile(t, dir, "secret", "old\n")
+	b := start(t, c)
+	for _, want := range []string{"401", "200"} {
+		if got := askWithToken(t, b, "", "POST", "/oidc/finish", `{"redirect_uri":"x","code":"c"}`); !strings.HasPrefix(got, want) {
+			t.Errorf("the login gives %s, want %s", got, want)
+		}
+		writeFile(t, dir, "secret", "new\n")
+		check(t, b.Reload(c))
 	}
 }

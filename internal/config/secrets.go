@@ -19,7 +19,7 @@ type secret struct {
 }
 
 func (c *Config) secrets() []secret {
-	list := []secret{{"cluster.secret", &c.Cluster.Secret, &c.Cluster.SecretFile}}
+	list := []secret{{"cluster.secret", &c.Cluster.Secret, &c.Cluster.SecretFile}, {"oidc.client-secret", &c.OIDC.ClientSecret, &c.OIDC.ClientSecretFile}}
 	for i := range c.Users {
 		u, at := &c.Users[i], configfile.Path("user").Index(i)
 		list = append(list, secret{at.Key("password"), &u.Password, &u.PasswordFile}, secret{at.Key("password-hash"), &u.PasswordHash, &u.PasswordHashFile})

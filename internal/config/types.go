@@ -176,6 +176,8 @@ type OIDCConfig struct {
 	ClientID     string   `toml:"client-id"`
 	ClientSecret string   `toml:"client-secret"`
 	Scopes       []string `toml:"scopes"`
+	// ClientSecretFile names a file that holds ClientSecret. The broker follows changes to it.
+	ClientSecretFile string `toml:"client-secret-file"`
 	// UsernameClaim names the user. Without it in a token, sub does, or else client_id.
 	UsernameClaim string `toml:"username-claim"`
 	// ScopePrefix begins the scopes that are for this broker. Nil means Audience and a dot.

@@ -56,8 +56,12 @@ func (f *front) admitToMetrics(w http.ResponseWriter, r *http.Request) error {
 		err  error
 	)
 	peer, anonymous := peerOf(r), r.Header.Get("Authorization") == ""
-	switch name, password, _ := r.BasicAuth(); {
-	case f.Users.Has(name):
+	name, password, _ := r.BasicAuth()
+	if token, ok := bearerToken(r); ok {
+		password = token
+	}
+	switch {
+	case f.Users.Has(name), f.Users.TakesAsToken(password):
 		user, err = f.Users.Login(r.Context(), name, password, peer.Origin())
 	case anonymous && peer.CertName == "":
 		err = forbidden("log in with the name and password of a user of the broker")

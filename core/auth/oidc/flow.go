@@ -62,11 +62,12 @@ func (p *Provider) flowConfig(ctx context.Context, redirect string) (*oauth2.Con
 			return nil, ErrUnavailable
 		}
 	}
-	if known.endpoint.AuthStyle = oauth2.AuthStyleInHeader; p.opts.ClientSecret == "" {
+	secret := *p.secret.Load()
+	if known.endpoint.AuthStyle = oauth2.AuthStyleInHeader; secret == "" {
 		known.endpoint.AuthStyle = oauth2.AuthStyleInParams
 	}
 	return &oauth2.Config{
-		ClientID: p.opts.ClientID, ClientSecret: p.opts.ClientSecret, Endpoint: known.endpoint, RedirectURL: redirect, Scopes: p.opts.Scopes,
+		ClientID: p.opts.ClientID, ClientSecret: secret, Endpoint: known.endpoint, RedirectURL: redirect, Scopes: p.opts.Scopes,
 	}, nil
 }
 

@@ -15,6 +15,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	library "github.com/coreos/go-oidc/v3/oidc"
@@ -47,6 +48,7 @@ type Options struct {
 // Provider is safe for concurrent use.
 type Provider struct {
 	opts      Options
+	secret    atomic.Pointer[string] // in place of that in opts
 	log       *slog.Logger
 	client    *http.Client
 	stop      context.CancelFunc
@@ -64,10 +66,14 @@ func Start(opts Options, log *slog.Logger) *Provider {
 		client: &http.Client{Timeout: requestTimeout, Transport: boundedAnswers{&http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}}},
 		keys:   keyCache{wanted: make(chan struct{}, 1), allowance: rate.NewLimiter(rate.Every(extraFetchEvery), extraFetchBurst)},
 	}
+	p.SetClientSecret(opts.ClientSecret)
 	p.keys.next = make(chan struct{})
 	p.fetching.Go(func() { p.keepKeys(ctx) })
 	return p
 }
+
+// SetClientSecret replaces the one of Start.
+func (p *Provider) SetClientSecret(secret string) { p.secret.Store(&secret) }
 
 // Close returns once nothing runs in the background.
 func (p *Provider) Close() {

@@ -49,7 +49,8 @@ const withRhea = (transport) => async (token) => {
     const requests = session.open_sender({ ...link });
     await once(requests, "sendable");
     requests.send({ message_id: "1", to: "/auth/tokens", subject: "PUT", reply_to: "$me", body: Buffer.from(next) });
-    assert.equal((await once(answers, "message"))[0].message.subject, "204");
+    const [{ message }] = await once(answers, "message");
+    assert.equal(message.subject, "204", `${message.subject}: ${message.body}`);
   }
   return { ended, send, renew };
 };

@@ -73,6 +73,12 @@ try {
       }));
     },
 
+    async "a bad renewal is refused, and AMQP 1.0 goes on with the old token"() {
+      const login = await clients["AMQP 1.0"](good);
+      await assert.rejects(login.renew(await provider.token({ audience: "other" })), /403: the new token is refused/);
+      await login.send();
+    },
+
     async "a connection ends with its token, and a renewed one goes on"() {
       const short = await provider.token({ seconds: 8 });
       await withEach(async (logIn, name) => {
