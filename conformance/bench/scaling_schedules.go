@@ -5,7 +5,7 @@ import amqp "github.com/rabbitmq/amqp091-go"
 // repeatingSchedules has a period that gives as many firings a second at any size. It lets
 // each schedule fire once, and its consumer catch up.
 func repeatingSchedules(r *rig, count int) (step, error) {
-	const firingsPerMS = 10
+	const firingsPerMS, catchUpRounds = 10, 3
 	period := max(10, count/firingsPerMS)
 	c, err := r.withQueue(nil)
 	if err == nil {
@@ -19,8 +19,11 @@ func repeatingSchedules(r *rig, count int) (step, error) {
 		})
 	}
 	next := func() error { return c.receive(batch, r.counted(ack)) }
-	for behind := 0; err == nil && (r.moved < count || behind > 0); {
-		if err = next(); err == nil && r.moved >= count {
+	for round, behind := 0, count; err == nil && round < catchUpRounds; round++ {
+		for until := r.moved + behind; err == nil && r.moved < until; {
+			err = next()
+		}
+		if err == nil {
 			behind, err = c.ready(work)
 		}
 	}
