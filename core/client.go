@@ -36,8 +36,9 @@ type Client struct {
 	actor  audit.Actor
 	outbox outbox
 	// postponed belongs to the writer.
-	postponed postponements
-	caller    persist.Caller
+	postponed       postponements
+	unawaitedValues int // the writer's too: see maxUnawaitedValues
+	caller          persist.Caller
 
 	endpoint    *Endpoint // nil unless it has been announced
 	connectedAt int64

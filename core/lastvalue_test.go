@@ -208,3 +208,14 @@ func TestASalvagedOrDeletedLastValueQueueLeavesNoStrayKey(t *testing.T) {
 	r.must(err)
 	r.checkFolder()
 }
+
+func TestAnAutoAckConsumerEmptiesALongLastValueQueue(t *testing.T) {
+	const count = maxUnawaitedValues + 100
+	r := newRig(t, Options{})
+	r.declare("q", tableOf("x-last-value-key", "n"))
+	r.fill("q", count)
+	_, got := r.take(ConsumerSpec{Queue: "q", Ack: AckAuto})
+	r.same("the messages", bodies(got), counting(0, count, 1))
+	r.checkFolder()
+	r.drain("q")
+}

@@ -206,6 +206,10 @@ func (item *output) describe(d *Delivery) {
 	}
 }
 
+// maxUnawaitedValues is how many last values the writer acks before it waits for the store. To
+// remove one takes longer than to deliver it, so the removals would otherwise pile up in memory.
+const maxUnawaitedValues = 8 << 10
+
 // settleWritten acks the auto-ack deliveries that the socket has taken.
 func (c *Client) settleWritten(batch *outputs) {
 	var u *unit
@@ -215,10 +219,18 @@ func (c *Client) settleWritten(batch *outputs) {
 				u = c.broker.newUnit(nil)
 			}
 			u.settlements = append(u.settlements, settlement{consumer: item.consumer, entry: item.entry})
+			if item.consumer.queue.settings().LastValueKey != "" {
+				c.unawaitedValues++
+			}
 		}
 	}
-	if u != nil {
+	switch {
+	case u == nil:
+	case c.unawaitedValues < maxUnawaitedValues:
 		u.submit()
+	default:
+		c.unawaitedValues = 0
+		u.submitAndWait()
 	}
 }
 
