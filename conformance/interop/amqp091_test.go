@@ -74,6 +74,13 @@ func adaptSuite(t *testing.T, dir string) {
 		source = replaceExactly(t, source, `== "RabbitMQ"`, 2, `!= ""`)
 		return failingDeadline.ReplaceAllString(source, "case <-time.After(30 * time.Second):$1")
 	})
+	// The client looks for a call's answer only after it has sent the call. If its own recovery has
+	// reopened the channel by then, the call takes the open-ok, and the recovery waits for ever.
+	rewrite(t, filepath.Join(dir, "channel.go"), func(source string) string {
+		const lookUp = "\t\tch.m.Lock()\n\t\terrors := ch.errors\n\t\trpc := ch.rpc\n\t\tch.m.Unlock()\n"
+		const call = "func (ch *Channel) call(req message, res ...message) error {\n"
+		return replaceExactly(t, replaceExactly(t, source, lookUp, 1, ""), call, 1, call+lookUp)
+	})
 	rewrite(t, filepath.Join(dir, "internal", "utils", "http.go"), func(source string) string {
 		source = replaceExactly(t, source, `"http://localhost:15672/`, 1, `"http://`+broker.HTTPAddr+`/`)
 		return replaceExactly(t, source, `"http://localhost:"+port+"/`, 1, `"http://`+broker.HTTPAddr+`/`)
