@@ -90,11 +90,11 @@ func (b *Broker) storable(m *Message) *Message {
 	return m
 }
 
-// arrive makes a completed unit's messages visible. The queue is locked.
-func (q *queueHost) arrive(arrivals []arrival, puts []persist.Put) {
+// arrive makes a completed unit's messages visible, and counts the duplicates. The queue is locked.
+func (q *queueHost) arrive(arrivals []arrival, puts []persist.Put) (duplicates int64) {
 	if q.deleted.Load() {
 		q.state.CountDrop(queue.DropQueueDeleted, int64(len(arrivals)))
-		return
+		return 0
 	}
 	for i := range arrivals {
 		a := &arrivals[i]
@@ -107,6 +107,7 @@ func (q *queueHost) arrive(arrivals []arrival, puts []persist.Put) {
 			q.state.Arrive(a.msg, a.lane, a.at, nil)
 		case puts[a.put].Duplicate:
 			q.state.CountDrop(queue.DropDuplicate, 1)
+			duplicates++
 			continue
 		case puts[a.put].Shelf != persist.NoShelf:
 			q.shelves.add(&puts[a.put], q.now)
@@ -122,6 +123,7 @@ func (q *queueHost) arrive(arrivals []arrival, puts []persist.Put) {
 			q.state.CountPublished(1)
 		}
 	}
+	return duplicates
 }
 
 func hasLengthLimit(s *settings.Queue) bool {

@@ -62,6 +62,11 @@ func TestEachMethodThatDestroysOrRevealsLeavesAnEntry(t *testing.T) {
 		"Get":                {audit.QueueGet, func(c *Client) error { return second(c.NewSession().Get(q, false, &inbox{})) }},
 		"Subscribe":          {audit.QueueConsume, func(c *Client) error { return second(c.NewSession().Subscribe(ConsumerSpec{Queue: q, Sink: &inbox{}})) }},
 		"Browse":             {audit.QueueBrowse, func(c *Client) error { _, _, err := c.Browse(q, "", "", 1); return err }},
+		"Walk":               {audit.QueueBrowse, func(c *Client) error { return c.Walk(t.Context(), q, "", "", 1, func(Browsed) bool { return true }) }},
+		"CountMatching":      {audit.QueueBrowse, func(c *Client) error { return second(c.CountMatching(t.Context(), q, "a IS NULL")) }},
+		"PreviewPurge":       {audit.QueueBrowse, func(c *Client) error { return second(c.PreviewPurge(t.Context(), q, "a IS NULL")) }},
+		"PreviewDeliverNow":  {audit.QueueBrowse, func(c *Client) error { return second(c.PreviewDeliverNow(t.Context(), q, "a IS NULL")) }},
+		"PreviewReplay":      {audit.QueueBrowse, func(c *Client) error { return second(c.PreviewReplay(t.Context(), q, "", "other")) }},
 		"Trace":              {audit.TraceRead, func(c *Client) error { _, _, err := c.Trace("id"); return err }},
 		"EnsureSubscription": {audit.QueueDelete, func(c *Client) error {
 			return second(c.EnsureSubscription(SubscriptionSpec{Queue: QueueSpec{Name: q, Durable: true}, Exchange: "x", Key: "changed", OnChange: StartAfresh}))
@@ -81,7 +86,7 @@ func TestEachMethodThatDestroysOrRevealsLeavesAnEntry(t *testing.T) {
 			"RenewToken SetClientID Sync TakeOver Wait CreateTemporary DeclareReplyQueue WatchTemporaries StopWatchingTemporaries " +
 			// Questions whose answers hold no message.
 			"BranchState CheckBinding CheckPublish CheckUserID Client ClientID CountUnsettled FindTag HasQueue HasTemporary InspectExchange InspectQueue " +
-			"IsStream OpenSinks Prepared Subscription TagOf User Vhost WasRefused")
+			"IsStream OpenSinks Prepared Subscription TagOf User Vhost WasRefused Copies PreviewDeleteExchange PreviewDeleteQueue PreviewResolve")
 	for _, of := range []reflect.Type{reflect.TypeFor[*Client](), reflect.TypeFor[*Session]()} {
 		for method := range of.Methods() {
 			if _, ok := audited[method.Name]; !ok && !slices.Contains(others, method.Name) {

@@ -54,6 +54,9 @@ type Client struct {
 	sent     bool  // it has published or committed since its last reply
 	now      int64 // of this read; 0 until it is needed
 
+	routedCopies                   int64 // see Copies
+	duplicateCopies, refusedCopies atomic.Int64
+
 	stopping      atomic.Bool
 	wasRefused    atomic.Bool
 	inFlight      atomic.Int64 // units

@@ -24,6 +24,16 @@ type Endpoint struct {
 	Transport Transport
 }
 
+// GivenName is what the client calls its connection, or "". The Endpoint may be nil.
+func (e *Endpoint) GivenName() string {
+	if e != nil {
+		if name, ok := e.Properties.Get("connection_name"); ok {
+			return name.String()
+		}
+	}
+	return ""
+}
+
 // Transport is a connection as an operator acts on it.
 type Transport interface {
 	// ForceClose tells the peer the reason and ends the connection, without
@@ -31,6 +41,8 @@ type Transport interface {
 	ForceClose(reason string)
 	Received() int64
 	Sent() int64
+	// Blocked says whether an alarm holds back what it has published.
+	Blocked() bool
 }
 
 // Channel is what an adapter tells operators about a session.
@@ -60,6 +72,7 @@ type ConsumerInfo struct {
 	ConsumerSpec
 	Vhost, User string
 	Connection  string // its name, or "" for a part of the broker
+	ClientName  string // what the client calls its connection, or its client id
 	Channel     int
 	Unacked     int
 	Active      bool // false while another consumer gets every message
@@ -147,8 +160,10 @@ func (b *Broker) Consumers(vhostName, name string) (list []ConsumerInfo) {
 			for state := range q.state.Consumers() {
 				k := consumerOf(state)
 				c := k.session.client
-				info := ConsumerInfo{k.spec, vhostName, c.User(), c.name(), 0, state.Unsettled(), q.state.IsActive(state)}
-				c.outbox.locked(func() { info.Channel = k.session.channel.Number })
+				info := ConsumerInfo{k.spec, vhostName, c.User(), c.name(), "", 0, state.Unsettled(), q.state.IsActive(state)}
+				c.outbox.locked(func() {
+					info.Channel, info.ClientName = k.session.channel.Number, cmp.Or(c.endpoint.GivenName(), c.clientID)
+				})
 				info.Queue, info.Prefetch, info.Sink = q.name, b.limits.Load().capPrefetch(k.spec.Prefetch), nil
 				list = append(list, info)
 			}

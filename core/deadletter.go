@@ -118,13 +118,17 @@ func (u *unit) sendDead(mv *move, now int64) {
 	u.moving(origin{queue: mv.queue, reason: mv.reason.String(), errorName: mv.errorName}, mv.msg, func() { u.routeDead(mv, now) })
 }
 
+// triesExchange says whether a dead message goes to the dead-letter exchange first. Retry queues
+// made of a TTL and such an exchange must keep working beside an error queue.
+func (mv *move) triesExchange() bool {
+	s := mv.queue.settings()
+	return s.HasDeadLetter && (mv.reason == queue.DropExpired || mv.reason == queue.DropOverflow || s.ErrorQueue == "")
+}
+
 func (u *unit) routeDead(mv *move, now int64) {
 	q, s := mv.queue, mv.queue.settings()
-	// Retry queues made of a TTL and a dead-letter exchange must keep working
-	// beside an error queue.
-	exchangeFirst := mv.reason == queue.DropExpired || mv.reason == queue.DropOverflow
 	dead := u.broker.moved(q.remarked(mv.msg).Dead(q.name, deathReason(mv.reason), mv.errorName, now))
-	if s.HasDeadLetter && (exchangeFirst || s.ErrorQueue == "") && u.deadLetter(q, dead, now) {
+	if mv.triesExchange() && u.deadLetter(q, dead, now) {
 		return
 	}
 	if mv.mayReturn && s.ErrorQueue == "" && mv.fallback == q.name {
@@ -143,13 +147,22 @@ func (b *Broker) moved(m *Message) *Message {
 	return m.Moved()
 }
 
-// sendToErrorQueue discards a dead message of q if there is no such queue for it.
-func (u *unit) sendToErrorQueue(q *queueHost, dead *Message, fallback string, now int64) {
+// errorQueueFor gives "" if a dead message has no error queue to go to.
+func (q *queueHost) errorQueueFor(dead *Message, fallback string) string {
 	name := cmp.Or(q.settings().ErrorQueue, fallback)
 	if name == "" && (dead.Preserved() || q.settings().KeepsDeadLetters) {
 		name = UndeliveredQueue
 	}
-	if name == "" || name == q.name {
+	if name == q.name {
+		return ""
+	}
+	return name
+}
+
+// sendToErrorQueue discards a dead message of q if there is no such queue for it.
+func (u *unit) sendToErrorQueue(q *queueHost, dead *Message, fallback string, now int64) {
+	name := q.errorQueueFor(dead, fallback)
+	if name == "" {
 		return
 	}
 	dead = dead.Readdressed("", name)

@@ -319,8 +319,8 @@ func (c *Client) DeleteQueue(name string, ifUnused, ifEmpty bool) (ready int64, 
 	err = c.vhost.change(func(batch *persist.Batch) (err error) {
 		lost := int64(-1) // until it is known to go
 		ready, err = c.vhost.removeQueue(batch, q, func() error {
-			if q.usage.prepared > 0 {
-				return fault.New(fault.InUse, "%s is in use by %d prepared transactions: commit them or roll them back first", q, q.usage.prepared)
+			if err := q.checkUnpinned(); err != nil {
+				return err
 			}
 			s := q.stateStats()
 			if ifEmpty && s.Ready.Count+s.Waiting+q.shelves.count() > 0 {

@@ -42,6 +42,7 @@ type SubscriptionSpec struct {
 	// Queue is created unless it exists. Without a name it gets one made up, and ends
 	// with its consumer.
 	Queue         QueueSpec
+	Name          SubscriptionName // of a durable one
 	Exchange, Key string
 	MoreKeys      []string // further topics of the exchange; a message that matches several comes once
 	// Selector goes on the binding, so that what it refuses is never stored.
@@ -90,7 +91,9 @@ func (c *Client) EnsureSubscription(spec SubscriptionSpec) (queueName string, er
 			return b.SameTopic(other) || spec.OnChange != AddTopic && !slices.ContainsFunc(wanted, other.Is)
 		})
 	}
-	if err != nil && !existed {
+	if err == nil {
+		c.vhost.nameSubscription(q.Name, spec.Name)
+	} else if !existed {
 		_, _ = c.DeleteQueue(q.Name, true, true) // it stays if another client got to it
 	}
 	return q.Name, err

@@ -110,16 +110,20 @@ func (c *Client) InspectExchange(name string) error {
 	return nil
 }
 
-// DeleteExchange deletes an exchange, if there is one, and its bindings.
-func (c *Client) DeleteExchange(name string, ifUnused bool) error {
-	v := c.vhost
-	if name = cleanName(name); name == "" {
+func (c *Client) checkMayDeleteExchange(name string) error {
+	if name == "" {
 		return errDefaultExchange
 	}
 	if strings.HasPrefix(name, reservedPrefix) || name == ControlExchange {
-		return c.refused(name, fault.New(fault.AccessRefused, "deletion of system %s not allowed", v.describe("exchange", name)))
+		return c.refused(name, fault.New(fault.AccessRefused, "deletion of system %s not allowed", c.vhost.describe("exchange", name)))
 	}
-	if err := cmp.Or(c.checkExchange(auth.Configure, name), c.Wait()); err != nil {
+	return c.checkExchange(auth.Configure, name)
+}
+
+// DeleteExchange deletes an exchange, if there is one, and its bindings.
+func (c *Client) DeleteExchange(name string, ifUnused bool) error {
+	v, name := c.vhost, cleanName(name)
+	if err := cmp.Or(c.checkMayDeleteExchange(name), c.Wait()); err != nil {
 		return err
 	}
 	defer c.awaitDefinitions()

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/cairnmq/cairn/core/queue"
+	"github.com/cairnmq/cairn/core/settings"
 	"github.com/cairnmq/cairn/core/topology"
 	"github.com/cairnmq/cairn/persist"
 )
@@ -37,11 +38,7 @@ const (
 // deadLetter republishes a dead message of q to q's dead-letter exchange, and
 // says whether any queue takes it.
 func (u *unit) deadLetter(q *queueHost, dead *Message, now int64) bool {
-	s := q.settings()
-	letter := dead.ToExchange(s.DeadLetterExchange)
-	if s.HasDeadLetterKey {
-		letter = dead.Readdressed(s.DeadLetterExchange, s.DeadLetterKey)
-	}
+	letter := letterOf(q.settings(), dead)
 	targets := q.vhost.deadLetterTargets(letter)
 	if weight := copiesWeight(letter, targets); u.deadCopies+weight <= maxDeadCopyBytes {
 		u.deadCopies += weight
@@ -49,6 +46,14 @@ func (u *unit) deadLetter(q *queueHost, dead *Message, now int64) bool {
 	}
 	u.enqueue(q, letter, now, &placement{shelf: persist.Stuck, due: forExchange, again: true})
 	return true
+}
+
+// letterOf addresses a dead message to a queue's dead-letter exchange.
+func letterOf(s *settings.Queue, dead *Message) *Message {
+	if s.HasDeadLetterKey {
+		return dead.Readdressed(s.DeadLetterExchange, s.DeadLetterKey)
+	}
+	return dead.ToExchange(s.DeadLetterExchange)
 }
 
 // copiesWeight is what a message's copies add to it, where its size is counted once already.

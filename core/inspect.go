@@ -55,6 +55,9 @@ func (b bookmark) String() string {
 	return fmt.Sprintf(bookmarkFormat, uint8(b.shelf), b.lane, b.at.Seq, b.at.Rank, b.key.Due, b.key.Serial)
 }
 
+// AtScheduled is the place from which Browse shows the messages that wait for their delivery time.
+var AtScheduled = bookmark{shelf: persist.Delayed}.String()
+
 func parseBookmark(text string) (bookmark, error) {
 	b := bookmark{lane: 255}
 	if text == "" {

@@ -28,8 +28,9 @@ type QueueInfo struct {
 // ExchangeInfo is an exchange's definition.
 type ExchangeInfo struct {
 	ExchangeDefinition
-	Policy  *Policy // the one that applies, or nil
-	BuiltIn bool
+	Policy    *Policy // the one that applies, or nil
+	Alternate string  // by its arguments or its policy, or ""
+	BuiltIn   bool
 	// Temporary says that it is a temporary topic, which ends with its connection.
 	Temporary bool
 }
@@ -78,7 +79,7 @@ func (q *queueHost) info() QueueInfo {
 func (b *Broker) Exchanges(vhostName string) (list []ExchangeInfo) {
 	b.eachExchange(vhostName, func(v *vhost, x *exchange) {
 		_, temporary := ParseTemporary(x.Name, true) // no other exchange can have such a name
-		info := ExchangeInfo{ExchangeDefinition{vhostName, x.ExchangeSpec}, nil, x.IsBuiltIn(), temporary}
+		info := ExchangeInfo{ExchangeDefinition{vhostName, x.ExchangeSpec}, nil, x.Alternate, x.IsBuiltIn(), temporary}
 		if i := slices.IndexFunc(v.policies, func(p policy) bool { return p.Name == x.Policy && !p.Operator }); x.Policy != "" && i >= 0 {
 			info.Policy = &v.policies[i].Policy
 		}

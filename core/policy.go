@@ -312,8 +312,13 @@ func (b *Broker) SetPolicies(policies []Policy) error {
 	return b.store.Commit(&persist.Batch{})
 }
 
-func (v *vhost) setPolicies(policies []policy) {
+// sortPolicies puts the strongest first.
+func sortPolicies(policies []policy) {
 	slices.SortStableFunc(policies, func(a, b policy) int { return cmp.Compare(b.Priority, a.Priority) })
+}
+
+func (v *vhost) setPolicies(policies []policy) {
+	sortPolicies(policies)
 	for i := range policies {
 		p := &policies[i]
 		p.matched = map[string]match{}

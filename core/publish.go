@@ -84,6 +84,7 @@ func (c *Client) send(a *message.Accepted, queues []*queueHost) (err error) {
 		}
 		return err
 	}
+	c.routedCopies += int64(len(queues))
 	var how placement
 	how.setFor(a, queues, c.time())
 	// All are asked before any gets its copy. Asking may submit the unit, and the copies belong in one.
@@ -218,11 +219,12 @@ func (u *unit) place(q *queueHost, m *Message, now int64, how *placement, answer
 	switch answer {
 	case refusedAsDuplicate:
 		u.ordered = true // its original may not be durable yet
+		u.countLeftOut(1, 0)
 		q.countDrop(queue.DropDuplicate, 1)
 		u.traceRefusal(q, m, queue.DropDuplicate)
 	case refusedAsFull:
 		q.countDrop(queue.DropQueueFull, 1)
-		if q.settings().Overflow == settings.RejectPublishDLX {
+		if u.countLeftOut(0, 1); q.deadLettersRefused() {
 			u.sendDead(&move{queued: queued{queue: q}, msg: m, reason: queue.DropOverflow}, now)
 		} else {
 			u.traceRefusal(q, m, queue.DropQueueFull)
@@ -231,6 +233,23 @@ func (u *unit) place(q *queueHost, m *Message, now int64, how *placement, answer
 		how.reserved = answer == admittedWithRoom
 		u.enqueue(q, m, now, how)
 	}
+}
+
+func (q *queueHost) deadLettersRefused() bool {
+	return q.settings().Overflow == settings.RejectPublishDLX
+}
+
+func (u *unit) countLeftOut(duplicates, refused int64) {
+	if c := u.client; c != nil && duplicates+refused > 0 {
+		c.duplicateCopies.Add(duplicates)
+		c.refusedCopies.Add(refused)
+	}
+}
+
+// Copies counts what the client has published outside transactions, once for each queue, and how
+// many of all its copies were left out as duplicates or by a full queue. Call it after Wait.
+func (c *Client) Copies() (routed, duplicates, refused int64) {
+	return c.routedCopies, c.duplicateCopies.Load(), c.refusedCopies.Load()
 }
 
 func (q *queueHost) errFull() error {

@@ -20,7 +20,7 @@ func (c *Client) PurgeMatching(name, selectorText string) (purged int64, err err
 	if err != nil {
 		return 0, err
 	}
-	refusal := q.refuseStream("queue.purge", "lower its x-max-age or x-max-length-bytes, or delete it")
+	refusal := q.refusePurge()
 	if refusal != nil && sel == nil {
 		return 0, refusal
 	}
@@ -53,6 +53,10 @@ func (c *Client) PurgeMatching(name, selectorText string) (purged int64, err err
 	finish(purged, err)
 	c.work().ordered = true
 	return purged, cmp.Or(c.Wait(), err)
+}
+
+func (q *queueHost) refusePurge() error {
+	return q.refuseStream("queue.purge", "lower its x-max-age or x-max-length-bytes, or delete it")
 }
 
 // selectFrom finds a queue that the client may read, and compiles a selector.

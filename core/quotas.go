@@ -43,6 +43,25 @@ func (b *Broker) SetQuotas(set quota.Set) {
 	}
 }
 
+// Usage is what counts against a vhost's quota.
+type Usage struct {
+	Connections, Queues int
+	Bytes               int64
+}
+
+// VhostUsage is zero for a vhost that does not exist.
+func (b *Broker) VhostUsage(name string) (u Usage) {
+	v := b.vhost(name)
+	if v == nil {
+		return u
+	}
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	b.quotas.mu.Lock()
+	defer b.quotas.mu.Unlock()
+	return Usage{b.quotas.vhostConnections[v], len(v.queues) - v.replyQueues, v.bytes.Load()}
+}
+
 // admit counts a connection. In a protocol that has no channels it is also one channel.
 func (q *quotas) admit(c *Client, hasChannels bool) error {
 	q.mu.Lock()

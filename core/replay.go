@@ -8,6 +8,7 @@ import (
 	"github.com/cairnmq/cairn/core/auth"
 	"github.com/cairnmq/cairn/core/fault"
 	"github.com/cairnmq/cairn/core/queue"
+	"github.com/cairnmq/cairn/core/selector"
 )
 
 // Replayed is the outcome of Replay.
@@ -25,13 +26,7 @@ type Replayed struct {
 // queue's overflow. It stops at a queue that the client may not write to.
 func (c *Client) Replay(name, selectorText, to string) (Replayed, error) {
 	var result Replayed
-	q, sel, err := c.selectFrom(name, selectorText)
-	if err == nil {
-		err = q.refuseStream("replay", "read it from an offset")
-	}
-	if err == nil && to != "" {
-		_, err = c.useQueue(to, auth.Write)
-	}
+	q, sel, err := c.selectForReplay(name, selectorText, to)
 	if err != nil {
 		return result, err
 	}
@@ -70,21 +65,38 @@ func (c *Client) Replay(name, selectorText, to string) (Replayed, error) {
 	return result, cmp.Or(c.Wait(), err)
 }
 
-// replayOne notes in full the queues that have run out of room, so that no later,
-// smaller message passes one that stays.
-func (c *Client) replayOne(u *unit, m *Message, to string, full map[*queueHost]bool) error {
+func (c *Client) selectForReplay(name, selectorText, to string) (*queueHost, *selector.Selector, error) {
+	q, sel, err := c.selectFrom(name, selectorText)
+	if err == nil {
+		err = q.refuseStream("replay", "read it from an offset")
+	}
+	if err == nil && to != "" {
+		_, err = c.useQueue(to, auth.Write)
+	}
+	return q, sel, err
+}
+
+// replayTarget gives the queue that a message is to go to, unless that refuses it whatever its room.
+func (c *Client) replayTarget(m *Message, to string) (*queueHost, error) {
 	name := cmp.Or(to, m.FailedIn())
 	if name == "" {
-		return fault.New(fault.Invalid, "message %s has not failed in any queue: name the queue to move it to", m.ID)
+		return nil, fault.New(fault.Invalid, "message %s has not failed in any queue: name the queue to move it to", m.ID)
 	}
 	if err := c.checkQueue(auth.Write, name); err != nil {
-		return err
+		return nil, err
 	}
 	target := c.vhost.queue(name)
 	if target == nil {
-		return c.vhost.errNoQueue(name)
+		return nil, c.vhost.errNoQueue(name)
 	}
-	if err := target.checkNewKey(m); err != nil {
+	return target, target.checkNewKey(m)
+}
+
+// replayOne notes in full the queues that have run out of room, so that no later,
+// smaller message passes one that stays.
+func (c *Client) replayOne(u *unit, m *Message, to string, full map[*queueHost]bool) error {
+	target, err := c.replayTarget(m, to)
+	if err != nil {
 		return err
 	}
 	// A reservation also makes its key known to the messages after it.
@@ -93,6 +105,6 @@ func (c *Client) replayOne(u *unit, m *Message, to string, full map[*queueHost]b
 		full[target] = true
 		return fault.New(fault.Full, "%s has no room: consume from it, or raise its limit", target)
 	}
-	u.enqueue(target, c.broker.moved(m.ReplayedTo(name)), c.broker.clock.Now(), &how)
+	u.enqueue(target, c.broker.moved(m.ReplayedTo(target.name)), c.broker.clock.Now(), &how)
 	return nil
 }

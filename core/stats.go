@@ -47,6 +47,7 @@ type QueueStats struct {
 	Ready       int64
 	Unacked     int64
 	Delayed     int64 // waiting for a delivery time or a redelivery delay
+	Retrying    int64 // those of the delayed ones that wait in their places for a redelivery
 	Stuck       int64 // undeliverable, and waiting for room in the error queue
 	Consumers   int
 	ReadyBytes  int64 // of the bodies
@@ -57,8 +58,9 @@ type QueueStats struct {
 	Stream   *StreamStats // nil for a queue
 
 	Flow
-	Dropped [DropReasons]uint64
-	Rates   Rates
+	Dropped          [DropReasons]uint64
+	FailuresSinceAck uint64
+	Rates            Rates
 }
 
 type totals struct {
@@ -148,6 +150,7 @@ func (q *queueHost) counts() QueueStats {
 		Vhost: q.vhost.name, Name: q.name,
 		Ready: s.Ready.Count, Unacked: s.Unacked, Delayed: q.shelves.delayed.Count + s.Waiting, Stuck: q.shelves.stuck.Count,
 		Consumers: s.Consumers, ReadyBytes: s.Ready.Bytes, Memory: s.Memory, Flow: s.Flow, Dropped: s.Dropped,
+		Retrying: s.Waiting, FailuresSinceAck: s.FailuresSinceAck,
 	}
 }
 

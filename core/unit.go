@@ -181,7 +181,7 @@ func (u *unit) complete() {
 	defer u.broker.stopOnPanic()
 	wakeAll(u.wakes)
 	for _, t := range u.targets {
-		t.queue.update(func() { t.queue.arrive(t.arrivals, u.batch.Puts) })
+		t.queue.update(func() { u.countLeftOut(t.queue.arrive(t.arrivals, u.batch.Puts), 0) })
 	}
 	if u.reservedBytes > 0 {
 		u.client.vhost.bytes.Add(-u.reservedBytes)

@@ -90,12 +90,9 @@ func (b *Broker) CreateVhost(name string) error {
 func (b *Broker) DeleteVhost(name string) error {
 	b.vhostChange.Lock()
 	defer b.vhostChange.Unlock()
-	v := b.vhost(name)
-	switch {
-	case v == nil:
-		return errNoVhost(fault.NotFound, name)
-	case name == DefaultVhost:
-		return fault.New(fault.InUse, "the default vhost cannot be deleted")
+	v, err := b.deletableVhost(name)
+	if err != nil {
+		return err
 	}
 	if err := v.change(v.remove); err != nil {
 		return err
@@ -115,10 +112,28 @@ func errNoVhost(kind fault.Kind, name string) error {
 	return fault.New(kind, "vhost %s not found", name)
 }
 
-// remove needs mu.
-func (v *vhost) remove(batch *persist.Batch) error {
+func (b *Broker) deletableVhost(name string) (*vhost, error) {
+	v := b.vhost(name)
+	switch {
+	case v == nil:
+		return nil, errNoVhost(fault.NotFound, name)
+	case name == DefaultVhost:
+		return nil, fault.New(fault.InUse, "the default vhost cannot be deleted")
+	}
+	return v, nil
+}
+
+func (v *vhost) checkNonePrepared() error {
 	if n := v.xa.Count(); n > 0 {
 		return fault.New(fault.InUse, "vhost '%s' has %d prepared transactions: commit them or roll them back first", v.name, n)
+	}
+	return nil
+}
+
+// remove needs mu.
+func (v *vhost) remove(batch *persist.Batch) error {
+	if err := v.checkNonePrepared(); err != nil {
+		return err
 	}
 	v.deleted = true
 	for _, q := range v.queues {

@@ -208,6 +208,14 @@ func (q *queueHost) pin(change int) {
 	q.update(func() { q.usage.prepared, q.usage.at = q.usage.prepared+change, q.now })
 }
 
+// checkUnpinned needs the queue's lock.
+func (q *queueHost) checkUnpinned() error {
+	if q.usage.prepared > 0 {
+		return fault.New(fault.InUse, "%s is in use by %d prepared transactions: commit them or roll them back first", q, q.usage.prepared)
+	}
+	return nil
+}
+
 // mayResolve lets in the user who prepared it, and any who could have.
 func (c *Client) mayResolve(p *prepared) error {
 	if c.user == p.user {

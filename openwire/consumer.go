@@ -154,6 +154,7 @@ func (c *connection) addTopics(k *consumer, info *wire.ConsumerInfo, topics []pl
 			return errSubscriptionInUse(info.SubscriptionName.String())
 		}
 		wanted.Queue, wanted.OnChange = core.QueueSpec{Name: name, Durable: true}, core.StartAfresh
+		wanted.Name = core.SubscriptionName{ClientID: c.client.ClientID(), Name: info.SubscriptionName.String()}
 	} else if info.MaxPending > 0 {
 		wanted.Queue.Args = props.Table(nil).Append("x-max-length", props.Int32(info.MaxPending)).Append("x-overflow", props.String("drop-head"))
 	}

@@ -47,6 +47,7 @@ func (d *Driver) Defer(s Scope, size int, act func() error) {
 		conn := d.conn
 		q.scopes, q.unwatch = map[Scope]bool{}, d.broker.WatchAlarm(func(string) { conn.wake() })
 		conn.Log().Warn(d.name+" connection blocked: its publishes wait for the alarm to clear", "alarm", d.alarm)
+		conn.blocked.Store(true)
 		d.adapter.SetBlocked(d.alarm)
 	}
 	q.work, q.scopes[s] = append(q.work, act), true
@@ -59,6 +60,7 @@ func (d *Driver) takeDeferred() deferredInput {
 	d.deferred = deferredInput{}
 	if taken.unwatch != nil {
 		taken.unwatch()
+		d.conn.blocked.Store(false)
 	}
 	return taken
 }

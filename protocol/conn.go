@@ -40,6 +40,7 @@ type Conn struct {
 	in  readState
 	out writeState
 
+	blocked atomic.Bool // it has deferred input
 	closing atomic.Bool // writes are bounded by stallTimeout
 	stopped atomic.Bool // cause is set and done is closed
 	cause   error
@@ -65,6 +66,9 @@ func NewConn(nc net.Conn, peer Peer, log *slog.Logger) *Conn {
 
 // Peer says who is at the other end.
 func (c *Conn) Peer() Peer { return c.peer }
+
+// Blocked says whether an alarm holds back what the client has published.
+func (c *Conn) Blocked() bool { return c.blocked.Load() }
 
 // Log gives a logger whose records name the peer.
 func (c *Conn) Log() *slog.Logger { return c.log }

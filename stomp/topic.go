@@ -23,6 +23,9 @@ func (c *connection) subscribeToTopic(f *wire.Frame, s *subscription, spec core.
 	if o.err != nil {
 		return o.err
 	}
+	if wanted.Queue.Durable && !wanted.Queue.AutoDelete {
+		wanted.Name = core.SubscriptionName{ClientID: c.owner(&o), Name: cmp.Or(o.text(subscriptionNameHeaders...), s.id)}
+	}
 	if o.text("x-queue-name") != "" {
 		wanted.OnChange = core.AddTopic // a queue that the client has named may collect several
 	}
@@ -58,11 +61,16 @@ func (c *connection) namedSubscription(o *options) string {
 	if name == "" {
 		return ""
 	}
-	clientID := cmp.Or(c.client.ClientID(), o.text("client-id"))
+	clientID := c.owner(o)
 	if clientID == "" {
 		o.fail(refuse(codePrecondition, "the durable subscription %.80q belongs to no client: add the header client-id to CONNECT", name))
 	}
 	return core.NamedSubscription(clientID, name)
+}
+
+// owner gives the client id under which a subscription has its name, or "".
+func (c *connection) owner(o *options) string {
+	return cmp.Or(c.client.ClientID(), o.text("client-id"))
 }
 
 // keyedSubscription gives the queue of a durable subscription in RabbitMQ's dialect.

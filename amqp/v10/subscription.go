@@ -40,6 +40,7 @@ func (l *outbound) openTopics(topics []jms.Destination, source *wire.Source, f f
 	case source.Durable != wire.DurableNone:
 		l.durable, l.spec.Exclusive = core.NamedSubscription(owner, name), !shared
 		spec.Queue, source.ExpiryPolicy = core.QueueSpec{Name: l.durable, Durable: true}, wire.ExpireNever
+		spec.Name = core.SubscriptionName{ClientID: owner, Name: name}
 	case shared:
 		spec.Queue = core.QueueSpec{Name: core.SharedSubscription(owner, name), AutoDelete: true}
 	}

@@ -47,6 +47,8 @@ func (n names) contains(name string) (bool, error) {
 	return n.pattern.Match(name)
 }
 
+func (n names) hasSome() bool { return n.all || n.pattern != nil }
+
 func compileNames(text string) (names, error) {
 	switch text {
 	case "":
@@ -174,6 +176,13 @@ func (a *Access) Probe(p Permission, kind, name string) error {
 func (a *Access) OnEveryName(p Permission) bool {
 	now := a.current()
 	return now.rights != nil && now.rights[p].all || now.token.allowsEveryName(p)
+}
+
+// OnSomeName says whether there may be a name on which the user has permission p.
+func (a *Access) OnSomeName(p Permission) bool {
+	now := a.current()
+	return now.rights != nil && now.rights[p].hasSome() ||
+		now.token.some(p, func(scope) bool { return true }, func(g groupRights) bool { return g.rights[p].hasSome() })
 }
 
 // Generation changes whenever permissions may have, and is never zero. To

@@ -38,6 +38,8 @@ type Status struct {
 	// Subscription is the start of that subscription's name, or "".
 	Subscription string
 	Shovel       *Shovel // nil unless it was made as one
+	// Definition is what Put was given, passwords included. It is nil for a configured one.
+	Definition json.RawMessage
 	Progress
 }
 
@@ -386,7 +388,7 @@ func (m *Manager) Get(name string) (Status, error) {
 }
 
 func (m *Manager) describe(e *entry) Status {
-	s := Status{Spec: e.spec, Configured: e.configured(), Shovel: e.record.Shovel, Progress: e.status.get()}
+	s := Status{Spec: e.spec, Configured: e.configured(), Shovel: e.record.Shovel, Definition: e.record.Definition, Progress: e.status.get()}
 	s.Spec.Started = e.started()
 	p := m.plan(e.spec, e.record)
 	s.Subscription, s.Backlog = p.subscription().Name, m.backlog(p.subscription())

@@ -60,11 +60,16 @@ func (m *Manager) unsubscribe(e *entry) {
 	}
 }
 
+func changesSubscription(old, now *Spec) bool {
+	return old.Source.Address.resourceManager() != now.Source.Address.resourceManager() || old.Source.Destination != now.Source.Destination ||
+		old.Selector != now.Selector || !now.Durable
+}
+
 // warnOfSubscription tells of one that a change may leave behind. Only an
 // explicit delete takes its messages: a slip in a file must not.
 func (m *Manager) warnOfSubscription(old, now Spec) {
 	p := m.plan(old, record{})
-	if name := p.subscription().Name; name != "" && (old.Source != now.Source || old.Selector != now.Selector || !now.Durable) {
+	if name := p.subscription().Name; name != "" && changesSubscription(&old, &now) {
 		m.Log.Warn("a bridge's subscription has changed: if the old one is still at the source, delete it when it is empty",
 			"bridge", old.Name, "subscription", name)
 	}

@@ -51,9 +51,13 @@ func (c *Catalog) storedPolicy(id PolicyID) (core.Policy, bool) {
 // policiesIn gives the configured policies and then the others by name, which
 // is the order that settles a tie of priorities.
 func (c *Catalog) policiesIn(hasVhost func(string) bool) []core.Policy {
+	return c.joinPolicies(c.policies, hasVhost)
+}
+
+func (c *Catalog) joinPolicies(stored map[string]core.Policy, hasVhost func(string) bool) []core.Policy {
 	list := slices.Clone(c.configuredPolicies)
-	for _, key := range slices.Sorted(maps.Keys(c.policies)) {
-		if p := c.policies[key]; !c.isConfiguredPolicy(idOf(&p)) {
+	for _, key := range slices.Sorted(maps.Keys(stored)) {
+		if p := stored[key]; !c.isConfiguredPolicy(idOf(&p)) {
 			list = append(list, p)
 		}
 	}
@@ -132,26 +136,42 @@ func (c *Catalog) checkPolicyFormat(p *core.Policy) error {
 
 // PutPolicy creates or replaces a policy.
 func (ch *Change) PutPolicy(p core.Policy) (created bool, err error) {
-	c := ch.c
-	if err := c.requireVhost(p.Vhost); err != nil {
+	if created, err = ch.c.admitPolicy(&p); err != nil {
 		return false, err
 	}
-	if err := checkName("policy", p.Name); err != nil {
+	return created, ch.savePolicy(idOf(&p).key(), &p)
+}
+
+// admitPolicy checks a policy, and gives it the form in which it is stored.
+func (c *Catalog) admitPolicy(p *core.Policy) (isNew bool, err error) {
+	if err := cmp.Or(c.requireVhost(p.Vhost), checkName("policy", p.Name)); err != nil {
 		return false, err
 	}
-	if c.isConfiguredPolicy(idOf(&p)) {
+	if c.isConfiguredPolicy(idOf(p)) {
 		return false, errConfigured("policy %q", p.Name)
 	}
 	p.Definition = settings.NormalizePolicy(p.Definition)
-	if err := cmp.Or(c.broker.CheckPolicy(p), c.checkPolicyFormat(&p)); err != nil {
+	if err := cmp.Or(c.broker.CheckPolicy(*p), c.checkPolicyFormat(p)); err != nil {
 		return false, err
 	}
-	key := idOf(&p).key()
-	_, exists := c.policies[key]
+	_, exists := c.policies[idOf(p).key()]
 	if !exists && c.countPolicies(p.Vhost) >= maxPolicies {
 		return false, refuse("vhost %q has %d policies, which is the limit: delete some", p.Vhost, maxPolicies)
 	}
-	return !exists, ch.savePolicy(key, &p)
+	return !exists, nil
+}
+
+// PoliciesWith gives the policies that PutPolicy would leave in effect, and stores nothing.
+func (ch *Change) PoliciesWith(p core.Policy) ([]core.Policy, error) {
+	_, err := ch.c.admitPolicy(&p)
+	stored := maps.Clone(ch.c.policies)
+	stored[idOf(&p).key()] = p
+	return ch.c.joinPolicies(stored, ch.c.broker.HasVhost), err
+}
+
+// PoliciesWithout is the same for DeletePolicy.
+func (ch *Change) PoliciesWithout(id PolicyID) ([]core.Policy, error) {
+	return slices.DeleteFunc(ch.c.policiesIn(ch.c.broker.HasVhost), func(p core.Policy) bool { return idOf(&p) == id }), ch.c.checkDeletablePolicy(id)
 }
 
 func (c *Catalog) countPolicies(vhost string) (n int) {
@@ -165,13 +185,20 @@ func (c *Catalog) countPolicies(vhost string) (n int) {
 
 // DeletePolicy deletes a policy.
 func (ch *Change) DeletePolicy(id PolicyID) error {
-	if ch.c.isConfiguredPolicy(id) {
-		return errConfigured("policy %q", id.Name)
-	}
-	if _, exists := ch.c.storedPolicy(id); !exists {
-		return fault.New(fault.NotFound, "there is no policy %q in vhost %q", id.Name, id.Vhost)
+	if err := ch.c.checkDeletablePolicy(id); err != nil {
+		return err
 	}
 	return ch.savePolicy(id.key(), nil)
+}
+
+func (c *Catalog) checkDeletablePolicy(id PolicyID) error {
+	if c.isConfiguredPolicy(id) {
+		return errConfigured("policy %q", id.Name)
+	}
+	if _, exists := c.storedPolicy(id); !exists {
+		return fault.New(fault.NotFound, "there is no policy %q in vhost %q", id.Name, id.Vhost)
+	}
+	return nil
 }
 
 func (ch *Change) savePolicy(key string, p *core.Policy) error {

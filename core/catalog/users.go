@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -188,6 +189,14 @@ func (edit UserEdit) applyTo(old User) *account {
 
 // DeleteUser deletes a user with its permissions.
 func (ch *Change) DeleteUser(name string) error {
+	if err := ch.CheckDeleteUser(name); err != nil {
+		return err
+	}
+	return ch.saveUser(name, userRecord{Deleted: name == guest.Name})
+}
+
+// CheckDeleteUser gives the error with which DeleteUser would refuse.
+func (ch *Change) CheckDeleteUser(name string) error {
 	u, err := ch.c.requireUser(name)
 	if err != nil {
 		return err
@@ -195,10 +204,20 @@ func (ch *Change) DeleteUser(name string) error {
 	if u.Configured {
 		return errConfigured("user %q", name)
 	}
-	if err := ch.c.checkNotLastAdministrator(u); err != nil {
-		return err
+	return ch.c.checkNotLastAdministrator(u)
+}
+
+// CheckNewUserName refuses a name that would not work everywhere, unless a user has it already.
+// An import does not ask, so that it loses no user of another broker.
+func (ch *Change) CheckNewUserName(edit UserEdit) error {
+	switch name := edit.Name; {
+	case ch.HasUser(name):
+	case name != strings.TrimSpace(name):
+		return refuse("the name %q begins or ends with a space, and would look like another user's: take the space out", name)
+	case strings.Contains(name, ":") && (edit.Password != "" || *cmp.Or(edit.PasswordHash, new("")) != ""): // a certificate's name may have one
+		return refuse("the name %q has a colon, and so could not log in over HTTP: choose another", name)
 	}
-	return ch.saveUser(name, userRecord{Deleted: name == guest.Name})
+	return nil
 }
 
 // HasUser says whether a user is in effect.

@@ -166,13 +166,21 @@ func (ch *Change) CreateVhost(name, creator string) (created bool, err error) {
 // ErrProtected refuses to delete a vhost whose metadata forbids that.
 var ErrProtected = fault.New(fault.InUse, "the vhost is protected from deletion: lift that first")
 
-// DeleteVhost deletes a vhost with its messages, permissions, policies and quota.
-func (ch *Change) DeleteVhost(name string) error {
+// CheckDeleteVhost refuses a vhost that is protected or configured.
+func (ch *Change) CheckDeleteVhost(name string) error {
 	if ch.c.vhosts[name].Protected {
 		return ErrProtected
 	}
 	if slices.Contains(ch.c.configuredVhosts, name) {
 		return errConfigured("vhost %q", name)
+	}
+	return nil
+}
+
+// DeleteVhost deletes a vhost with its messages, permissions, policies and quota.
+func (ch *Change) DeleteVhost(name string) error {
+	if err := ch.CheckDeleteVhost(name); err != nil {
+		return err
 	}
 	if err := ch.c.broker.DeleteVhost(name); err != nil {
 		return err

@@ -24,6 +24,9 @@ func (id MoveID) AppendSuffix(b []byte) []byte {
 // Move gives the message's MoveID.
 func (m *Message) Move() MoveID { return m.annotations().move }
 
+// AppendCopyID appends what tells the message from its other copies in a queue.
+func (m *Message) AppendCopyID(b []byte) []byte { return m.Move().AppendSuffix(m.ID.Append(b)) }
+
 // Moved gives a copy with a new MoveID.
 func (m *Message) Moved() *Message {
 	c := *m

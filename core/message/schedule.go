@@ -118,6 +118,9 @@ func (a *Accepted) Waits(now int64) bool { return a.Due > now || a.Message.IsSch
 // IsSchedule says whether the message is a schedule.
 func (m *Message) IsSchedule() bool { return m.annotations().recurrence != nil }
 
+// Repetition describes a schedule, and must be asked of no other message.
+func (m *Message) Repetition() schedule.Repetition { return m.annotations().recurrence.Repetition() }
+
 // IsFiring says whether the message comes from a schedule. Its times are then its own, and no
 // longer those in its sender's properties.
 func (m *Message) IsFiring() bool {

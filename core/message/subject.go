@@ -103,6 +103,9 @@ func (s *Subject) jmsField(name string) (selector.Value, bool) {
 	case "JMS_CairnID": // unique, even where senders repeat their ids
 		s.text = m.ID.Append(s.text)
 		return selector.String(s.text[start:]), true
+	case "JMS_CairnCopyID":
+		s.text = m.AppendCopyID(s.text)
+		return selector.String(s.text[start:]), true
 	case "JMSDestination":
 		s.text = m.AppendDestination(s.text)
 		return selector.String(s.text[start:]), true

@@ -70,6 +70,7 @@ type Copy struct {
 	Failures    uint32
 	Redelivered bool
 	DueAt       int64 // if it is Waiting
+	At          int64 // when it entered the queue
 }
 
 // Peek reads the next page of a span, and gives use copies of the messages that
@@ -82,7 +83,7 @@ func (q *Queue) Peek(s *Span, sel *selector.Selector, use func([]Copy)) *Read {
 				dueAt = 0
 			}
 			if state == Taken || state < removing && !q.expired(e) {
-				copies = append(copies, Copy{m, e.position(), state, e.Failures, e.seen, dueAt})
+				copies = append(copies, Copy{m, e.position(), state, e.Failures, e.seen, dueAt, e.At})
 			}
 		}
 		for _, f := range p.found {

@@ -42,7 +42,8 @@ func (f *Flow) Add(other Flow) {
 // Counts is what has happened to a queue since the broker started.
 type Counts struct {
 	Flow
-	Dropped [DropReasons]uint64
+	Dropped          [DropReasons]uint64
+	FailuresSinceAck uint64
 }
 
 // CountPublished counts messages that are new to the queue.

@@ -11,7 +11,7 @@ func exceeds(s *settings.Queue, a Amount) bool {
 // once they are due. Passing is how many of the reserved messages will go straight to
 // consumers, and so need no room.
 func (q *Queue) Reserve(size int64, delayed Amount, passing int64) bool {
-	wanted := q.ready.Plus(q.reserved).Plus(q.waiting.Amount).Plus(delayed).Plus(Amount{1, size})
+	wanted := q.claimed().Plus(delayed).Plus(Amount{1, size})
 	passing = min(passing, q.reserved.Count)
 	if exceeds(q.settings, wanted.Plus(Amount{-passing, -passing * q.reserved.Bytes / max(1, q.reserved.Count)})) {
 		return false
@@ -29,9 +29,17 @@ func (q *Queue) MayGetRoom() bool {
 	return q.reserved.Count > 0 && (q.consumers.Len() > 0 || q.settings.LastValueKey != "")
 }
 
-func (q *Queue) overLimit() bool {
-	return q.settings.Overflow == settings.DropHead && exceeds(q.settings, q.ready)
+// HasRoomFor says whether Reserve could set that much aside.
+func (q *Queue) HasRoomFor(more Amount) bool { return !exceeds(q.settings, q.claimed().Plus(more)) }
+
+func (q *Queue) claimed() Amount { return q.ready.Plus(q.reserved).Plus(q.waiting.Amount) }
+
+// Overflows says whether a queue with these settings and ready messages drops from its head.
+func Overflows(s *settings.Queue, ready Amount) bool {
+	return s.Overflow == settings.DropHead && exceeds(s, ready)
 }
+
+func (q *Queue) overLimit() bool { return Overflows(q.settings, q.ready) }
 
 // dropOverflow drops from the head while the queue is too long. It is false if it
 // has to wait for its owner.

@@ -88,7 +88,7 @@ func (q *Queue) Settle(e *Entry, outcome Outcome, errorName string, random func(
 	q.unacked--
 	switch outcome {
 	case Accepted:
-		q.counts.Acked++
+		q.counts.Acked, q.counts.FailuresSinceAck = q.counts.Acked+1, 0
 		return Verdict{Action: ActRemove}
 	case Unseen:
 		q.holds, q.returning = q.holds+1, q.returning+1
@@ -98,20 +98,12 @@ func (q *Queue) Settle(e *Entry, outcome Outcome, errorName string, random func(
 		return q.returnMarked(e)
 	case Expired:
 		return q.dropFailed(e, DropExpired)
-	case GivenUp:
-		if outcome = Rejected; q.settings.MaxDeliveries > 0 {
-			outcome = Failed
-		}
 	}
+	reason, drops := q.WouldDrop(e, outcome, errorName)
 	e.seen = true
 	e.Failures++
-	switch {
-	case outcome == Rejected || errorName != "" && q.settings.StopsOn(errorName):
-		return q.dropFailed(e, DropRejected)
-	case outcome == Failed && q.onProbation(e):
-		return q.dropFailed(e, DropDeliveryLimit)
-	case q.expired(e):
-		return q.dropFailed(e, DropExpired)
+	if q.counts.FailuresSinceAck++; drops {
+		return q.dropFailed(e, reason)
 	}
 	delay := q.settings.Backoff(e.Failures, random())
 	if delay <= 0 {
@@ -125,6 +117,22 @@ func (q *Queue) Settle(e *Entry, outcome Outcome, errorName string, random func(
 	q.markOut(e, true)
 	q.waiting.coming++
 	return Verdict{Action: ActWait, Mark: mark}
+}
+
+// WouldDrop says whether settling a delivery so would take it out of the queue unacked, and why.
+func (q *Queue) WouldDrop(e *Entry, outcome Outcome, errorName string) (reason DropReason, drops bool) {
+	limit := q.settings.MaxDeliveries
+	switch {
+	case outcome == Accepted, outcome == Unseen, outcome == Released:
+		return 0, false
+	case outcome == Expired:
+		return DropExpired, true
+	case outcome == Rejected, outcome == GivenUp && limit == 0, errorName != "" && q.settings.StopsOn(errorName):
+		return DropRejected, true
+	case (outcome == Failed || outcome == GivenUp) && limit > 0 && e.Failures+1 >= limit:
+		return DropDeliveryLimit, true
+	}
+	return DropExpired, q.expired(e)
 }
 
 func (q *Queue) returnMarked(e *Entry) Verdict {

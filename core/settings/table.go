@@ -119,6 +119,11 @@ var byName = func() map[string]*setting {
 // Known reports whether name, with its "x-", is a queue setting.
 func Known(name string) bool { return byName[name] != nil }
 
+// IsArgument reports whether a declaration's argument is a setting, or one that tunes RabbitMQ.
+func IsArgument(name string) bool {
+	return slices.ContainsFunc(vocabulary, func(s setting) bool { return s.name == name })
+}
+
 // Names lists the queue settings, sorted, with their "x-".
 func Names() []string {
 	names := make([]string, 0, len(byName))

@@ -25,6 +25,9 @@ const (
 	argDelayedType = "x-delayed-type"
 )
 
+// Arguments are those that mean something to an exchange.
+var Arguments = []string{ArgAlternate, argDelayedType, argHashHeader, argHashProperty}
+
 // ExchangeSpec declares an exchange.
 type ExchangeSpec struct {
 	Name, Type                    string

@@ -124,6 +124,7 @@ const auditedRequests = `
 	GET /api/aliveness-test/%2F => aliveness-test
 	GET /api/queues/%2F/q/messages => q 8
 	GET /api/queues/%2F/q/messages/count?selector=name='a' => q 1
+	GET /api/queues/%2F/q/messages/errors?selector=name='b' => q 1
 	GET /api/trace/%2F?id=unknown => unknown
 	POST /api/queues/%2F/q/get {"ackmode": "ack_requeue_false", "count": 2} => q 2
 	POST /api/queues/%2F/q/replay {"to": "r", "selector": "name = 'c'"} => q 1

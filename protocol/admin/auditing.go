@@ -57,6 +57,7 @@ func inHandler(a audit.Action) auditing { return auditing{action: a} }
 var (
 	noSecrets      = auditing{whyNot: "it changes nothing, and shows no message and no secret"}
 	changesNothing = auditing{whyNot: "it is answered for the sake of RabbitMQ's tools, and changes nothing"}
+	onlyPreviews   = auditing{whyNot: "it says what another route would do, and changes nothing"}
 	onlyAdds       = auditing{whyNot: "it adds a message, as clients do all day"}
 	ownLogin       = auditing{whyNot: "it begins or ends the user's own login"}
 )

@@ -1,8 +1,6 @@
 package admin
 
 import (
-	"encoding/json"
-
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/cairnmq/cairn/core/bridge"
@@ -26,8 +24,8 @@ func (c *call) getBridge() error {
 }
 
 func (c *call) putBridge() error {
-	definition := json.RawMessage("{}")
-	if err := c.read(&definition); err != nil {
+	definition, err := c.readBridge()
+	if err != nil {
 		return err
 	}
 	created, err := c.opts.Bridges.Put(c.path("name"), definition)
@@ -64,6 +62,7 @@ func bridgeRow(s *bridge.Status) api.Bridge {
 		Forwarded: s.Forwarded, Error: s.Error, Source: end(s.Spec.Source), Target: end(s.Spec.Target),
 		Selector: s.Spec.Selector, Notes: s.Spec.Notes, Started: s.Spec.Started, Configured: s.Configured,
 		Warning: s.Warning, Subscription: s.Subscription, Backlog: s.Backlog, Unacked: s.Unacked, NextOffset: s.NextOffset, Migration: s.Spec.Migration,
+		Definition: shownDefinition(s),
 	}
 	row.Target.KeepKey, row.Target.NewMessageIDs = s.Spec.KeepKey, s.Spec.NewMessageIDs
 	return row

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"math"
+	"slices"
 	"unicode/utf8"
 
 	"github.com/cairnmq/cairn/core"
@@ -54,6 +55,7 @@ func (s bodyStyle) message(b core.Browsed) api.Message {
 	id := string(m.AppendJMSMessageID(nil))
 	out := api.Message{
 		ID: id, CairnID: m.ID.String(), AcceptedAt: m.Timestamp, State: b.State.String(), DueAt: b.DueAt, DeliveryCount: b.Failures, FailedIn: m.FailedIn(),
+		CopyID: string(m.AppendCopyID(nil)), Error: errorOf(m),
 		Headers: api.Table{}, Content: s.content(m, v, b.Redelivered),
 		JMS: api.JMS{
 			MessageID: id, Timestamp: m.Timestamp, Destination: string(m.AppendDestination(nil)),
@@ -66,14 +68,14 @@ func (s bodyStyle) message(b core.Browsed) api.Message {
 	if m.HasAssignedID() {
 		out.JMS.Timestamp = m.SentAt
 	}
+	if m.IsSchedule() {
+		out.Schedule = new(api.Schedule(m.Repetition()))
+	}
 	if m.Persistent {
 		out.JMS.DeliveryMode = "PERSISTENT"
 	}
 	if b.State == core.MessageUnacked {
 		out.DeliveryCount++
-	}
-	if failure, ok := v.Headers.Get("x-error"); ok {
-		out.Error = failure.String()
 	}
 	return out
 }
@@ -81,13 +83,21 @@ func (s bodyStyle) message(b core.Browsed) api.Message {
 func (c *call) browse() error {
 	limit, limitErr := c.number("limit", defaultBrowseLimit, 1, math.MaxInt32)
 	truncate, truncateErr := c.number("truncate", math.MaxInt, 0, math.MaxInt)
-	if err := cmp.Or(limitErr, truncateErr); err != nil {
+	scheduled, flagErr := c.flag("scheduled")
+	if err := cmp.Or(limitErr, truncateErr, flagErr); err != nil {
 		return err
 	}
+	after := c.query.Get("after")
+	if scheduled {
+		after = cmp.Or(after, core.AtScheduled)
+	}
 	return c.as(c.path("vhost"), func(client *core.Client) error {
-		page, next, err := client.Browse(c.path("queue"), c.query.Get("selector"), c.query.Get("after"), min(limit, maxBrowseLimit))
+		page, next, err := client.Browse(c.path("queue"), c.query.Get("selector"), after, min(limit, maxBrowseLimit))
 		if err != nil {
 			return err
+		}
+		if stuck := slices.IndexFunc(page, func(b core.Browsed) bool { return b.State == core.MessageStuck }); scheduled && stuck >= 0 {
+			page, next = page[:stuck], ""
 		}
 		out := api.Messages{Messages: make([]api.Message, len(page)), Next: next, Stream: client.IsStream(c.path("queue"))}
 		for i, b := range page {
@@ -97,47 +107,15 @@ func (c *call) browse() error {
 	})
 }
 
-// walk visits a queue's matches until visit is false or the caller has gone.
-func (c *call) walk(client *core.Client, selector string, pageSize int, visit func(core.Browsed) bool) error {
-	for after := ""; c.r.Context().Err() == nil; {
-		page, next, err := client.Browse(c.path("queue"), selector, after, pageSize)
-		if err != nil {
-			return err
-		}
-		for _, b := range page {
-			if !visit(b) {
-				return nil
-			}
-		}
-		if after = next; next == "" {
-			return nil
-		}
-	}
-	return c.r.Context().Err()
-}
-
 func (c *call) countMessages() error {
 	return c.as(c.path("vhost"), func(client *core.Client) error {
-		var count core.QueueStats
-		byState := [...]*int64{
-			core.MessageReady: &count.Ready, core.MessageUnacked: &count.Unacked,
-			core.MessageDelayed: &count.Delayed, core.MessageStuck: &count.Stuck,
-		}
-		selector, pageSize := c.query.Get("selector"), math.MaxInt
-		if selector == "" { // the walk only checks the permission
-			pageSize = 1
-		}
-		err := c.walk(client, selector, pageSize, func(b core.Browsed) bool {
-			*byState[b.State]++
-			return selector != ""
-		})
-		if q, missing := c.findQueue(c.path("queue")); selector == "" && missing == nil {
-			count = q.QueueStats
-		}
+		n, err := client.CountMatching(c.r.Context(), c.path("queue"), c.query.Get("selector"))
 		if err != nil {
 			return err
 		}
-		return c.answer(depthOf(&count))
+		return c.answer(depthOf(&core.QueueStats{
+			Ready: n[core.MessageReady], Unacked: n[core.MessageUnacked], Delayed: n[core.MessageDelayed], Stuck: n[core.MessageStuck],
+		}))
 	})
 }
 

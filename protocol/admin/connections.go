@@ -59,10 +59,24 @@ func (s *service) connectionJSON(k *core.ConnectionInfo) api.Connection {
 	}
 	out.PeerHost, out.PeerPort = splitAddress(k.Peer)
 	out.Host, out.Port = splitAddress(k.Local)
-	if name, ok := k.Properties.Get("connection_name"); ok {
-		out.UserProvidedName = name.String()
+	if out.UserProvidedName, out.Unacked = k.GivenName(), unackedOf(k); k.Transport.Blocked() {
+		out.State = "blocked"
 	}
 	return out
+}
+
+func unackedOf(k *core.ConnectionInfo) (n int) {
+	for _, ch := range k.Channels {
+		n += ch.Unacked
+	}
+	return n
+}
+
+func (c *call) checkMayClose(k *core.ConnectionInfo) error {
+	if k.User != c.user.Name() && !c.is(administrator) {
+		return forbidden("only an administrator may close another user's connection")
+	}
+	return nil
 }
 
 func (c *call) listConnections() error {
@@ -88,8 +102,8 @@ func (c *call) closeConnections() error {
 	}
 	reason := cmp.Or(c.r.Header.Get("X-Reason"), "closed through the HTTP API")
 	for _, k := range selected {
-		if k.User != c.user.Name() && !c.is(administrator) {
-			return forbidden("only an administrator may close another user's connection")
+		if err := c.checkMayClose(&k); err != nil {
+			return err
 		}
 		k.Transport.ForceClose(fmt.Sprintf("%.200s", reason))
 		c.event.Count++
@@ -124,10 +138,14 @@ func (c *call) getChannel() error {
 	return answerOne(c, c.channels(), func(ch api.Channel) bool { return ch.Name == name }, notFound("there is no channel %q", name))
 }
 
-// consumersOf lists a queue's consumers, or the vhost's if queue is "".
-func (s *service) consumersOf(vhost, queue string) []api.Consumer {
+// consumersOf lists a queue's consumers, or the vhost's if queue is "". Who may not see
+// another user's connections does not see its consumers either.
+func (c *call) consumersOf(vhost, queue string) []api.Consumer {
 	list := []api.Consumer{}
-	for _, k := range s.broker.Consumers(vhost, queue) {
+	for _, k := range c.broker.Consumers(vhost, queue) {
+		if !c.is(monitoring) && k.User != c.user.Name() {
+			continue
+		}
 		out := api.Consumer{
 			ConsumerTag: cmp.Or(k.Name, k.Bridge), Queue: api.QueueName{Name: k.Queue, Vhost: vhost},
 			AckRequired: k.Ack != core.AckAuto, Exclusive: k.Exclusive, Active: k.Active, ActivityStatus: "up",
@@ -139,7 +157,7 @@ func (s *service) consumersOf(vhost, queue string) []api.Consumer {
 		if peer := connectionDetails(k.Connection); k.Connection != "" {
 			out.ChannelDetails = api.ChannelDetails{
 				Name: channelName(k.Connection, k.Channel), Number: k.Channel, ConnectionName: k.Connection,
-				Node: s.node, User: k.User, PeerHost: peer.PeerHost, PeerPort: peer.PeerPort,
+				Node: c.node, User: k.User, ClientName: k.ClientName, PeerHost: peer.PeerHost, PeerPort: peer.PeerPort,
 			}
 		}
 		list = append(list, out)

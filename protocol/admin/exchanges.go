@@ -20,7 +20,7 @@ func exchangeJSON(x *core.ExchangeInfo) api.Exchange {
 	out := api.Exchange{ExchangeSpec: api.ExchangeSpec{
 		Name: x.Name, Vhost: x.Vhost, Type: x.Type, Durable: x.Durable, AutoDelete: x.AutoDelete, Internal: x.Internal,
 		Arguments: tableJSON(x.Args),
-	}}
+	}, Alternate: x.Alternate}
 	if x.Policy != nil {
 		out.Policy = x.Policy.Name
 	}

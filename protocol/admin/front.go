@@ -108,12 +108,17 @@ func orderedWait(r *http.Request) (time.Duration, error) {
 func (f *front) dialLeader(ctx context.Context, _, _ string) (net.Conn, error) {
 	r, _ := ctx.Value(originalKey{}).(*http.Request)
 	local, _ := ctx.Value(http.LocalAddrContextKey).(net.Addr)
-	patient := r.URL.Path != "/readyz" && r.URL.Path != nodeMetricsPath && !isPage(r)
+	patient := r.URL.Path != "/readyz" && r.URL.Path != nodeMetricsPath && !isPage(r) && !isConsolePoll(r)
 	return f.Dial(r.Context(), protocol.Handoff{Peer: protocol.RequestPeer(r), Local: local.String()}, patient)
 }
 
 func isPage(r *http.Request) bool {
 	return r.Method == http.MethodGet && (r.URL.Path == "/" || strings.HasPrefix(r.URL.Path, "/console/"))
+}
+
+// isConsolePoll is true of a request that will be made again soon, and whose user should hear at once of a lost leader.
+func isConsolePoll(r *http.Request) bool {
+	return r.Method == http.MethodGet && r.Header.Get("X-Requested-With") == "cairn-console"
 }
 
 // serveWithoutLeader still serves the console, which then shows why the API fails.

@@ -75,7 +75,7 @@ func answerList[T any](c *call, items []T, identify func(*T) (vhost, name string
 	}
 	rows := make([]row, 0, len(items))
 	for i := range items {
-		if vhost, name := identify(&items[i]); matches(name) {
+		if vhost, name := identify(&items[i]); matches(name) && c.finds(&items[i], name) {
 			rows = append(rows, row{key(reflect.ValueOf(&items[i]).Elem()), vhost, name, i})
 		}
 	}
@@ -106,14 +106,29 @@ func answerList[T any](c *call, items []T, identify func(*T) (vhost, name string
 
 // answerOne answers with the first of items that matches, or else with missing.
 func answerOne[T any](c *call, items []T, matches func(T) bool, missing error) error {
-	if i := slices.IndexFunc(items, matches); i >= 0 {
-		return c.answer(c.columnsOf(&items[i]))
+	if item, found := first(items, matches); found {
+		return c.answer(c.columnsOf(&item))
 	}
 	return missing
 }
 
 func keep[T any](items []T, wanted func(T) bool) []T {
 	return slices.DeleteFunc(items, func(item T) bool { return !wanted(item) })
+}
+
+// searchable is an item that the parameter search finds by more than its name.
+type searchable interface{ SearchTexts() []string }
+
+func (c *call) finds(item any, name string) bool {
+	wanted := strings.ToLower(c.query.Get("search"))
+	if wanted == "" {
+		return true
+	}
+	texts := []string{name}
+	if s, ok := item.(searchable); ok {
+		texts = s.SearchTexts()
+	}
+	return slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(strings.ToLower(text), wanted) })
 }
 
 func (c *call) nameFilter() (func(string) bool, error) {

@@ -74,13 +74,14 @@ func (c *call) setsAnyPolicy() bool {
 	return c.is(administrator) || c.user.TokenAllowsEverything(c.path("vhost"))
 }
 
-func (c *call) putPolicy() error {
+// readPolicy reads the policy of a PUT, and refuses what its user may not set.
+func (c *call) readPolicy() (core.Policy, error) {
 	var body api.Policy
 	if err := cmp.Or(c.checkPolicymaker(), c.readWith(&body, "pattern", "definition")); err != nil {
-		return err
+		return core.Policy{}, err
 	}
 	if len(body.Definition) == 0 {
-		return badRequest("definition is empty: give the policy at least one setting")
+		return core.Policy{}, badRequest("definition is empty: give the policy at least one setting")
 	}
 	body.Vhost, body.Name, body.Author = c.path("vhost"), c.path("policy"), ""
 	if !c.setsAnyPolicy() {
@@ -88,12 +89,24 @@ func (c *call) putPolicy() error {
 	}
 	p, err := c.policyOf(&body)
 	if err != nil {
-		return err
+		return p, err
 	}
 	p.Operator = c.policyID().Operator
 	c.describePolicy(&body)
+	return p, nil
+}
+
+func (c *call) checkMayPutPolicy(ch *catalog.Change, p *core.Policy) error {
+	return cmp.Or(c.checkMayEditPolicy(ch), c.broker.CheckPolicyAuthor(*p))
+}
+
+func (c *call) putPolicy() error {
+	p, err := c.readPolicy()
+	if err != nil {
+		return err
+	}
 	return c.edit(func(ch *catalog.Change) (bool, error) {
-		if err := cmp.Or(c.checkMayEditPolicy(ch), c.broker.CheckPolicyAuthor(p)); err != nil {
+		if err := c.checkMayPutPolicy(ch, &p); err != nil {
 			return false, err
 		}
 		return ch.PutPolicy(p)

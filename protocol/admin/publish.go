@@ -45,18 +45,25 @@ func (c *call) publish() error {
 			return err
 		}
 	}
-	var out api.Published
+	var (
+		out       api.Published
+		publisher *core.Client
+	)
 	err := c.as(c.path("vhost"), func(client *core.Client) error {
 		p, err := c.readPublishing()
 		if err != nil {
 			return err
 		}
+		publisher = client
 		jms.RouteReply(client, p)
 		out.Routed, err = client.NewSession().Publish(p, nil)
 		return err
 	})
 	if err != nil {
 		return err
+	}
+	if routed, duplicate, full := publisher.Copies(); duplicate+full > 0 {
+		out.LeftOut = &api.LeftOut{Queues: routed, Duplicate: duplicate, Full: full}
 	}
 	return c.answer(out)
 }

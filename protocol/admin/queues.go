@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/cairnmq/cairn/core"
+	"github.com/cairnmq/cairn/core/queue"
 	"github.com/cairnmq/cairn/core/settings"
 	"github.com/cairnmq/cairn/protocol/admin/api"
 )
@@ -41,7 +42,7 @@ func (s *service) queueJSON(q *core.QueueInfo, holdsFailures bool) api.Queue {
 		QueueSpec: queueSpec(q), QueueTotals: queueTotals(&q.QueueStats), Exclusive: q.Exclusive,
 		Type: "classic", State: "running", Node: s.node, Consumers: q.Consumers,
 		OldestAge: ageOf(q.OldestAt).Milliseconds(), ReadyBytes: q.ReadyBytes, Memory: q.Memory,
-		ErrorQueue: q.Settings.ErrorQueue, IsErrorQueue: holdsFailures,
+		ErrorQueue: q.Settings.ErrorQueue, IsErrorQueue: holdsFailures, Retrying: q.Retrying, FailuresSinceAck: q.FailuresSinceAck,
 		MessageStats: messageStats(&q.QueueStats),
 	}
 	if q.Settings.Quorum {
@@ -58,11 +59,19 @@ func (s *service) queueJSON(q *core.QueueInfo, holdsFailures bool) api.Queue {
 	return out
 }
 
+// onlyDelays is true of a queue that nobody reads, and whose messages wait to expire.
+func onlyDelays(q *core.QueueInfo) bool {
+	return q.Consumers == 0 && q.Delivered == 0 && (q.Settings.MessageTTL != settings.None || q.Dropped[queue.DropExpired] > 0)
+}
+
 // errorQueues says in which of a vhost's queues failed messages end. A queue
 // that gets dead letters and passes its own on is a step of a retry loop.
 func (s *service) errorQueues(vhost string, all []core.QueueInfo) func(*core.QueueInfo) bool {
 	exchanges, fed := map[string]bool{}, map[string]bool{}
 	for i := range all {
+		if onlyDelays(&all[i]) {
+			continue
+		}
 		if set := all[i].Settings; set.HasDeadLetter && set.DeadLetterExchange != "" {
 			exchanges[set.DeadLetterExchange] = true
 		} else if set.HasDeadLetterKey {
@@ -83,7 +92,8 @@ func (s *service) errorQueues(vhost string, all []core.QueueInfo) func(*core.Que
 
 func (c *call) listQueues() error {
 	onlyErrors, err := c.flag("error_queues")
-	if err != nil {
+	onlyStreams, streamsErr := c.flag("streams")
+	if err := cmp.Or(err, streamsErr); err != nil {
 		return err
 	}
 	var list []api.Queue
@@ -92,7 +102,7 @@ func (c *call) listQueues() error {
 		holdsFailures := c.errorQueues(vhost, all)
 		list = slices.Grow(list, len(all))
 		for i := range all {
-			if failures := holdsFailures(&all[i]); failures || !onlyErrors {
+			if failures := holdsFailures(&all[i]); (failures || !onlyErrors) && (all[i].Stream != nil || !onlyStreams) {
 				list = append(list, c.queueJSON(&all[i], failures))
 			}
 		}

@@ -4,9 +4,14 @@ import "github.com/cairnmq/cairn/core/audit"
 
 // addRoutes is the table of the API. A route's last argument says how it gets into the audit trail, or why it does not.
 func (s *service) addRoutes() {
+	of := newResources()
+	s.addPreviews()
+
 	s.handle("POST /api/login", management, (*call).logIn, ownLogin)
 	s.handle("DELETE /api/login", management, (*call).logOut, ownLogin)
 	s.handle("GET /api/whoami", management, (*call).whoami, noSecrets)
+	s.handle("GET /api/rights", management, (*call).listRights, noSecrets)
+	s.handle("GET /api/rights/{vhost}", management, (*call).listRights, noSecrets)
 
 	s.handle("GET /api/overview", management, (*call).overview, noSecrets)
 	s.handle("GET /api/cluster-name", management, (*call).getClusterName, noSecrets)
@@ -49,9 +54,9 @@ func (s *service) addRoutes() {
 	s.handle("GET /api/healthchecks/node", management, (*call).checkServing, noSecrets)
 
 	s.handle("GET /api/vhosts", management, (*call).listVhosts, noSecrets)
-	s.handle("GET /api/vhosts/{vhost}", management, (*call).getVhost, noSecrets)
-	s.handle("PUT /api/vhosts/{name}", administrator, (*call).putVhost, recorded(audit.VhostSet))
-	s.handle("DELETE /api/vhosts/{vhost}", administrator, (*call).deleteVhost, recorded(audit.VhostDelete))
+	s.handle("GET /api/vhosts/{vhost}", management, of.vhost.read((*call).getVhost), noSecrets)
+	s.handle("PUT /api/vhosts/{name}", administrator, of.vhost.write((*call).putVhost), recorded(audit.VhostSet))
+	s.handle("DELETE /api/vhosts/{vhost}", administrator, of.vhost.write((*call).deleteVhost), recorded(audit.VhostDelete))
 	s.handle("POST /api/vhosts/{vhost}/deletion/protection", administrator, protectVhost(true), recorded(audit.VhostSet))
 	s.handle("DELETE /api/vhosts/{vhost}/deletion/protection", administrator, protectVhost(false), recorded(audit.VhostSet))
 
@@ -65,17 +70,17 @@ func (s *service) addRoutes() {
 	s.handle("DELETE /api/user-limits/{user}/{limit}", administrator, (*call).deleteLimit, recorded(audit.LimitDelete))
 
 	s.handle("GET /api/users", administrator, (*call).listUsers, noSecrets)
-	s.handle("GET /api/users/{user}", administrator, (*call).getUser, noSecrets)
-	s.handle("PUT /api/users/{user}", administrator, (*call).putUser, recorded(audit.UserSet))
-	s.handle("DELETE /api/users/{user}", administrator, (*call).deleteUser, recorded(audit.UserDelete))
+	s.handle("GET /api/users/{user}", administrator, of.user.read((*call).getUser), noSecrets)
+	s.handle("PUT /api/users/{user}", administrator, of.user.write((*call).putUser), recorded(audit.UserSet))
+	s.handle("DELETE /api/users/{user}", administrator, of.user.write((*call).deleteUser), recorded(audit.UserDelete))
 	s.handle("POST /api/users/bulk-delete", administrator, (*call).deleteUsers, recorded(audit.UserDelete))
 
 	s.handle("GET /api/permissions", administrator, (*call).listPermissions, noSecrets)
 	s.handle("GET /api/users/{user}/permissions", administrator, (*call).listPermissions, noSecrets)
 	s.handle("GET /api/vhosts/{vhost}/permissions", administrator, (*call).listPermissions, noSecrets)
-	s.handle("GET /api/permissions/{vhost}/{user}", administrator, (*call).getPermission, noSecrets)
-	s.handle("PUT /api/permissions/{vhost}/{user}", administrator, (*call).putPermission, recorded(audit.PermissionSet))
-	s.handle("DELETE /api/permissions/{vhost}/{user}", administrator, (*call).deletePermission, recorded(audit.PermissionDelete))
+	s.handle("GET /api/permissions/{vhost}/{user}", administrator, of.permission.read((*call).getPermission), noSecrets)
+	s.handle("PUT /api/permissions/{vhost}/{user}", administrator, of.permission.write((*call).putPermission), recorded(audit.PermissionSet))
+	s.handle("DELETE /api/permissions/{vhost}/{user}", administrator, of.permission.write((*call).deletePermission), recorded(audit.PermissionDelete))
 
 	s.handle("GET /api/topic-permissions", administrator, (*call).listTopicPermissions, noSecrets)
 	s.handle("GET /api/users/{user}/topic-permissions", administrator, (*call).listTopicPermissions, noSecrets)
@@ -88,14 +93,14 @@ func (s *service) addRoutes() {
 
 	s.handle("GET /api/policies", management, (*call).listPolicies, noSecrets)
 	s.handle("GET /api/policies/{vhost}", management, (*call).listPolicies, noSecrets)
-	s.handle("GET /api/policies/{vhost}/{policy}", management, (*call).getPolicy, noSecrets)
-	s.handle("PUT /api/policies/{vhost}/{policy}", policymaker, (*call).putPolicy, recorded(audit.PolicySet))
-	s.handle("DELETE /api/policies/{vhost}/{policy}", policymaker, (*call).deletePolicy, recorded(audit.PolicyDelete))
+	s.handle("GET /api/policies/{vhost}/{policy}", management, of.policy.read((*call).getPolicy), noSecrets)
+	s.handle("PUT /api/policies/{vhost}/{policy}", policymaker, of.policy.write((*call).putPolicy), recorded(audit.PolicySet))
+	s.handle("DELETE /api/policies/{vhost}/{policy}", policymaker, of.policy.write((*call).deletePolicy), recorded(audit.PolicyDelete))
 	s.handle("GET /api/operator-policies", management, (*call).listPolicies, noSecrets)
 	s.handle("GET /api/operator-policies/{vhost}", management, (*call).listPolicies, noSecrets)
-	s.handle("GET /api/operator-policies/{vhost}/{policy}", management, (*call).getPolicy, noSecrets)
-	s.handle("PUT /api/operator-policies/{vhost}/{policy}", administrator, (*call).putPolicy, recorded(audit.PolicySet))
-	s.handle("DELETE /api/operator-policies/{vhost}/{policy}", administrator, (*call).deletePolicy, recorded(audit.PolicyDelete))
+	s.handle("GET /api/operator-policies/{vhost}/{policy}", management, of.policy.read((*call).getPolicy), noSecrets)
+	s.handle("PUT /api/operator-policies/{vhost}/{policy}", administrator, of.policy.write((*call).putPolicy), recorded(audit.PolicySet))
+	s.handle("DELETE /api/operator-policies/{vhost}/{policy}", administrator, of.policy.write((*call).deletePolicy), recorded(audit.PolicyDelete))
 
 	// A shovel holds passwords, and its ends in this broker have every permission.
 	s.handle("GET /api/parameters", administrator, (*call).listParameters, recordedRead(audit.ParameterRead))
@@ -118,7 +123,7 @@ func (s *service) addRoutes() {
 	s.handle("GET /api/exchanges", management, (*call).listExchanges, noSecrets)
 	s.handle("GET /api/exchanges/{vhost}", management, (*call).listExchanges, noSecrets)
 	s.handle("GET /api/exchanges/{vhost}/{exchange}", management, (*call).getExchange, noSecrets)
-	s.handle("PUT /api/exchanges/{vhost}/{exchange}", management, (*call).putExchange, inCore(audit.ExchangeDeclare))
+	s.handle("PUT /api/exchanges/{vhost}/{exchange}", management, of.exchange.write((*call).putExchange), inCore(audit.ExchangeDeclare))
 	s.handle("DELETE /api/exchanges/{vhost}/{exchange}", management, (*call).deleteExchange, inCore(audit.ExchangeDelete))
 	s.handle("GET /api/exchanges/{vhost}/{exchange}/bindings/source", management, (*call).listBindingsFrom, noSecrets)
 	s.handle("GET /api/exchanges/{vhost}/{exchange}/bindings/destination", management, (*call).listBindingsTo, noSecrets)
@@ -128,7 +133,7 @@ func (s *service) addRoutes() {
 	s.handle("GET /api/queues/detailed", management, (*call).listDetailedQueues, noSecrets)
 	s.handle("GET /api/queues/{vhost}", management, (*call).listQueues, noSecrets)
 	s.handle("GET /api/queues/{vhost}/{queue}", management, (*call).getQueue, noSecrets)
-	s.handle("PUT /api/queues/{vhost}/{queue}", management, (*call).putQueue, inCore(audit.QueueDeclare))
+	s.handle("PUT /api/queues/{vhost}/{queue}", management, of.queue.write((*call).putQueue), inCore(audit.QueueDeclare))
 	s.handle("DELETE /api/queues/{vhost}/{queue}", management, (*call).deleteQueue, inCore(audit.QueueDelete))
 	s.handle("GET /api/queues/{vhost}/{queue}/bindings", management, (*call).listQueueBindings, noSecrets)
 	s.handle("GET /api/queues/{vhost}/{queue}/readers", management, (*call).listReaders, noSecrets)
@@ -138,9 +143,12 @@ func (s *service) addRoutes() {
 	s.handle("GET /api/queues/{vhost}/{queue}/messages", management, (*call).browse, inCore(audit.QueueBrowse))
 	s.handle("DELETE /api/queues/{vhost}/{queue}/messages", management, (*call).deleteMessages, inCore(audit.QueuePurge))
 	s.handle("GET /api/queues/{vhost}/{queue}/messages/count", management, (*call).countMessages, inCore(audit.QueueBrowse))
+	s.handle("GET /api/queues/{vhost}/{queue}/messages/errors", management, (*call).countErrors, inCore(audit.QueueBrowse))
 	s.handle("POST /api/queues/{vhost}/{queue}/replay", management, (*call).replay, inCore(audit.QueueReplay))
 	s.handle("POST /api/queues/{vhost}/{queue}/deliver-now", management, (*call).deliverNow, inCore(audit.QueueDeliverNow))
 
+	s.handle("GET /api/subscriptions", management, (*call).listSubscriptions, noSecrets)
+	s.handle("GET /api/subscriptions/{vhost}", management, (*call).listSubscriptions, noSecrets)
 	s.handle("GET /api/trace/{vhost}", management, (*call).trace, inCore(audit.TraceRead))
 
 	s.handle("GET /api/bindings", management, (*call).listBindings, noSecrets)
@@ -173,9 +181,9 @@ func (s *service) addRoutes() {
 	s.handle("POST /api/definitions/{vhost}", administrator, (*call).importDefinitions, recorded(audit.Import))
 
 	s.handle("GET /api/bridges", administrator, (*call).listBridges, noSecrets)
-	s.handle("GET /api/bridges/{name}", administrator, (*call).getBridge, noSecrets)
-	s.handle("PUT /api/bridges/{name}", administrator, (*call).putBridge, recorded(audit.BridgeSet))
-	s.handle("DELETE /api/bridges/{name}", administrator, (*call).deleteBridge, recorded(audit.BridgeDelete))
+	s.handle("GET /api/bridges/{name}", administrator, of.bridge.read((*call).getBridge), noSecrets)
+	s.handle("PUT /api/bridges/{name}", administrator, of.bridge.write((*call).putBridge), recorded(audit.BridgeSet))
+	s.handle("DELETE /api/bridges/{name}", administrator, of.bridge.write((*call).deleteBridge), recorded(audit.BridgeDelete))
 	s.handle("POST /api/bridges/{name}/start", administrator, (*call).startBridge, recorded(audit.BridgeStart))
 	s.handle("POST /api/bridges/{name}/stop", administrator, (*call).stopBridge, recorded(audit.BridgeStop))
 

@@ -69,7 +69,12 @@ func (c *call) putUser() error {
 	}
 	body.Name = c.path("user")
 	c.event.Detail = describeUserEdit(&body)
-	return c.edit(func(ch *catalog.Change) (bool, error) { return ch.PutUser(userEdit(&body)) })
+	return c.edit(func(ch *catalog.Change) (bool, error) {
+		if err := ch.CheckNewUserName(userEdit(&body)); err != nil {
+			return false, err
+		}
+		return ch.PutUser(userEdit(&body))
+	})
 }
 
 func (c *call) deleteUser() error {
@@ -117,8 +122,11 @@ func (c *call) listPermissions() error {
 }
 
 func (c *call) getPermission() error {
-	return answerOne(c, c.permissions(), func(api.Permission) bool { return true },
-		notFound("user %q has no permissions in vhost %q", c.path("user"), c.path("vhost")))
+	return answerOne(c, c.permissions(), func(api.Permission) bool { return true }, c.errNoPermission())
+}
+
+func (c *call) errNoPermission() error {
+	return notFound("user %q has no permissions in vhost %q", c.path("user"), c.path("vhost"))
 }
 
 func grantOf(p *api.Permission) auth.Grant {

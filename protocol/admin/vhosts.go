@@ -21,6 +21,7 @@ func (s *service) vhostJSON(name string) api.Vhost {
 	metadata := s.vhostMetadata(name)
 	out := api.Vhost{Name: name, VhostMetadata: metadata, Metadata: metadata, ClusterState: map[string]string{s.node: "running"}}
 	out.Tracing = s.opts.Catalog.VhostMetadata(name).Tracing
+	out.Usage = api.Usage(s.broker.VhostUsage(name))
 	var sum core.QueueStats
 	for _, q := range s.broker.Queues(name, "") {
 		addCounts(&sum, &q.QueueStats)
@@ -86,13 +87,17 @@ func protectVhost(on bool) handler {
 func (c *call) deleteVhost() error {
 	messages := c.vhostJSON(c.path("vhost")).Messages
 	return c.edit(func(ch *catalog.Change) (bool, error) {
-		switch err := ch.DeleteVhost(c.path("vhost")); {
-		case errors.Is(err, catalog.ErrProtected):
-			return false, refuse(http.StatusPreconditionFailed, "precondition_failed", "%v", err)
-		case err != nil:
-			return false, err
+		if err := ch.DeleteVhost(c.path("vhost")); err != nil {
+			return false, vhostRefusal(err)
 		}
 		c.event.Count = messages
 		return false, c.deleteShovelsOf(c.path("vhost"))
 	})
+}
+
+func vhostRefusal(err error) error {
+	if errors.Is(err, catalog.ErrProtected) {
+		return refuse(http.StatusPreconditionFailed, "precondition_failed", "%v", err)
+	}
+	return err
 }

@@ -1,5 +1,7 @@
 package api
 
+import "encoding/json"
+
 // Bridge is a row of GET /api/bridges.
 type Bridge struct {
 	Name  string `json:"name"`
@@ -31,6 +33,8 @@ type Bridge struct {
 	NextOffset *int64 `json:"next_offset,omitempty"`
 	// Migration says that it moves a queue to its twin, as those of `cairn migrate` do.
 	Migration bool `json:"migration,omitempty"`
+	// Definition is the body of its PUT, with passwords masked. A configured bridge and a shovel have none.
+	Definition json.RawMessage `json:"definition,omitempty"`
 }
 
 // BridgeEnd is a bridge's source or target.

@@ -171,6 +171,12 @@ type Connection struct {
 	ClientID         string `json:"client_id,omitempty"`
 	ContainerID      string `json:"container_id,omitempty"` // the ClientID of AMQP 1.0, under RabbitMQ's name for it
 	ClientProperties Table  `json:"client_properties"`
+	Unacked          int    `json:"messages_unacknowledged"`
+}
+
+// SearchTexts gives what the parameter search looks in.
+func (c *Connection) SearchTexts() []string {
+	return []string{c.Name, c.User, c.UserProvidedName, c.ClientID}
 }
 
 // ConnectionDetails names the connection of a channel.
@@ -202,6 +208,7 @@ type ChannelDetails struct {
 	Name           string `json:"name"`
 	Number         int    `json:"number"`
 	ConnectionName string `json:"connection_name"`
+	ClientName     string `json:"client_name,omitempty"` // the connection's user_provided_name, or its client_id
 	Node           string `json:"node"`
 	User           string `json:"user"`
 	PeerHost       string `json:"peer_host"`

@@ -87,17 +87,26 @@ type Messages struct {
 // Message is a message that is in a queue. Its headers are in Headers, and not
 // in Properties.
 type Message struct {
-	ID            string `json:"id"`               // its JMSMessageID
-	CairnID       string `json:"cairn_id"`         // the broker's own, which differs if the sender has assigned ID
-	AcceptedAt    int64  `json:"accepted_at"`      // by the broker, whatever JMSTimestamp the sender has assigned
-	State         string `json:"state"`            // ready, unacked, delayed or stuck
-	DueAt         int64  `json:"due_at,omitempty"` // of a delayed one
-	DeliveryCount uint32 `json:"delivery_count"`   // deliveries from this queue so far
-	Headers       Table  `json:"headers"`
-	JMS           JMS    `json:"jms"`
-	FailedIn      string `json:"failed_in,omitempty"` // where a replay takes it
-	Error         string `json:"error,omitempty"`     // the header x-error
+	ID            string    `json:"id"`               // its JMSMessageID
+	CairnID       string    `json:"cairn_id"`         // the broker's own, which differs if the sender has assigned ID
+	CopyID        string    `json:"copy_id"`          // tells it from its other copies in the queue
+	AcceptedAt    int64     `json:"accepted_at"`      // by the broker, whatever JMSTimestamp the sender has assigned
+	State         string    `json:"state"`            // ready, unacked, delayed or stuck
+	DueAt         int64     `json:"due_at,omitempty"` // of a delayed one
+	Schedule      *Schedule `json:"schedule,omitempty"`
+	DeliveryCount uint32    `json:"delivery_count"` // deliveries from this queue so far
+	Headers       Table     `json:"headers"`
+	JMS           JMS       `json:"jms"`
+	FailedIn      string    `json:"failed_in,omitempty"` // where a replay takes it
+	Error         string    `json:"error,omitempty"`     // the header x-error
 	Content
+}
+
+// Schedule is how a message that repeats goes on after it is next due.
+type Schedule struct {
+	Cron   string `json:"cron,omitempty"`
+	Period int64  `json:"period,omitempty"`
+	Left   int64  `json:"repeats_left"` // at that period; negative is for ever
 }
 
 // JMS is a message's JMS header fields, under the names that selectors use.
@@ -156,6 +165,15 @@ type Publish struct {
 // Published answers a Publish, once the message is as safe as a confirm makes it.
 type Published struct {
 	Routed bool `json:"routed"`
+	// LeftOut is there if a queue that it was routed to has not taken it.
+	LeftOut *LeftOut `json:"left_out,omitempty"`
+}
+
+// LeftOut counts the queues that a message was routed to, and those of them that have left it out.
+type LeftOut struct {
+	Queues    int64 `json:"queues"`
+	Duplicate int64 `json:"duplicate"`
+	Full      int64 `json:"full"`
 }
 
 // Get is the body of POST /api/queues/V/Q/get.

@@ -11,6 +11,14 @@ type Vhost struct {
 	ClusterState map[string]string `json:"cluster_state"` // by node
 	QueueTotals
 	MessageStats MessageStats `json:"message_stats"`
+	Usage        Usage        `json:"usage"`
+}
+
+// Usage is what counts against a vhost's limits.
+type Usage struct {
+	Connections int   `json:"connections"`
+	Queues      int   `json:"queues"`
+	Bytes       int64 `json:"bytes"`
 }
 
 // VhostMetadata is what an operator has set on a vhost.
@@ -40,6 +48,8 @@ type Queue struct {
 	Node             string             `json:"node"`
 	Consumers        int                `json:"consumers"`
 	OldestAge        int64              `json:"oldest_message_age"` // of those ready or unacked
+	Retrying         int64              `json:"messages_retrying"`  // those of the delayed ones that wait for a redelivery
+	FailuresSinceAck uint64             `json:"failures_since_ack"` // deliveries that have failed since the last ack
 	ReadyBytes       int64              `json:"message_bytes_ready"`
 	Memory           int64              `json:"memory"`
 	Owner            *ConnectionDetails `json:"owner_pid_details,omitempty"`
@@ -91,6 +101,8 @@ type ExchangeSpec struct {
 type Exchange struct {
 	ExchangeSpec
 	Policy string `json:"policy,omitempty"`
+	// Alternate gets what it cannot route, by its arguments or by its policy.
+	Alternate string `json:"alternate_exchange,omitempty"`
 }
 
 // Binding is an item of GET /api/bindings. A POST needs only RoutingKey and

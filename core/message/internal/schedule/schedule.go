@@ -32,6 +32,21 @@ type Plan struct {
 	left           int64 // the repeats after the next firing
 }
 
+// Repetition is how a plan goes on after its next firing.
+type Repetition struct {
+	Cron   string
+	Period int64 // between the firings of a round, or 0 if that has only one
+	Left   int64 // the repeats of this round; negative is for ever
+}
+
+// Repetition describes the plan.
+func (p *Plan) Repetition() Repetition {
+	if p.repeat == 0 {
+		return Repetition{Cron: p.cron}
+	}
+	return Repetition{p.cron, p.period, p.left}
+}
+
 // Start plans the first firing.
 func Start(r Request, now int64) (Plan, error) {
 	p := Plan{cron: r.Cron, period: max(r.Period, minPeriod), repeat: r.Repeat, left: r.Repeat}

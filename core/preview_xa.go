@@ -1,0 +1,116 @@
+package core
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/cairnmq/cairn/core/effect"
+	"github.com/cairnmq/cairn/core/fault"
+	"github.com/cairnmq/cairn/core/queue"
+)
+
+// maxListedMessages is how many of a prepared transaction's messages its preview names.
+const maxListedMessages = 100
+
+// HeldMessage is a message of a prepared transaction, and what resolving that would do to it.
+type HeldMessage struct {
+	Sent  bool   // by the transaction; else it was received
+	Queue string // "" for a sent one that reaches none
+	ID    string // its JMSMessageID
+	Fate  effect.Fate
+}
+
+// PreviewResolve is the preview of Resolve, with the first of the transaction's messages.
+// A message that was sent to several queues is there once for each.
+func (c *Client) PreviewResolve(xid string, commit bool) (l effect.List, listed []HeldMessage, err error) {
+	p, release := c.vhost.xa.Acquire(xid)
+	defer release()
+	if p == nil {
+		return nil, nil, fault.New(fault.UnknownXID, "no transaction is prepared as %q", xid)
+	}
+	if err := c.mayResolve(p); err != nil {
+		return nil, nil, err
+	}
+	sends, err := c.loadSends(p)
+	if err != nil {
+		return nil, nil, err
+	}
+	var sent, received effect.Tally
+	note := func(t *effect.Tally, queueName string, m *Message, fate effect.Fate) {
+		if t.Add(fate, 1); len(listed) < maxListedMessages && m != nil {
+			listed = append(listed, HeldMessage{t == &sent, queueName, string(m.AppendJMSMessageID(nil)), fate})
+		}
+	}
+	for i := range p.settlements {
+		held := &p.settlements[i]
+		m, fate := held.foresee(commit, len(listed) < maxListedMessages/2 || len(sends) == 0 && len(listed) < maxListedMessages)
+		note(&received, held.queue.name, m, fate)
+	}
+	for i := range sends {
+		send := &sends[i]
+		if len(send.queues) == 0 {
+			note(&sent, "", send.Message, effect.Fate{Kind: effect.Lose, Will: "reach no queue"})
+		}
+		for j, q := range send.queues {
+			note(&sent, q.name, send.Message, foreseeSend(q, send.Message, send.answers[j], commit))
+		}
+	}
+	return append(received.List("received message"), sent.List("sent message")...), listed, c.broker.store.Err()
+}
+
+func foreseeSend(q *queueHost, m *Message, answer admission, commit bool) effect.Fate {
+	switch {
+	case !commit:
+		return effect.Fate{Kind: effect.Lose, Will: fmt.Sprintf("be discarded, and not enter '%s'", q.name)}
+	case answer == refusedAsDuplicate:
+		return effect.Fate{Kind: effect.Change, Will: fmt.Sprintf("be left out of '%s' as a duplicate", q.name)}
+	case answer != refusedAsFull:
+		return effect.Fate{Kind: effect.Move, Will: fmt.Sprintf("enter '%s'", q.name)}
+	}
+	fate := effect.Fate{Kind: effect.Lose, Will: "be dropped for good"}
+	if q.deadLettersRefused() {
+		fate = foreseeDead(&move{queued: queued{queue: q}, msg: m, reason: queue.DropOverflow})
+	}
+	fate.Will += fmt.Sprintf(", since '%s' was full", q.name)
+	return fate
+}
+
+var whyDropped = map[DropReason]string{
+	queue.DropDeliveryLimit: "its deliveries are used up", queue.DropRejected: "it is rejected", queue.DropExpired: "it has expired",
+}
+
+// foresee gives the fate of a delivery, and its message if that is wanted and still there.
+func (held *preparedSettlement) foresee(commit, wanted bool) (m *Message, fate effect.Fate) {
+	q, outcome := held.queue, held.outcome
+	if !commit {
+		outcome = Failed
+	}
+	mv := move{queued: held.queued, errorName: held.errorName}
+	var drops bool
+	q.locked(func() {
+		if mv.msg = held.entry.Message(); held.position == nil {
+			mv.reason, drops = q.state.WouldDrop(held.entry, outcome, held.errorName)
+		}
+	})
+	if mv.msg == nil && (wanted || drops) {
+		if read, err := queue.ReadMessages(q.storage(), []*queue.Entry{held.entry}); err == nil { // an error has failed the store
+			mv.msg = read[0]
+		}
+	}
+	switch {
+	case outcome == Accepted:
+		fate = effect.Fate{Kind: effect.Change, Will: fmt.Sprintf("be acked in '%s'", q.name)}
+	case !drops || mv.msg == nil:
+		fate = effect.Fate{Kind: effect.Move, Will: fmt.Sprintf("be delivered again from '%s'", q.name)}
+	default:
+		if mv.reason == queue.DropRejected {
+			mv.fallback = held.fallback
+		}
+		fate = foreseeDead(&mv)
+		fate.Will = fmt.Sprintf("leave '%s', since %s, and %s", q.name, cmp.Or(whyDropped[mv.reason], mv.reason.String()), fate.Will)
+	}
+	if !wanted {
+		return nil, fate
+	}
+	return mv.msg, fate
+}
