@@ -3,6 +3,8 @@
 package interop
 
 import (
+	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -16,7 +18,22 @@ import (
 // the overview shows every queue.
 func TestConsole(t *testing.T) {
 	t.Parallel()
-	own, err := peers.StartCairn(t.Context(), filepath.Join(root, "bin", "cairn"), peers.Options{Dir: t.TempDir()})
+	own := startOwn(t)
+	java := compileJava(t, "console").args("FailingInvoices", openWireURL(own))
+	driveConsole(t, own, "console/main.js", "JAVA_ARGS="+strings.Join(java, "\n"), fmt.Sprint("BROKER_PID=", own.PID()))
+}
+
+func TestConsoleInAnAlarm(t *testing.T) {
+	t.Parallel()
+	config := filepath.Join(t.TempDir(), "cairn.toml")
+	if err := os.WriteFile(config, []byte(`disk-free-limit = "1000000GiB"`), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	driveConsole(t, startOwn(t, "--config", config), "console/alarm.js")
+}
+
+func startOwn(t *testing.T, args ...string) *peers.Broker {
+	own, err := peers.StartCairn(t.Context(), filepath.Join(root, "bin", "cairn"), peers.Options{Dir: t.TempDir()}, args...)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -25,8 +42,7 @@ func TestConsole(t *testing.T) {
 			t.Error(err)
 		}
 	})
-	java := compileJava(t, "console").args("FailingInvoices", openWireURL(own))
-	driveConsole(t, own, "console/main.js", "JAVA_ARGS="+strings.Join(java, "\n"))
+	return own
 }
 
 func TestConsoleOfACluster(t *testing.T) {
@@ -37,10 +53,7 @@ func TestConsoleOfACluster(t *testing.T) {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = nodes.Kill() })
-	if err := nodes[2].Kill(); err != nil {
-		t.Fatal(err)
-	}
-	driveConsole(t, nodes[1], "console/cluster.js")
+	driveConsole(t, nodes[1], "console/cluster.js", fmt.Sprintf("NODE_PIDS=%d %d %d", nodes[0].PID(), nodes[1].PID(), nodes[2].PID()))
 }
 
 func driveConsole(t *testing.T, own *peers.Broker, script string, env ...string) {

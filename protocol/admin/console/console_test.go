@@ -45,7 +45,7 @@ func TestEveryFileIsServedWithItsTypeAndThePolicy(t *testing.T) {
 }
 
 func TestEveryFileThatIsAskedForExists(t *testing.T) {
-	reference := regexp.MustCompile(`(?:from |import\(|href=|src=)"([^"]+)"`)
+	reference := regexp.MustCompile(`(?: from |import\(|href=|src=)"([^"]+)"`)
 	references := 0
 	check := func(target string) {
 		for _, match := range reference.FindAllStringSubmatch(get(target, "").Body.String(), -1) {

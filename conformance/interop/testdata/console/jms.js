@@ -4,12 +4,9 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { createInterface } from "node:readline";
 import rhea from "rhea";
-import { api, confirm, depth, open, press, scenario, sees } from "./rig.js";
+import { api, confirm, depth, open, press, scenario, sees, until } from "./rig.js";
 
-async function awaitDepth(queue, messages) {
-  const has = async () => (await api("GET", ["queues"])).some((q) => q.name === queue && q.messages === messages);
-  while (!(await has())) await new Promise((resolve) => setTimeout(resolve, 20));
-}
+const awaitDepth = (queue, messages) => until(async () => (await api("GET", ["queues"])).some((q) => q.name === queue && q.messages === messages));
 
 export const scenarios = {
   "shows a Java client, and its poisoned text and map with their cause": scenario(async (page) => {

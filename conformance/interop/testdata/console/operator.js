@@ -4,7 +4,10 @@ import { readFile } from "node:fs/promises";
 import { mailbox } from "../scenarios.js";
 import { OPERATOR, addUser, api, confirm, depth, fail, follow, logIn, open, prepare, press, scenario, sees } from "./rig.js";
 
-const SECTIONS = ["overview", "queues", "exchanges", "publish", "connections", "bridges", "transactions", "policies", "users"];
+const SECTIONS = [
+  "overview", "trace", "publish", "queues", "streams", "subscriptions", "schedules", "exchanges",
+  "connections", "bridges", "transactions", "policies", "vhosts", "users", "audit",
+];
 
 async function tabTo(page, locator) {
   await locator.waitFor();
@@ -98,7 +101,7 @@ export const scenarios = {
     await page.getByLabel("Selector").fill("n >= 25");
     await press(page, "Find");
     await press(page, "Delete matches");
-    await sees(page, "Delete 5 messages?");
+    await sees(page, "5 ready messages will be deleted.");
     await page.keyboard.press("Enter"); // the focus starts on Cancel
     await page.getByRole("dialog").waitFor({ state: "detached" });
     assert.equal(await depth("mail.failed"), 20);
@@ -241,7 +244,7 @@ export const scenarios = {
     channel.publish("amq.topic", "unsent.a", Buffer.from("waits"));
     await sees(page, "no queue takes messages for /exchange/amq.direct/unsent.a");
     await press(page, "Delete");
-    await sees(page, "with 1 message that it has not forwarded");
+    await sees(page, "1 message will be deleted with its subscription");
     await confirm(page, "Delete bridge");
     await sees(page, "No bridges");
   }),
@@ -270,7 +273,7 @@ export const scenarios = {
     await sees(page, "mail.failed");
     await press(page, "Log out");
     await page.getByLabel("Password").waitFor();
-    assert.deepEqual(await page.evaluate(() => Object.keys(localStorage)), []);
+    assert.deepEqual(await page.evaluate(() => Object.keys({ ...localStorage, ...sessionStorage })), []);
   }, { loggedIn: false }),
 
   "fits every page on a narrow screen": scenario(async (page) => {

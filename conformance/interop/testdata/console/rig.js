@@ -20,8 +20,8 @@ export const browser = await chromium.launch({
 });
 
 /** Calls the API as guest. */
-export async function api(method, path, body) {
-  const response = await fetch(`${base}/api/${path.map(encodeURIComponent).join("/")}`, {
+export async function api(method, path, body, query = {}) {
+  const response = await fetch(`${base}/api/${path.map(encodeURIComponent).join("/")}?${new URLSearchParams(query)}`, {
     method,
     headers: { Authorization: `Basic ${btoa("guest:guest")}` },
     body: JSON.stringify(body),
@@ -33,6 +33,25 @@ export async function api(method, path, body) {
 
 export const depth = async (queue) => (await api("GET", ["queues", "/", queue])).messages;
 
+/** Asks until the broker says so. */
+export async function until(holds) {
+  while (!(await holds())) await new Promise((resolve) => setTimeout(resolve, 20));
+}
+
+/** Sends messages whose bodies count from 0. */
+export async function send(channel, queue, count) {
+  for (let n = 0; n < count; n++) channel.sendToQueue(queue, Buffer.from(String(n)), { persistent: true });
+  await channel.waitForConfirms();
+}
+
+/** Opens a connection that the broker may close. */
+export async function connectAs({ name, password }, connectionName = name) {
+  const connection = await amqp.connect(process.env.AMQP_URL, {
+    credentials: amqp.credentials.plain(name, password), clientProperties: { connection_name: connectionName },
+  });
+  return connection.on("error", () => {});
+}
+
 export async function addUser({ name, password }, tags) {
   await api("PUT", ["users", name], { password, tags });
   await api("PUT", ["permissions", "/", name], { configure: ".*", write: ".*", read: ".*" });
@@ -42,7 +61,7 @@ await addUser(OPERATOR, ["administrator"]);
 
 export async function logIn(page, { name, password }) {
   await page.getByLabel("User name").fill(name);
-  await page.getByLabel("Password").fill(password);
+  await page.locator(".login").getByLabel("Password").fill(password);
   await page.keyboard.press("Enter");
 }
 
@@ -61,7 +80,7 @@ await page.goto(base);
 /** Leaves the page at the overview, or at the login that leads there. */
 async function start(loggedIn) {
   await open(page, "overview");
-  await page.locator(".login, .shell").waitFor();
+  await page.locator(".login, .shell").filter({ visible: true }).waitFor();
   const atLogin = await page.locator(".login").isVisible();
   if (loggedIn && atLogin) await logIn(page, OPERATOR);
   if (!loggedIn && !atLogin) await press(page, "Log out");
@@ -84,19 +103,23 @@ export const scenario = (body, { loggedIn = true, connectionName = "test" } = {}
   } finally {
     for (const other of context.pages()) if (other !== page) await other.close();
     await page.setViewportSize(WIDE);
-    await connection.close();
+    await connection.close().catch(() => {}); // the scenario may have had it closed
   }
 };
 
 export const press = (scope, name) => scope.getByRole("button", { name, exact: true }).click();
 export const follow = (scope, name) => scope.getByRole("link", { name, exact: true }).first().click();
 export const sees = (scope, text) => scope.getByText(text).first().waitFor();
+export const rowOf = (page, text) => page.getByRole("row").filter({ hasText: text });
+/** Where a dialog says what will happen. */
+export const outlook = (page) => page.getByRole("status", { name: "What will happen" });
 export const open = (page, ...path) => page.goto(`${base}/#/${path.map(encodeURIComponent).join("/")}`);
 
 /** Fills the open dialog's fields by their labels, and goes ahead. */
 export async function confirm(page, verb, fields = {}) {
   const dialog = page.getByRole("dialog");
   for (const [label, value] of Object.entries(fields)) await dialog.getByLabel(label, { exact: true }).fill(value);
+  await dialog.getByText("Asking the broker").waitFor({ state: "detached" });
   await press(dialog, verb);
   await dialog.waitFor({ state: "detached" });
 }
@@ -105,10 +128,11 @@ export async function confirm(page, verb, fields = {}) {
 export const fail = (channel, message, error) =>
   channel.publish("cairn.control", "fail", Buffer.alloc(0), { headers: { "delivery-tag": message.fields.deliveryTag, error } });
 
-/** Leaves a prepared transaction that sends one message. */
-export async function prepare(connection, xid, queue) {
+/** Leaves a prepared transaction that sends one message, and acks one if it is given a source. */
+export async function prepare(connection, xid, queue, source) {
   const channel = await connection.createChannel();
   await channel.rpc(defs.TxSelect, {}, defs.TxSelectOk);
+  if (source) channel.ack(await channel.get(source));
   channel.publish("", queue, Buffer.from("entry"), { persistent: true });
   channel.publish("cairn.control", "xa.prepare", Buffer.alloc(0), { headers: { xid } });
   await channel.rpc(defs.TxCommit, {}, defs.TxCommitOk);

@@ -2,7 +2,8 @@
 import * as api from "./lib/api.js";
 import { h, patch, show, visible } from "./lib/dom.js";
 import { current, href } from "./lib/route.js";
-import { loadSession, may, session } from "./lib/session.js";
+import { forgetAll } from "./lib/saved.js";
+import { loadSession, session } from "./lib/session.js";
 import { toggleTheme } from "./lib/theme.js";
 import { sections } from "./pages/index.js";
 import { closeDialog, toasts } from "./ui/dialog.js";
@@ -11,7 +12,7 @@ import { brand, card, empty, heading } from "./ui/parts.js";
 
 /** @param {string} open the section in view */
 const links = (open) =>
-  sections.map((group) => h("ul", {}, group.filter((s) => !s.needs || may(s.needs)).map((s) =>
+  sections.map((group) => h("ul", {}, group.filter((s) => s.offered?.() ?? true).map((s) =>
     h("li", {}, h("a", { href: href([s.id]), "aria-current": s.id === open && "page" }, icon(s.id), s.title)))));
 
 /**
@@ -22,10 +23,13 @@ const links = (open) =>
 const iconButton = (picture, label, onclick) =>
   h("button", { class: "button quiet", title: label, "aria-label": label, onclick }, icon(picture));
 
+const section = () => current().path[0] || "overview";
+
 const noSuchPage = () => [heading("No such page"), card("", empty("search", "Nothing is at this address", "Choose a page from the menu."))];
 
 async function logOut() {
   await api.logOut();
+  forgetAll();
   location.reload(); // leaves nothing of this user's in memory
 }
 
@@ -36,8 +40,7 @@ export function openShell() {
   menu.classList.add("menu");
 
   function showPage() {
-    const [first, ...names] = current().path;
-    const id = first || "overview";
+    const [id, names] = [section(), current().path.slice(1)];
     const page = sections.flat().find((s) => s.id === id)?.pages[names.length] ?? noSuchPage;
     menu.ariaExpanded = "false";
     closeDialog();
@@ -59,7 +62,7 @@ export function openShell() {
     showPage();
     main.focus({ preventScroll: true });
     scrollTo(0, 0);
-    loadSession().catch(() => {}); // for new vhosts and tags; the page itself shows any failure
+    loadSession().then(() => patch(nav, links(section())), () => {}); // for new vhosts and rights; the page itself shows any failure
   };
 }
 

@@ -8,8 +8,8 @@ export const PATIENCE_MS = 60_000;
 
 /** The fields of a queue that diagnose reads. */
 export const DIAGNOSED_FIELDS =
-  "messages_ready,messages_unacknowledged,messages_stuck,consumers," +
-  "oldest_message_age,type,is_error_queue,arguments,effective_policy_definition";
+  "messages_ready,messages_unacknowledged,messages_stuck,messages_retrying,failures_since_ack,consumers," +
+  "oldest_message_age,type,is_error_queue,arguments,effective_policy_definition,message_stats";
 
 /**
  * @typedef {object} Diagnosis
@@ -27,6 +27,13 @@ const isRetryQueue = (q) =>
   ["message-ttl", "dead-letter-exchange"].every((key) => `x-${key}` in q.arguments || key in q.effective_policy_definition);
 
 /**
+ * Whether its messages fail and come back, with no ack between. A few failures may be chance, unless the queue has no more messages.
+ * @param {Queue} q
+ */
+const isFailing = (q) =>
+  q.messages > 0 && q.failures_since_ack >= Math.min(3, q.messages) && (q.messages_retrying > 0 || q.message_stats.redeliver_details.rate > 0);
+
+/**
  * @param {Queue} q
  * @returns {Diagnosis | undefined}
  */
@@ -40,6 +47,10 @@ export function diagnose(q) {
   if (q.messages_ready && q.is_error_queue) {
     const headline = `holds ${format.count(q.messages_ready, "failed message")}`;
     return { tone: "bad", label: "Failed messages", headline, detail: "Mend the cause, then replay them." };
+  }
+  if (isFailing(q)) {
+    const detail = `${format.count(q.failures_since_ack, "attempt")} in a row failed, with no ack between.`;
+    return { tone: "bad", label: "Failing", headline: "fails every delivery", detail };
   }
   const detail = `${format.count(q.messages_ready, "message")} waiting, the oldest for ${oldest}.`;
   if (q.messages_ready && !q.consumers) {

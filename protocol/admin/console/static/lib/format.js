@@ -39,7 +39,7 @@ export function duration(ms) {
     if (ms >= size) parts.push(`${Math.floor(ms / size)}\u00a0${unit}`);
     ms %= size;
   }
-  return parts.join(" ") || "0 s";
+  return parts.join(" ") || "0\u00a0s";
 }
 
 /**
@@ -74,3 +74,23 @@ export const value = (v) => (typeof v === "string" ? v : JSON.stringify(v));
 
 /** @param {unknown} error */
 export const reason = (error) => (error instanceof Error ? error.message : String(error));
+
+const REASONS_FOR_LEAVING = new Map([
+  ["delivery_limit", "it used up its deliveries"],
+  ["rejected", "a consumer rejected it"],
+  ["expired", "it expired"],
+  ["maxlen", "the queue was too long"],
+  ["purged", "it was purged"],
+  ["queue_deleted", "the queue was deleted"],
+  ["queue_full", "the queue was full"],
+  ["duplicate", "it was a duplicate"],
+  ["replaced", "a newer value replaced it"],
+  ["replayed", "it was replayed"],
+  ["undeliverable", "it could not be delivered, and had waited for room"],
+]);
+
+/**
+ * Why a message left a queue without an ack.
+ * @param {string} name the broker's word for that
+ */
+export const reasonForLeaving = (name) => REASONS_FOR_LEAVING.get(name) ?? name;

@@ -17,7 +17,8 @@
  * @property {number} messages_stuck
  */
 
-/** @typedef {{publish: number, deliver_get: number, ack: number, redeliver: number, dropped: Record<string, number>}} Stats */
+/** @typedef {"publish" | "deliver_get" | "ack" | "redeliver"} Counter */
+/** @typedef {Record<Counter, number> & Record<`${Counter}_details`, {rate: number}> & {dropped: Record<string, number>}} Stats */
 
 /**
  * @typedef {object} Overview
@@ -57,6 +58,9 @@
  * @property {boolean} is_error_queue
  * @property {number} consumers
  * @property {number} oldest_message_age
+ * @property {number} messages_retrying
+ * @property {number} failures_since_ack
+ * @property {number} message_bytes_ready
  * @property {string} [policy]
  * @property {string} [error_queue]
  * @property {Table} arguments
@@ -72,7 +76,7 @@
  * @typedef {object} Consumer
  * @property {string} consumer_tag
  * @property {Named} queue
- * @property {{name: string, connection_name: string, user: string}} channel_details
+ * @property {{name: string, connection_name: string, client_name?: string, user: string}} channel_details
  * @property {boolean} ack_required
  * @property {boolean} exclusive
  * @property {boolean} active
@@ -85,9 +89,12 @@
  * @typedef {object} Message
  * @property {string} id
  * @property {string} cairn_id
+ * @property {string} copy_id
+ * @property {string} routing_key
  * @property {number} accepted_at
  * @property {"ready" | "unacked" | "delayed" | "stuck"} state
  * @property {number} [due_at]
+ * @property {{cron?: string, period?: number, repeats_left: number}} [schedule]
  * @property {number} delivery_count
  * @property {string} [failed_in]
  * @property {string} [error]
@@ -102,7 +109,7 @@
 
 /** @typedef {{messages: Message[], next?: string, stream?: boolean}} Messages */
 
-/** @typedef {Named & {type: string, durable: boolean, auto_delete: boolean, internal: boolean, arguments: Table}} Exchange */
+/** @typedef {Named & {type: string, durable: boolean, auto_delete: boolean, internal: boolean, arguments: Table, policy?: string, alternate_exchange?: string}} Exchange */
 
 /**
  * @typedef {object} Binding
@@ -130,6 +137,9 @@
  * @property {number} channels
  * @property {number} recv_oct
  * @property {number} send_oct
+ * @property {{rate: number}} recv_oct_details
+ * @property {{rate: number}} send_oct_details
+ * @property {number} messages_unacknowledged
  * @property {number} timeout
  * @property {Table} client_properties
  */
@@ -153,11 +163,39 @@
  * @property {string} [selector]
  * @property {string} [notes]
  * @property {boolean} configured
+ * @property {boolean} started
+ * @property {Table & {source?: Table, target?: Table}} [definition]
  */
 
 /** @typedef {{xid: string, vhost: string, user: string, age: number, sends: number, acks: number}} Prepared */
-/** @typedef {Named & {pattern: string, "apply-to": string, priority: number, definition: Table, configured?: boolean}} Policy */
+/** @typedef {Named & {pattern: string, "apply-to": string, priority: number, definition: Table, configured?: boolean, author?: string}} Policy */
 /** @typedef {{name: string, tags: string[], has_password: boolean, loopback_only: boolean, configured: boolean}} User */
 /** @typedef {{user: string, vhost: string, configure: string, write: string, read: string, configured?: boolean}} Permission */
+
+/** @typedef {{vhost: string, configure: boolean, write: boolean, read: boolean, configure_all: boolean}} Rights */
+/** @typedef {{kind: "lose" | "move" | "stay" | "ignore" | "change", messages: number, text: string}} Effect */
+/** @typedef {{effects: Effect[], messages?: {sent: boolean, queue: string, id: string, will: string}[]}} Preview */
+/** @typedef {{errors: {error: string, messages: number}[], examined: number, partial: boolean}} Failures */
+
+/**
+ * @typedef {Named & Depth & {client_id: string, queue: string, exchange: string, topics: string[], selector: string,
+ *   consumers: number, oldest_message_age: number}} Subscription
+ */
+
+/**
+ * @typedef {Depth & {name: string, description: string, default_queue_type: string, tracing: boolean,
+ *   protected_from_deletion: boolean, usage: Record<"connections" | "queues" | "bytes", number>}} Vhost
+ */
+
+/**
+ * @typedef {Record<"id" | "at" | "last_at" | "times" | "count", number> & {unfinished?: boolean} &
+ *   Record<"action" | "user" | "from" | "protocol" | "vhost" | "name" | "detail", string>} AuditEntry
+ */
+
+/**
+ * @typedef {{message_id: string, at: number, delivery?: number, due_at?: number,
+ *   event: "accepted" | "routed" | "delivered" | "failed" | "released" | "moved" | "acked" | "dropped"} &
+ *   Partial<Record<"queue" | "to" | "user" | "connection" | "consumer" | "bridge" | "exchange" | "routing_key" | "reason" | "error", string>>} TraceEvent
+ */
 
 export {};

@@ -127,7 +127,7 @@ export async function attention(queues, queueCount) {
       all.length > shown && h("footer", {}, `${format.number(all.length - shown)} more`, button("Show more", showMore, "quiet")),
     ]);
   }
-  if (queueCount) return notice("good", h("b", {}, "Nothing needs attention. "), "No error queue holds a message, and no queue is behind.");
+  if (queueCount) return notice("good", h("b", {}, "Nothing needs attention. "), "No error queue holds a message, and no queue is failing or behind.");
   return notice("good", h("b", {}, "The broker is ready, and has no queues yet. "),
     "Connect a client, ", h("a", { href: href(["queues"]) }, "add a queue"), ", or run ", code("cairn send orders hello"), ".");
 }

@@ -50,14 +50,15 @@ const destinationCell = (b) =>
  * @param {string} title
  * @param {Binding[]} bindings
  * @param {"source" | "destination"} other the end that the page is not about
- * @param {import("../lib/dom.js").Content} [actions]
+ * @param {{add?: (() => unknown) | false, mayRemove?: boolean, alternate?: string}} more
  */
-export const bindingsCard = (title, bindings, other, actions) =>
+export const bindingsCard = (title, bindings, other, { add, mayRemove, alternate }) =>
   card(title, bindings.length
     ? table(bindings, (b) => [...path(b), b.properties_key], [
       other === "source" ? { title: "Exchange", cell: (b) => exchangeLink(b.vhost, b.source) } : { title: "Destination", cell: destinationCell },
       { title: "Routing key", cell: (b) => b.routing_key && code(b.routing_key) },
       { title: "Arguments", cell: (b) => pairs(b.arguments) },
-      { title: "", cell: (b) => b.source && button("Remove", () => unbind(b), "quiet") },
+      { title: "", cell: (b) => mayRemove && b.source && button("Remove", () => unbind(b), "quiet") },
     ])
-    : empty("exchanges", "No bindings", "A message published here reaches no queue until one is bound."), actions);
+    : empty("exchanges", "No bindings", alternate ? `Every message published here goes to ${alternate}.` : "A message published here reaches no queue until one is bound."),
+  add && button("Add binding", add));

@@ -1,7 +1,7 @@
 // A queue's messages. The list holds still while it is read: once it has a message,
 // it changes only when the user asks.
 import * as api from "../lib/api.js";
-import { h, patch, show } from "../lib/dom.js";
+import { h, patch, show, visible } from "../lib/dom.js";
 import * as format from "../lib/format.js";
 import { current, remember } from "../lib/route.js";
 import { equals } from "../lib/selector.js";
@@ -12,25 +12,37 @@ import { button, card, empty, muted } from "../ui/parts.js";
 import { messageRow } from "./message.js";
 import { confirmDelete, confirmDeliverNow, confirmReplay } from "./replay.js";
 
-/** @import {Message, Messages, Named} from "../lib/types.js" */
+/** @import {Failures, Message, Messages, Named} from "../lib/types.js" */
 
 const PAGE_SIZE = 25;
 const BODY_BYTES = 64 * 1024;
-const MAX_CAUSES = 6;
+const FIRST_CAUSES = 6;
 
 /**
- * A button for each of the commonest errors, which selects its messages.
- * @param {Message[]} messages
- * @param {boolean} all whether these are all that the queue has
+ * A button for each error in the queue, the commonest first, which selects its messages.
+ * @param {Named} queue
  * @param {(selector: string) => void} choose
  */
-function causes(messages, all, choose) {
-  const groups = [...Map.groupBy(messages.flatMap((m) => m.error || []), (error) => error)];
-  groups.sort((a, b) => b[1].length - a[1].length);
-  return groups.length > 1 && h("div", { class: "causes actions" },
-    muted(all ? "Errors" : `Errors in the first ${format.number(messages.length)}`),
-    groups.slice(0, MAX_CAUSES).map(([error, { length }]) =>
-      button([h("span", { class: "clip" }, error), muted(length)], () => choose(equals("x-error", error)))));
+function causes({ vhost, name }, choose) {
+  const element = h("div", { class: "causes actions slot" });
+
+  /**
+   * @param {Failures} failures
+   * @param {number} most
+   */
+  function fill(failures, most) {
+    const { errors, examined, partial } = failures;
+    show(element, errors.length > 0 && [
+      muted(partial ? `Errors in the first ${format.number(examined)}` : "Errors"),
+      errors.slice(0, most).map(({ error, messages }) =>
+        button([h("span", { class: "clip", title: visible(error) }, error), muted(format.number(messages))], () => choose(equals("x-error", error)))),
+      errors.length > most && button(`${format.number(errors.length - most)} more`, () => fill(failures, most * 10), "quiet"),
+    ]);
+  }
+  api.getSlowly(["queues", vhost, name, "messages", "errors"]).then(
+    (/** @type {Failures} */ failures) => fill(failures, FIRST_CAUSES),
+    (error) => show(element, muted(`The errors could not be counted: ${format.reason(error)}`)));
+  return element;
 }
 
 /** @param {string} selector */
@@ -105,7 +117,8 @@ export function messageBrowser(queue) {
 
       if (had) rows.children[had]?.querySelector("summary")?.focus({ preventScroll: true });
       if (messages.length === 1) rows.querySelector("details")?.setAttribute("open", "");
-      patch(top, messages.length ? causes(messages, !after, search) : nothing(selector));
+      if (!messages.length) patch(top, nothing(selector));
+      else if (!had) show(top, !selector && messages.some((m) => m.failed_in || m.error) && causes(queue, search));
       patch(footer, [
         `${after ? "The first " : ""}${format.count(messages.length, "message")}, as of ${format.time(Date.now())}`,
         h("div", { class: "actions" }, again(), after && button("Show more", () => showMore(after), "quiet")),

@@ -3,10 +3,11 @@ import * as api from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import * as format from "../lib/format.js";
 import { href } from "../lib/route.js";
-import { ask } from "../ui/dialog.js";
+import { may, session } from "../lib/session.js";
+import { confirmChange } from "../ui/confirm.js";
 import { listing } from "../ui/listing.js";
 import { live } from "../ui/live.js";
-import { badge, button, card, connectionLink, empty, facts, figure, heading, parentLink } from "../ui/parts.js";
+import { badge, button, card, connectionLink, empty, facts, figure, heading, later, muted, parentLink } from "../ui/parts.js";
 import { vhostColumn } from "../ui/table.js";
 import { consumerTable } from "./consumers.js";
 
@@ -21,14 +22,19 @@ const givenName = (c) => c.user_provided_name || c.client_id;
 /** @param {Connection} c */
 const state = (c) => badge(c.state, c.state === "running" ? "good" : "warn");
 
+/** @param {{rate: number}} details */
+const byteRate = ({ rate }) => (rate >= 1 ? `${format.bytes(rate)}/s` : muted("0 B/s"));
+
 /** @returns {(import("../ui/table.js").Column<Connection> | false)[]} */
 const columns = () => [
   { title: "Connection", sort: "name", cell: (c) => [connectionLink(c.name), givenName(c) && h("small", {}, givenName(c))] },
   { title: "User", sort: "user", cell: (c) => c.user },
   vhostColumn(),
-  { title: "Protocol", sort: "protocol", cell: protocol },
-  { title: "State", cell: state },
-  { title: "Channels", sort: "channels", numeric: true, cell: (c) => figure(c.channels) },
+  { title: "Protocol", sort: "protocol", cell: (c) => h("span", { class: "whole" }, protocol(c)) },
+  { title: "State", sort: "state", cell: state },
+  { title: "Unacked", sort: "messages_unacknowledged", numeric: true, cell: (c) => figure(c.messages_unacknowledged) },
+  { title: "In", sort: "recv_oct_details.rate", numeric: true, cell: (c) => byteRate(c.recv_oct_details) },
+  { title: "Out", sort: "send_oct_details.rate", numeric: true, cell: (c) => byteRate(c.send_oct_details) },
   { title: "Since", sort: "connected_at", numeric: true, cell: (c) => format.time(c.connected_at) },
 ];
 
@@ -43,17 +49,23 @@ export const connectionsPage = () => [
 ];
 
 /** @param {string} name */
-const close = (name) => ask({
+const close = (name) => confirmChange({
   title: "Close this connection?",
   verb: "Close connection",
   danger: true,
-  body: h("p", {}, "Its open transactions roll back, and its unacked messages go back to their queues. The client may connect again."),
-  async change() {
-    await api.remove(["connections", name]);
+  body: h("p", {}, h("b", {}, name)),
+  request: () => ({ method: "DELETE", path: ["connections", name] }),
+  done() {
     location.hash = href(["connections"]);
     return "Closed the connection.";
   },
 });
+
+/** @param {string} name */
+async function closeButton(name) {
+  const allowed = may("administrator") || (await api.get(["connections", name]).then((/** @type {Connection} */ c) => c.user === session.name, () => false));
+  return allowed && button("Close connection", () => close(name));
+}
 
 /** @param {string} name */
 async function load(name) {
@@ -66,12 +78,13 @@ async function load(name) {
   return [
     h("div", { class: "columns" },
       card("Connection", facts([
-        ["State", state(c)],
+        ["State", [state(c), c.state === "blocked" && muted(" An alarm holds back what it publishes.")]],
         ["User", c.user],
         ["Virtual host", c.vhost],
         ["Protocol", protocol(c)],
         [c.container_id ? "Container id" : "Client id", c.client_id],
         ["Channels", c.channels],
+        ["Unacked", format.number(c.messages_unacknowledged)],
         ["Heartbeat", c.timeout ? format.duration(c.timeout * 1000) : "None"],
         ["Traffic", `${format.bytes(c.recv_oct)} received, ${format.bytes(c.send_oct)} sent`],
         ["Since", format.dateTime(c.connected_at)],
@@ -83,6 +96,6 @@ async function load(name) {
 
 /** @param {string} name */
 export const connectionPage = (name) => [
-  heading(name, { parent: parentLink("connections", "Connections"), actions: button("Close connection", () => close(name)) }),
+  heading(name, { parent: parentLink("connections", "Connections"), actions: later("actions", closeButton(name)) }),
   live(() => load(name)),
 ];

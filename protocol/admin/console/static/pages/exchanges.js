@@ -2,11 +2,13 @@
 import * as api from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { href } from "../lib/route.js";
+import { rightsOn, vhostsWith } from "../lib/session.js";
+import { confirmChange, declare } from "../ui/confirm.js";
 import { ask, attempt } from "../ui/dialog.js";
 import { checkbox, field, input, jsonObject, row, select, textarea, vhostField } from "../ui/form.js";
 import { listing } from "../ui/listing.js";
 import { live } from "../ui/live.js";
-import { badge, button, card, empty, exchangeLink, heading, linkButton, pairs, parentLink } from "../ui/parts.js";
+import { badge, button, card, empty, exchangeLink, heading, later, linkButton, muted, pairs, parentLink } from "../ui/parts.js";
 import { vhostColumn } from "../ui/table.js";
 import { addBinding, bindingsCard } from "./bindings.js";
 
@@ -21,7 +23,9 @@ export const exchangePath = (vhost, name) => ["exchanges", vhost, name || "amq.d
 /** @param {Exchange} x */
 const features = (x) =>
   h("span", { class: "chips" },
-    badge(x.durable ? "Durable" : "Transient"), x.auto_delete && badge("Auto-delete"), x.internal && badge("Internal"), pairs(x.arguments));
+    badge(x.durable ? "Durable" : "Transient"), x.auto_delete && badge("Auto-delete"), x.internal && badge("Internal"), pairs(x.arguments),
+    x.alternate_exchange && h("span", {}, muted("What it cannot route goes to "), exchangeLink(x.vhost, x.alternate_exchange),
+      !("alternate-exchange" in x.arguments) && muted(`, by the policy ${x.policy}`)));
 
 async function addExchange() {
   /** @type {Overview} */
@@ -31,14 +35,15 @@ async function addExchange() {
     verb: "Add exchange",
     body: [
       row(field("Name", input("name", { required: true })), field("Type", select("type", types.map((t) => t.name), "topic"))),
-      vhostField(),
+      vhostField(undefined, vhostsWith("configure")),
       field("Arguments", textarea("arguments", "", { placeholder: '{"alternate-exchange": "unrouted"}' }),
         "JSON. A consistent-hash exchange hashes the routing key, or what hash-header or hash-property names."),
       checkbox("durable", "Durable: survives a restart", true),
     ],
     async change(v) {
-      await api.create(exchangePath(v.vhost, v.name), { type: v.type, durable: "durable" in v, arguments: jsonObject("Arguments", v.arguments) });
-      location.hash = href(["exchanges", v.vhost, v.name]);
+      const path = ["exchanges", v.vhost, v.name.trim()];
+      await declare(path, { type: v.type, durable: "durable" in v, arguments: jsonObject("Arguments", v.arguments) });
+      location.hash = href(path);
     },
   });
 }
@@ -52,7 +57,7 @@ const columns = () => [
 ];
 
 export const exchangesPage = () => [
-  heading("Exchanges", { actions: button("Add exchange", () => attempt(addExchange)) }),
+  heading("Exchanges", { actions: vhostsWith("configure").length > 0 && button("Add exchange", () => attempt(addExchange)) }),
   listing({
     noun: "exchange",
     path: (vhost) => (vhost ? ["exchanges", vhost] : ["exchanges"]),
@@ -65,13 +70,13 @@ export const exchangesPage = () => [
  * @param {string} vhost
  * @param {string} name
  */
-const deleteExchange = (vhost, name) => ask({
+const deleteExchange = (vhost, name) => confirmChange({
   title: "Delete this exchange?",
   verb: "Delete exchange",
   danger: true,
-  body: h("p", {}, h("b", {}, name), " goes with all its bindings, and publishing to it will fail. Queues keep their messages."),
-  async change() {
-    await api.remove(exchangePath(vhost, name));
+  body: h("p", {}, h("b", {}, name), " will be gone for good."),
+  request: () => ({ method: "DELETE", path: exchangePath(vhost, name) }),
+  done() {
     location.hash = href(["exchanges"]);
     return `Deleted the exchange ${name}.`;
   },
@@ -83,14 +88,15 @@ const deleteExchange = (vhost, name) => ask({
  */
 export function exchangePage(vhost, name) {
   const path = exchangePath(vhost, name);
-  const builtIn = !name || name.startsWith("amq.");
+  const builtIn = !name || name.startsWith("amq.") || name === "cairn.control";
+  const rights = rightsOn(vhost, path[2]);
   return [
     heading(name || "The default exchange", {
       parent: parentLink("exchanges", "Exchanges", vhost),
-      actions: [
-        linkButton("Publish here", href(["publish"], { vhost, exchange: name })),
-        !builtIn && button("Delete exchange", () => deleteExchange(vhost, name)),
-      ],
+      actions: later("actions", rights.then(({ write, configure }) => [
+        write && linkButton("Publish here", href(["publish"], { vhost, exchange: name })),
+        configure && !builtIn && button("Delete exchange", () => deleteExchange(vhost, name)),
+      ])),
     }),
     live(async () => {
       if (!name) return card("", empty("exchanges", "It needs no bindings", "A message published here goes to the queue that its routing key names."));
@@ -98,10 +104,11 @@ export function exchangePage(vhost, name) {
       const [x, outgoing, incoming] = await Promise.all([
         api.get(path), api.get([...path, "bindings", "source"]), api.get([...path, "bindings", "destination"]),
       ]);
+      const { read, write } = await rights;
       return [
         h("div", { class: "chips" }, badge(x.type, "good"), features(x)),
-        bindingsCard("Routes to", outgoing, "destination", button("Add binding", () => addBinding({ vhost, source: name }))),
-        incoming.length > 0 && bindingsCard("Bound from", incoming, "source"),
+        bindingsCard("Routes to", outgoing, "destination", { add: read && (() => addBinding({ vhost, source: name })), mayRemove: read, alternate: x.alternate_exchange }),
+        incoming.length > 0 && bindingsCard("Bound from", incoming, "source", { mayRemove: write }),
       ];
     }),
   ];

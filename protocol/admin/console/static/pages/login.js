@@ -1,4 +1,4 @@
-// The login form.
+// What is shown before a login.
 import * as api from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import * as signOn from "../lib/signon.js";
@@ -29,3 +29,10 @@ export const loginPage = (enter, why) =>
     })),
     signOnCard(),
     h("p", {}, h("small", {}, "A new broker takes ", code("guest"), " / ", code("guest"), ", from its own machine.")));
+
+/** @param {string} why the broker cannot serve, which names a cluster's nodes that are down */
+export const outagePage = (why) =>
+  h("main", { class: "outage stack" },
+    h("h1", { class: "brand" }, brand()),
+    notice("bad", why),
+    h("p", {}, h("small", {}, "The console goes on by itself once the broker serves again.")));

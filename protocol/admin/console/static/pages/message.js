@@ -2,11 +2,12 @@
 import * as api from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import * as format from "../lib/format.js";
+import { href } from "../lib/route.js";
 import { equals } from "../lib/selector.js";
 import { attempt } from "../ui/dialog.js";
 import { icon } from "../ui/icons.js";
 import { prettyJSON } from "../ui/json.js";
-import { badge, button, code, facts, muted, notice, queueLink } from "../ui/parts.js";
+import { badge, button, code, facts, linkButton, muted, notice, queueLink } from "../ui/parts.js";
 import { confirmDelete, confirmDeliverNow, confirmReplay } from "./replay.js";
 
 /** @import {Content} from "../lib/dom.js" */
@@ -15,22 +16,14 @@ import { confirmDelete, confirmDeliverNow, confirmReplay } from "./replay.js";
 const PREVIEW_CHARS = 240;
 const HEX_BYTES = 512;
 
-/** @type {Record<string, string>} */
-const DEATHS = {
-  delivery_limit: "it used up its deliveries",
-  rejected: "a consumer rejected it",
-  expired: "it expired",
-  maxlen: "the queue was full",
-};
-
 // These only repeat parts of x-death.
 const RETOLD = /^x-(first|last)-death-/;
 
 /**
- * The selector for one message. Senders that assign the JMSMessageID may repeat it.
+ * The selector for one message. Its other copies, and other messages of a sender that repeats ids, do not match.
  * @param {Message} m
  */
-const only = (m) => equals(m.id === m.cairn_id ? "JMSMessageID" : "JMS_CairnID", m.cairn_id);
+export const only = (m) => equals("JMS_CairnCopyID", m.copy_id);
 
 /** @param {Message} m */
 const bodyBytes = (m) =>
@@ -81,7 +74,7 @@ function failure(queue, m) {
   return notice("bad",
     m.error && m.error !== reason && h("p", {}, h("b", {}, m.error)),
     h("p", {}, "It failed in ", queueLink(queue.vhost, m.failed_in), count > 1 && ` ${count} times`, when,
-      Object.hasOwn(DEATHS, reason) && `: ${DEATHS[reason]}`, "."));
+      typeof reason === "string" && `: ${format.reasonForLeaving(reason)}`, "."));
 }
 
 /**
@@ -110,7 +103,7 @@ const fields = (title, entries) => entries.length > 0 && part(title, facts(entri
  */
 function detail(queue, m, changed, inStream) {
   const movable = m.state === "ready" && !inStream;
-  const choice = { queue, selector: only(m), samples: [m], changed };
+  const choice = { queue, selector: only(m), single: true, samples: [m], changed };
   /** @type {Table} */
   const jms = {
     ...m.jms,
@@ -128,7 +121,8 @@ function detail(queue, m, changed, inStream) {
           movable && button(m.failed_in ? "Replay this" : "Move this", () => confirmReplay(choice)),
           m.state === "delayed" && button("Deliver this now", () => confirmDeliverNow(choice)),
           button("Download body", () => attempt(() => download(queue, m))),
-          (movable || m.state === "delayed") && button("Delete this", () => confirmDelete(choice), "danger")),
+          linkButton("Trace it", href(["trace"], { id: m.cairn_id })),
+          (movable || m.state === "delayed" || m.state === "stuck") && button("Delete this", () => confirmDelete(choice), "danger")),
         fields("AMQP properties", Object.entries(m.properties))),
       h("div", { class: "stack" },
         fields("Headers", Object.entries(m.headers).filter(([name]) => !(m.failed_in && RETOLD.test(name)))),

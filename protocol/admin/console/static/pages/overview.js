@@ -9,7 +9,7 @@ import { may } from "../lib/session.js";
 import { live } from "../ui/live.js";
 import { card, facts, heading, notice, tiles } from "../ui/parts.js";
 import { table } from "../ui/table.js";
-import { depthTiles, trafficCharts } from "../ui/traffic.js";
+import { depthTiles, sampleOf, trafficCharts } from "../ui/traffic.js";
 import { attention } from "./attention.js";
 import { clusterCard, clusterNotice } from "./cluster.js";
 import { queueColumns } from "./queues.js";
@@ -17,9 +17,6 @@ import { queueColumns } from "./queues.js";
 /** @import {BrokerNode, ClusterNode, Overview, Page, Queue} from "../lib/types.js" */
 
 const DEEPEST = 5;
-
-/** @type {import("../ui/traffic.js").Traffic} */
-const traffic = new History();
 
 /** Every queue that holds messages, the deepest first. */
 async function queuesWithMessages() {
@@ -45,11 +42,12 @@ const brokerCard = (overview, node) =>
     ["Disk", node && `${format.bytes(node.disk_used)} used, ${format.bytes(node.disk_free)} free`],
   ]));
 
-async function load() {
+/** @param {import("../ui/traffic.js").Traffic} traffic */
+async function load(traffic) {
   /** @type {[Overview, Queue[], BrokerNode[], {nodes: ClusterNode[]}]} */
   const [overview, queues, nodes, cluster] = await Promise.all([
     api.get(["overview"]).then((/** @type {Overview} */ o) => {
-      traffic.add({ depth: o.queue_totals, stats: o.message_stats });
+      traffic.add(sampleOf(o.queue_totals, o.message_stats));
       return o;
     }),
     queuesWithMessages(),
@@ -75,4 +73,7 @@ async function load() {
   ];
 }
 
-export const overviewPage = () => [heading("Overview"), live(load)];
+export function overviewPage() {
+  const traffic = new History("overview");
+  return [heading("Overview"), live(() => load(traffic))];
+}

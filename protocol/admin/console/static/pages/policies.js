@@ -1,8 +1,9 @@
 // Policies: settings for every queue whose name matches.
 import * as api from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { may } from "../lib/session.js";
-import { ask } from "../ui/dialog.js";
+import { may, rightsIn, session } from "../lib/session.js";
+import { confirmChange } from "../ui/confirm.js";
+import { attempt } from "../ui/dialog.js";
 import { field, input, jsonObject, row, select, textarea, vhostField } from "../ui/form.js";
 import { live } from "../ui/live.js";
 import { button, card, code, configured, empty, heading, pairs } from "../ui/parts.js";
@@ -12,41 +13,54 @@ import { table, vhostColumn } from "../ui/table.js";
 
 const EXAMPLE = { "max-deliveries": 5, "redelivery-delay": "15s", "error-queue": true };
 
-/** @param {Policy} [old] */
-function edit(old) {
-  const kinds = new Set(["queues", "exchanges", "all", old?.["apply-to"] ?? "queues"]);
-  ask({
+/** The vhosts in which the user may set policies. */
+const ownVhosts = () => (may("administrator") ? session.vhosts : may("policymaker") ? session.rights.map((r) => r.vhost) : []);
+
+/** @param {Policy} p */
+const mayEdit = (p) => ownVhosts().includes(p.vhost) && (may("administrator") || p.author === session.name || rightsIn(p.vhost)?.configure_all);
+
+/** @param {api.Versioned<Policy>} [present] */
+function edit(present) {
+  const old = present?.value;
+  const kinds = new Set(["queues", "streams", "exchanges", "all", old?.["apply-to"] ?? "queues"]);
+  confirmChange({
     title: old ? `Edit the policy ${old.name}` : "Add a policy",
     verb: "Save policy",
     body: [
-      !old && [field("Name", input("name", { required: true })), vhostField()],
-      field("Pattern", input("pattern", { class: "mono", required: true, value: old?.pattern, placeholder: "^orders\\." }),
+      !old && row(field("Name", input("name", { required: true })), vhostField(undefined, ownVhosts())),
+      field("Pattern", input("pattern", { class: "mono", required: !old, value: old?.pattern, placeholder: "^orders\\." }),
         "A regular expression. The policy acts at once on every name that matches."),
       row(
         field("Applies to", select("kind", [...kinds], old?.["apply-to"])),
         field("Priority", input("priority", { type: "number", value: old?.priority ?? 0 }))),
-      field("Definition", textarea("definition", JSON.stringify(old?.definition ?? EXAMPLE, null, 2), { rows: 6, required: true }),
+      field("Definition", textarea("definition", JSON.stringify(old?.definition ?? EXAMPLE, null, 2), { rows: 5, required: true }),
         'JSON: queue settings without their "x-".'),
     ],
-    async change(v) {
-      const policy = { pattern: v.pattern, "apply-to": v.kind, priority: Number(v.priority), definition: jsonObject("Definition", v.definition) };
-      await (old ? api.put(["policies", old.vhost, old.name], policy) : api.create(["policies", v.vhost, v.name], policy));
-      return "Saved the policy.";
-    },
+    request: (v) => ({
+      method: "PUT",
+      path: ["policies", old?.vhost ?? v.vhost, old?.name ?? v.name.trim()],
+      body: { pattern: v.pattern, "apply-to": v.kind, priority: Number(v.priority), definition: jsonObject("Definition", v.definition) },
+      version: present?.version ?? api.NEW,
+    }),
+    done: () => "Saved the policy.",
   });
 }
 
 /** @param {Policy} p */
-const remove = (p) => ask({
+const remove = (p) => confirmChange({
   title: "Delete this policy?",
   verb: "Delete policy",
   danger: true,
   body: h("p", {}, "What matches ", code(p.pattern), " loses the settings of ", h("b", {}, p.name), " at once."),
-  async change() {
-    await api.remove(["policies", p.vhost, p.name]);
-    return `Deleted the policy ${p.name}.`;
-  },
+  request: () => ({ method: "DELETE", path: ["policies", p.vhost, p.name] }),
+  done: () => `Deleted the policy ${p.name}.`,
 });
+
+/** @param {Policy} p */
+const buttons = (p) => [
+  button("Edit", () => attempt(async () => edit(await api.read(["policies", p.vhost, p.name]))), "quiet"),
+  button("Delete", () => remove(p), "quiet"),
+];
 
 async function load() {
   /** @type {Policy[]} */
@@ -60,17 +74,14 @@ async function load() {
     { title: "Pattern", cell: (p) => code(p.pattern) },
     { title: "Definition", cell: (p) => pairs(p.definition) },
     { title: "Priority", numeric: true, cell: (p) => p.priority },
-    may("policymaker") && {
-      title: "",
-      cell: (p) => (p.configured ? configured() : [button("Edit", () => edit(p), "quiet"), button("Delete", () => remove(p), "quiet")]),
-    },
+    may("policymaker") && { title: "", cell: (p) => (p.configured ? configured() : mayEdit(p) && buttons(p)) },
   ]));
 }
 
 export const policiesPage = () => [
   heading("Policies", {
     about: "Of the policies that match a name, the one with the highest priority applies.",
-    actions: may("policymaker") && button("Add policy", () => edit()),
+    actions: ownVhosts().length > 0 && button("Add policy", () => edit()),
   }),
   live(load),
 ];

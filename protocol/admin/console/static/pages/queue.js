@@ -5,13 +5,14 @@ import { h, show } from "../lib/dom.js";
 import * as format from "../lib/format.js";
 import { History } from "../lib/history.js";
 import { current, href, remember } from "../lib/route.js";
-import { ask, attempt } from "../ui/dialog.js";
+import { rightsOn } from "../lib/session.js";
+import { confirmChange } from "../ui/confirm.js";
 import { live } from "../ui/live.js";
-import { button, card, empty, facts, heading, linkButton, notice, parentLink, queueLink, tiles } from "../ui/parts.js";
-import { depthTiles, trafficCharts } from "../ui/traffic.js";
+import { button, card, empty, facts, heading, later, linkButton, notice, parentLink, queueLink, tiles } from "../ui/parts.js";
+import { depthTiles, sampleOf, trafficCharts } from "../ui/traffic.js";
 import { addBinding, bindingsCard } from "./bindings.js";
 import { messageBrowser } from "./browser.js";
-import { consumerTable } from "./consumers.js";
+import { consumersCard } from "./consumers.js";
 import { readersCard } from "./readers.js";
 import { settingsCards } from "./settings.js";
 
@@ -22,21 +23,17 @@ import { settingsCards } from "./settings.js";
 const TABS = ["Messages", "Consumers", "Activity", "Bindings", "Settings"];
 
 /** @param {Named} queue */
-async function deleteQueue({ vhost, name }) {
-  /** @type {Queue} */
-  const q = await api.get(["queues", vhost, name]);
-  ask({
-    title: "Delete this queue?",
-    verb: q.messages ? `Delete queue and ${format.count(q.messages, "message")}` : "Delete queue",
-    danger: true,
-    body: h("p", {}, h("b", {}, name), ` has ${format.count(q.messages, "message")} and ${format.count(q.consumers, "consumer")}. This cannot be undone.`),
-    async change() {
-      await api.remove(["queues", vhost, name], { "if-empty": !q.messages });
-      location.hash = href(["queues"]);
-      return `Deleted the queue ${name}.`;
-    },
-  });
-}
+const deleteQueue = ({ vhost, name }) => confirmChange({
+  title: "Delete this queue?",
+  verb: "Delete queue",
+  danger: true,
+  body: h("p", {}, h("b", {}, name), " will be gone for good."),
+  request: () => ({ method: "DELETE", path: ["queues", vhost, name] }),
+  done() {
+    location.hash = href(["queues"]);
+    return `Deleted the queue ${name}.`;
+  },
+});
 
 /**
  * @param {Queue} q
@@ -71,7 +68,7 @@ function summary(q) {
 function activity({ message_stats: stats }, traffic) {
   /** @type {[string, number][]} */
   const counts = [["Published", stats.publish], ["Delivered", stats.deliver_get], ["Acked", stats.ack], ["Redelivered", stats.redeliver]];
-  for (const [reason, n] of Object.entries(stats.dropped)) counts.push([`Dropped or moved: ${reason}`, n]);
+  for (const [reason, n] of Object.entries(stats.dropped)) counts.push([`Dropped or moved: ${format.reasonForLeaving(reason)}`, n]);
   return [trafficCharts(traffic), card("Since the broker started", facts(counts.map(([name, n]) => [name, format.number(n)])))];
 }
 
@@ -82,31 +79,28 @@ function activity({ message_stats: stats }, traffic) {
 export function queuePage(vhost, name) {
   const queue = { vhost, name };
   /** @type {Traffic} */
-  const traffic = new History();
+  const traffic = new History("queue", vhost, name);
+  const rights = rightsOn(vhost, name);
 
   async function load() {
     /** @type {Queue} */
     const q = await api.get(["queues", vhost, name]);
-    traffic.add({ depth: q, stats: q.message_stats });
+    traffic.add(sampleOf(q, q.message_stats));
     return q;
   }
 
   /** @type {Record<string, () => Content>} */
   const panels = {
-    Messages: () => messageBrowser(queue),
+    Messages: () => later("stack", rights.then(({ read }) =>
+      read ? messageBrowser(queue) : card("", empty("problem", "You may not read this queue", "Its messages take the permission to read it.")))),
     Consumers: () => live(async () => {
-      const { consumer_details: consumers = [], stream } = await load();
-      return [
-        card("", consumers.length
-          ? consumerTable(consumers, "connection")
-          : empty("connections", "No consumers", "Messages wait here until a client subscribes.")),
-        stream && readersCard(queue, stream.readers),
-      ];
+      const q = await load();
+      return [consumersCard(q), q.stream && readersCard(queue, q.stream.readers, (await rights).configure)];
     }),
     Activity: () => live(async () => activity(await load(), traffic)),
     Bindings: () => live(async () =>
       bindingsCard("Bound from", await api.get(["queues", vhost, name, "bindings"]), "source",
-        button("Add binding", () => addBinding({ vhost, destination: name })))),
+        { add: (await rights).write && (() => addBinding({ vhost, destination: name })), mayRemove: (await rights).write })),
     Settings: () => live(async () => settingsCards(await load())),
   };
   const panel = h("div", { class: "stack" });
@@ -124,10 +118,10 @@ export function queuePage(vhost, name) {
   return [
     heading(name, {
       parent: parentLink("queues", "Queues", vhost),
-      actions: [
-        linkButton("Publish here", href(["publish"], { vhost, key: name })),
-        button("Delete queue", () => attempt(() => deleteQueue(queue))),
-      ],
+      actions: later("actions", Promise.all([rights, rightsOn(vhost, "amq.default")]).then(([own, ofExchange]) => [
+        ofExchange.write && linkButton("Publish here", href(["publish"], { vhost, key: name })),
+        own.configure && button("Delete queue", () => deleteQueue(queue)),
+      ])),
     }),
     live(async () => {
       const q = await load().catch((error) => {

@@ -3,36 +3,39 @@ import * as api from "../lib/api.js";
 import { PATIENCE_MS } from "../lib/diagnose.js";
 import { h } from "../lib/dom.js";
 import * as format from "../lib/format.js";
-import { ask } from "../ui/dialog.js";
+import { rightsIn } from "../lib/session.js";
+import { confirmChange } from "../ui/confirm.js";
 import { live } from "../ui/live.js";
 import { badge, button, card, code, empty, figure, heading, notice } from "../ui/parts.js";
 import { table, vhostColumn } from "../ui/table.js";
 
-/** @import {Prepared} from "../lib/types.js" */
+/** @import {Prepared, Preview} from "../lib/types.js" */
 
-const OUTCOMES = {
-  commit: { verb: "Commit", done: "Committed", sends: "delivered", acks: "removed" },
-  rollback: { verb: "Roll back", done: "Rolled back", sends: "discarded", acks: "requeued" },
-};
+const OUTCOMES = { commit: ["Commit", "Committed"], rollback: ["Roll back", "Rolled back"] };
+
+/** @param {Preview} preview */
+const heldMessages = ({ messages = [] }) => messages.length > 0 &&
+  h("details", { open: messages.length <= 3 },
+    h("summary", {}, `${messages.length < 50 ? "Its" : "The first of its"} messages`),
+    h("ul", { class: "held" }, messages.map((m) => h("li", {}, code(m.id), h("small", {}, `${m.sent ? "Sent" : "Received"}, and will ${m.will}`)))));
 
 /**
  * @param {Prepared} tx
  * @param {keyof typeof OUTCOMES} outcome
  */
 function settle(tx, outcome) {
-  const { verb, done, sends, acks } = OUTCOMES[outcome];
-  ask({
+  const [verb, did] = OUTCOMES[outcome];
+  confirmChange({
     title: `${verb} this transaction?`,
     verb,
     danger: true,
     body: [
-      h("p", {}, code(tx.xid), `: ${format.count(tx.sends, "sent message")} will be ${sends}, and ${format.count(tx.acks, "acked message")} ${acks}.`),
       notice("warn", "Do as its coordinator decided. Otherwise the broker and the other participants will disagree for good."),
+      h("p", {}, code(tx.xid)),
     ],
-    async change() {
-      await api.post(["xa", tx.xid, outcome], undefined, { vhost: tx.vhost });
-      return `${done} ${tx.xid}.`;
-    },
+    request: () => ({ method: "POST", path: ["xa", tx.xid, outcome], query: { vhost: tx.vhost } }),
+    more: heldMessages,
+    done: () => `${did} ${tx.xid}.`,
   });
 }
 
@@ -49,7 +52,7 @@ async function load() {
     { title: "Sends", numeric: true, cell: (tx) => figure(tx.sends) },
     { title: "Acks", numeric: true, cell: (tx) => figure(tx.acks) },
     { title: "Waiting", numeric: true, cell: (tx) => format.age(tx.age) },
-    { title: "", cell: (tx) => [button("Commit", () => settle(tx, "commit"), "quiet"), button("Roll back", () => settle(tx, "rollback"), "quiet")] },
+    { title: "", cell: (tx) => rightsIn(tx.vhost) && [button("Commit", () => settle(tx, "commit"), "quiet"), button("Roll back", () => settle(tx, "rollback"), "quiet")] },
   ]));
 }
 

@@ -1,8 +1,10 @@
 // Users, and through permissions.js what each may do.
 import * as api from "../lib/api.js";
 import { h } from "../lib/dom.js";
+import * as format from "../lib/format.js";
 import { session } from "../lib/session.js";
-import { ask } from "../ui/dialog.js";
+import { confirmChange } from "../ui/confirm.js";
+import { ask, attempt } from "../ui/dialog.js";
 import { checkbox, field, input } from "../ui/form.js";
 import { live } from "../ui/live.js";
 import { badge, button, card, configured, heading, muted } from "../ui/parts.js";
@@ -18,36 +20,58 @@ const TAGS = new Map([
   ["administrator", "everything, users and bridges too"],
 ]);
 
-/** @param {User} [old] */
-function edit(old) {
+/**
+ * @param {api.Versioned<User>} [present]
+ * @param {number} [connections] how many it has open
+ */
+function edit(present, connections = 0) {
+  const old = present?.value;
   const tags = [...new Set([...TAGS.keys(), ...(old?.tags ?? [])])];
+  const closing = h("div", { hidden: true },
+    checkbox("close", `Close its ${format.count(connections, "open connection")}, which would otherwise go on with the old password`, false));
+  const password = input("password", { type: "password", required: !old, autocomplete: "new-password" });
+  password.oninput = () => void (closing.hidden = !password.value);
   ask({
     title: old ? `Edit the user ${old.name}` : "Add a user",
     verb: "Save user",
     body: [
       !old && field("Name", input("name", { required: true })),
-      field("Password", input("password", { type: "password", required: !old, autocomplete: "new-password" }), old && "Leave it empty to keep the present one."),
+      field("Password", password, old && "Leave it empty to keep the present one."),
+      connections > 0 && closing,
       h("fieldset", {}, h("legend", {}, "Tags ", muted("(a program needs none)")),
         tags.map((tag) => checkbox(`tag ${tag}`, TAGS.has(tag) ? `${tag}: ${TAGS.get(tag)}` : tag, old?.tags.includes(tag) ?? false))),
     ],
     async change(v) {
-      const user = { password: v.password || undefined, tags: tags.filter((tag) => `tag ${tag}` in v) };
-      await (old ? api.put(["users", old.name], user) : api.create(["users", v.name], user));
-      return old ? "Saved the user." : `Added ${v.name}. Grant a permission to let it into a virtual host.`;
+      const name = old?.name ?? v.name;
+      const body = { password: v.password || undefined, tags: tags.filter((tag) => `tag ${tag}` in v) };
+      await api.send({ method: "PUT", path: ["users", name], body, version: present?.version ?? api.NEW });
+      if (!old) return `Added ${name}. Grant a permission to let it into a virtual host.`;
+      if (!v.password || !("close" in v)) return "Saved the user.";
+      if (name === session.name) await api.logIn(name, v.password); // the new password has ended this login
+      await api.remove(connectionsOf(name));
+      return "Saved the user, and closed its connections.";
     },
   });
 }
 
+/** @param {string} name */
+const connectionsOf = (name) => ["connections", "username", name];
+
+/** @param {string} name */
+async function editPresent(name) {
+  /** @type {[api.Versioned<User>, unknown[]]} */
+  const [user, connections] = await Promise.all([api.read(["users", name]), api.get(connectionsOf(name), { columns: "name" })]);
+  edit(user, connections.length);
+}
+
 /** @param {User} user */
-const remove = ({ name }) => ask({
+const remove = ({ name }) => confirmChange({
   title: "Delete this user?",
   verb: "Delete user",
   danger: true,
-  body: h("p", {}, h("b", {}, name), " loses its permissions, and its connections close.", name === session.name && " You are logged in as this user."),
-  async change() {
-    await api.remove(["users", name]);
-    return `Deleted the user ${name}.`;
-  },
+  body: h("p", {}, h("b", {}, name), " can then no longer log in."),
+  request: () => ({ method: "DELETE", path: ["users", name] }),
+  done: () => `Deleted the user ${name}.`,
 });
 
 /** @param {User} u */
@@ -61,7 +85,7 @@ async function load() {
       { title: "Name", cell: (u) => [u.name, u.name === session.name && muted(" (you)")] },
       { title: "Tags", cell: (u) => h("span", { class: "chips" }, u.tags.map((tag) => badge(tag))) },
       { title: "Login", cell: login },
-      { title: "", cell: (u) => (u.configured ? configured() : [button("Edit", () => edit(u), "quiet"), button("Delete", () => remove(u), "quiet")]) },
+      { title: "", cell: (u) => (u.configured ? configured() : [button("Edit", () => attempt(() => editPresent(u.name)), "quiet"), button("Delete", () => remove(u), "quiet")]) },
     ])),
     permissionsCard(permissions, users),
   ];

@@ -4,7 +4,7 @@ import { h, svg } from "../lib/dom.js";
 import * as format from "../lib/format.js";
 import { card } from "./parts.js";
 
-/** @typedef {{name: string, points: import("../lib/history.js").Point[]}} Series */
+/** @typedef {{name: string, line: import("../lib/history.js").Line}} Series */
 
 const MINUTE = 60_000;
 
@@ -23,20 +23,21 @@ function ceiling(n) {
  * @param {(value: number) => string} spell
  */
 export function chart(title, series, spell) {
-  const all = series.flatMap((s) => s.points);
-  const end = Math.max(0, ...all.map((p) => p.at));
+  const all = series.flatMap((s) => s.line.flat());
+  const end = Date.now();
   const span = Math.max(MINUTE, end - Math.min(end, ...all.map((p) => p.at)));
   const top = ceiling(Math.max(0, ...all.map((p) => p.value)));
 
-  const lines = series.map(({ points }, i) => {
-    const xy = points.map((p) => [100 - ((end - p.at) / span) * 100, 100 - (p.value / top) * 100].map((n) => n.toFixed(2)));
-    return svg("g", { class: `series-${i}` },
-      i === 0 && xy.length > 1 && svg("polygon", { points: `${xy[0][0]},100 ${xy.join(" ")} 100,100` }),
-      svg("polyline", { points: xy.join(" ") }),
-      xy.length > 0 && svg("path", { class: "latest", d: `M${xy.at(-1)}h0` }));
-  });
-  const legend = series.map(({ name, points }, i) => {
-    const last = points.at(-1);
+  const lines = series.map(({ line }, i) => svg("g", { class: `series-${i}` }, line.map((points, n) => {
+    const xy = points.map((p) => [100 - ((end - p.at) / span) * 100, 100 - (p.value / top) * 100].map((c) => c.toFixed(2)));
+    return xy.length > 0 && [
+      i === 0 && svg("polygon", { points: `${xy[0][0]},100 ${xy.join(" ")} ${xy.at(-1)?.[0]},100` }),
+      svg("polyline", { points: [xy[0], ...xy].join(" ") }), // a lone point shows as a dot
+      n === line.length - 1 && svg("path", { class: "latest", d: `M${xy.at(-1)}h0` }),
+    ];
+  })));
+  const legend = series.map(({ name, line }, i) => {
+    const last = line.at(-1)?.at(-1);
     return h("li", { class: `series-${i}` }, name, " ", h("b", {}, last ? spell(last.value) : "–"));
   });
 

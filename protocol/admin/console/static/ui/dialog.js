@@ -47,30 +47,43 @@ export async function attempt(change) {
  * @param {(values: import("./form.js").Values) => Promise<Content | void>} question.change gives what to tell the user
  */
 export function ask({ title, body, verb, danger, change }) {
-  const buttons = [
-    h("button", { type: "button", class: "button", autofocus: danger, onclick: () => dialog.close() }, "Cancel"),
-    h("button", { class: `button primary ${danger ? "danger" : ""}` }, verb),
-  ];
+  const goAhead = h("button", { class: `button primary ${danger ? "danger" : ""}` }, verb);
+  const cancel = h("button", { type: "button", class: "button", autofocus: danger, onclick: () => dialog.close() }, "Cancel");
+  const element = form(body, [cancel, goAhead], async (values) => {
+    try {
+      const outcome = await change(values);
+      dialog.close();
+      if (outcome) toast("good", outcome);
+    } catch (error) {
+      if (dialog.open) throw error;
+      toast("bad", format.reason(error));
+    } finally {
+      refresh();
+    }
+  });
   /** @type {HTMLDialogElement} */
-  const dialog = h("dialog", { "aria-labelledby": "dialog-title", onclose: () => dialog.remove() },
-    h("h2", { id: "dialog-title" }, title),
-    form(body, buttons, async (values) => {
-      try {
-        const outcome = await change(values);
-        dialog.close();
-        if (outcome) toast("good", outcome);
-      } catch (error) {
-        if (dialog.open) throw error;
-        toast("bad", format.reason(error));
-      } finally {
-        refresh();
-      }
-    }));
+  const dialog = h("dialog", { "aria-labelledby": "dialog-title", onclose: () => dialog.remove() }, h("h2", { id: "dialog-title" }, title), element);
   closeDialog();
   document.body.append(dialog);
   dialog.showModal();
+  return { form: element, goAhead };
 }
 
 export function closeDialog() {
   document.querySelector("dialog")?.close();
+}
+
+/**
+ * Takes the open dialog out of the page, with what is typed in it.
+ * @returns {() => void} what puts it back
+ */
+export function setDialogAside() {
+  const dialog = document.querySelector("dialog");
+  dialog?.remove();
+  return () => {
+    if (!dialog) return;
+    dialog.removeAttribute("open");
+    document.body.append(dialog);
+    dialog.showModal();
+  };
 }

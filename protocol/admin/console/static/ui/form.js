@@ -1,5 +1,4 @@
 // Forms and their fields.
-import { parseJSON } from "../lib/api.js";
 import { h, show } from "../lib/dom.js";
 import * as format from "../lib/format.js";
 import { manyVhosts, session } from "../lib/session.js";
@@ -60,6 +59,14 @@ export const checkbox = (name, label, checked) =>
 export const row = (...fields) => h("div", { class: "row" }, fields);
 
 /**
+ * Keeps a number as it was typed: 10.0 is a double, and 10 is a long.
+ * @param {string} _key
+ * @param {unknown} value
+ * @param {{source?: string}} [context]
+ */
+const asTyped = (_key, value, context) => (typeof value === "number" && context?.source ? Reflect.get(JSON, "rawJSON")(context.source) : value);
+
+/**
  * Reads a field that holds a JSON object, or nothing.
  * @param {string} label
  * @param {string} text
@@ -68,15 +75,21 @@ export const row = (...fields) => h("div", { class: "row" }, fields);
 export function jsonObject(label, text) {
   let value;
   try {
-    value = parseJSON(text.trim() || "{}");
+    value = JSON.parse(text.trim() || "{}", asTyped);
   } catch (error) {
     throw new Error(`${label}: this is not JSON. ${format.reason(error)}`);
   }
-  if (typeof value !== "object" || value === null || Array.isArray(value)) {
+  if (!/^(\{|$)/.test(text.trim())) {
     throw new Error(`${label}: write an object, such as {"name": "value"}.`);
   }
   return value;
 }
+
+/**
+ * @param {HTMLFormElement} element
+ * @returns {Values}
+ */
+export const valuesOf = (element) => Object.fromEntries([...new FormData(element)].map(([name, v]) => [name, String(v)]));
 
 /**
  * A form that runs submit once at a time, and shows what it throws.
@@ -95,9 +108,10 @@ export function form(fields, buttons, submit) {
     element.ariaBusy = "true";
     show(problem);
     try {
-      await submit(Object.fromEntries([...new FormData(element)].map(([name, v]) => [name, String(v)])));
+      await submit(valuesOf(element));
     } catch (error) {
       show(problem, notice("bad", format.reason(error)));
+      problem.scrollIntoView({ block: "nearest" });
     } finally {
       element.ariaBusy = null;
     }
@@ -108,11 +122,12 @@ export function form(fields, buttons, submit) {
 /**
  * The field "vhost", which is hidden where there is no choice.
  * @param {string} [chosen]
+ * @param {string[]} [choices]
  */
-export const vhostField = (chosen) =>
+export const vhostField = (chosen, choices = session.vhosts) =>
   manyVhosts()
-    ? field("Virtual host", select("vhost", session.vhosts, chosen ?? "/"))
-    : input("vhost", { type: "hidden", value: chosen ?? session.vhosts[0] });
+    ? field("Virtual host", select("vhost", choices, chosen ?? "/"))
+    : input("vhost", { type: "hidden", value: chosen ?? choices[0] });
 
 /**
  * @param {string} name

@@ -20,9 +20,11 @@ const PAGE_SIZE = 50;
  * @param {string} list.noun
  * @param {(vhost?: string) => string[]} list.path
  * @param {(import("./table.js").Column<Row> | false)[]} list.columns
+ * @param {import("../lib/route.js").Query} [list.query] what every request has
+ * @param {(row: Row) => unknown} [list.key] what tells one row from another
  * @param {() => Content} list.none what to show if there is none at all
  */
-export function listing({ noun, path, columns, none }) {
+export function listing({ noun, path, columns, none, query: fixed, key = (row) => [row.vhost, row.name] }) {
   /** @param {import("../lib/route.js").Query} changes */
   function change(changes) {
     remember({ page: undefined, ...changes });
@@ -42,19 +44,19 @@ export function listing({ noun, path, columns, none }) {
     const { name, vhost, sort = "name", reverse, page: asked } = current().query;
     const page = Math.max(1, parseInt(asked) || 1);
     /** @type {Page<Row>} */
-    const found = await api.get(path(vhost), { name, sort, sort_reverse: Boolean(reverse), page, page_size: PAGE_SIZE });
+    const found = await api.get(path(vhost), { ...fixed, search: name, sort, sort_reverse: Boolean(reverse), page, page_size: PAGE_SIZE });
     if (!found.items.length && page > 1) {
       remember({ page: found.page_count });
       return load();
     }
     if (!found.total_count) return card("", none());
-    if (!found.items.length) return card("", empty("search", `No ${noun} matches`, `None has "${name}" in its name.`));
+    if (!found.items.length) return card("", empty("search", `No ${noun} matches`, `None is found by "${name}".`));
 
     /** @type {(label: string, to: number) => Content} */
     const turn = (label, to) =>
       h("button", { class: "button quiet", disabled: to < 1 || to > found.page_count, onclick: () => change({ page: to }) }, label);
     return card("", [
-      table(found.items, (row) => [row.vhost, row.name], columns, {
+      table(found.items, key, columns, {
         by: sort,
         reverse: Boolean(reverse),
         change: (by, backwards) => change({ sort: by, reverse: backwards }),

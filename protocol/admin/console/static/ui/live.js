@@ -8,6 +8,7 @@ import { card, empty, notice } from "./parts.js";
 
 export const INTERVAL_MS = 2000;
 const MAX_INTERVAL_MS = 15_000;
+const LATE_MS = 2000; // after this wait for an answer, the figures count as old
 
 /** @type {Set<() => void>} */
 const parts = new Set();
@@ -19,8 +20,11 @@ export function refresh() {
 
 document.addEventListener("visibilitychange", () => document.hidden || refresh());
 
-/** @param {unknown} error */
-function failure(error) {
+/**
+ * What stands in for something that could not be loaded.
+ * @param {unknown} error
+ */
+export function failure(error) {
   const status = error instanceof ApiError ? error.status : 0;
   const title = { 403: "Not allowed", 404: "Not found" }[status] ?? "This could not be loaded";
   return h("div", { class: status === 404 && "missing" }, card("", empty("problem", title, format.reason(error))));
@@ -38,21 +42,31 @@ export function live(load) {
   let timer = 0;
   let turn = 0;
   let loadedAt = 0;
+  let tookBefore = 0;
+
+  /** @param {string | false} why the figures are old, if they are */
+  function markOld(why) {
+    patch(warning, why && notice("warn", `${why} This is how things stood at ${format.time(loadedAt)}.`));
+    content.classList.toggle("stale", Boolean(why));
+  }
 
   async function run() {
     const mine = ++turn;
     const started = performance.now();
+    const late = setTimeout(() => mine === turn && loadedAt && !warning.firstChild && markOld("The broker is slow to answer."), LATE_MS);
     const [result] = await Promise.allSettled([load()]);
+    clearTimeout(late);
     if (mine !== turn) return; // a later load has overtaken this one
     const stale = result.status === "rejected" && loadedAt > 0 && result.reason instanceof ApiError && result.reason.passing;
-    patch(warning, stale && notice("warn", `${result.reason.message} This is how things stood at ${format.time(loadedAt)}.`));
-    content.classList.toggle("stale", stale);
+    markOld(stale && result.reason.message);
     if (!stale) {
       loadedAt = result.status === "fulfilled" ? Date.now() : 0;
       patch(content, result.status === "fulfilled" ? result.value : failure(result.reason));
     }
-    // A broker that is slow to answer is asked less often.
-    timer = setTimeout(reload, Math.min(INTERVAL_MS + 4 * (performance.now() - started), MAX_INTERVAL_MS));
+    // A broker that is slow to answer time after time is asked less often.
+    const took = performance.now() - started;
+    timer = setTimeout(reload, Math.min(INTERVAL_MS + 4 * Math.min(took, tookBefore), MAX_INTERVAL_MS));
+    tookBefore = took;
   }
 
   function reload() {

@@ -1,5 +1,5 @@
 // The small pieces that every page is laid out with.
-import { h } from "../lib/dom.js";
+import { h, show } from "../lib/dom.js";
 import * as format from "../lib/format.js";
 import { href } from "../lib/route.js";
 import { icon } from "./icons.js";
@@ -57,6 +57,23 @@ export const code = (...content) => h("code", {}, content);
  * @param {number} n
  */
 export const figure = (n) => (n ? format.number(n) : muted("0"));
+
+/**
+ * Messages per second, which step back when they are zero.
+ * @param {{rate: number}} details
+ */
+export const rate = (details) => (details.rate ? format.rate(details.rate) : muted("0/s"));
+
+/**
+ * What content gives, once it has.
+ * @param {string} className
+ * @param {Promise<Content>} content
+ */
+export function later(className, content) {
+  const element = h("div", { class: className });
+  content.then((c) => show(element, c));
+  return element;
+}
 
 /**
  * @param {Tone} tone

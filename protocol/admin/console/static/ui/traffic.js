@@ -4,7 +4,14 @@ import * as format from "../lib/format.js";
 import { chart } from "./chart.js";
 
 /** @import {Depth, Stats} from "../lib/types.js" */
-/** @typedef {import("../lib/history.js").History<{depth: Depth, stats: Stats}>} Traffic */
+/** @typedef {import("../lib/history.js").History<ReturnType<typeof sampleOf>>} Traffic */
+
+/**
+ * @param {Depth} depth
+ * @param {Stats} stats
+ */
+export const sampleOf = (depth, { publish, deliver_get, ack, redeliver }) =>
+  ({ publish, deliver_get, ack, redeliver, ready: depth.messages_ready, unacked: depth.messages_unacknowledged, delayed: depth.messages_delayed });
 
 /**
  * @param {Depth} depth
@@ -20,13 +27,13 @@ export const depthTiles = (depth) => [
 export const trafficCharts = (traffic) =>
   h("div", { class: "columns" },
     chart("Message rates", [
-      { name: "Published", points: traffic.rates((s) => s.stats.publish) },
-      { name: "Delivered", points: traffic.rates((s) => s.stats.deliver_get) },
-      { name: "Acked", points: traffic.rates((s) => s.stats.ack) },
-      { name: "Redelivered", points: traffic.rates((s) => s.stats.redeliver) },
+      { name: "Published", line: traffic.rates((s) => s.publish) },
+      { name: "Delivered", line: traffic.rates((s) => s.deliver_get) },
+      { name: "Acked", line: traffic.rates((s) => s.ack) },
+      { name: "Redelivered", line: traffic.rates((s) => s.redeliver) },
     ], format.rate),
     chart("Queued messages", [
-      { name: "Ready", points: traffic.levels((s) => s.depth.messages_ready) },
-      { name: "Unacked", points: traffic.levels((s) => s.depth.messages_unacknowledged) },
-      { name: "Delayed", points: traffic.levels((s) => s.depth.messages_delayed) },
+      { name: "Ready", line: traffic.levels((s) => s.ready) },
+      { name: "Unacked", line: traffic.levels((s) => s.unacked) },
+      { name: "Delayed", line: traffic.levels((s) => s.delayed) },
     ], format.number));
