@@ -86,7 +86,7 @@ func TestEachMethodThatDestroysOrRevealsLeavesAnEntry(t *testing.T) {
 			"RenewToken SetClientID Sync TakeOver Wait CreateTemporary DeclareReplyQueue WatchTemporaries StopWatchingTemporaries " +
 			// Questions whose answers hold no message.
 			"BranchState CheckBinding CheckPublish CheckUserID Client ClientID CountUnsettled FindTag HasQueue HasTemporary InspectExchange InspectQueue " +
-			"IsStream OpenSinks Prepared Subscription TagOf User Vhost WasRefused Copies PreviewDeleteExchange PreviewDeleteQueue PreviewResolve")
+			"IsStream OpenSinks Prepared Subscription TagOf User Vhost WasRefused Copies PreviewDeleteExchange PreviewDeleteQueue PreviewDeleteStreamReader PreviewResolve")
 	for _, of := range []reflect.Type{reflect.TypeFor[*Client](), reflect.TypeFor[*Session]()} {
 		for method := range of.Methods() {
 			if _, ok := audited[method.Name]; !ok && !slices.Contains(others, method.Name) {

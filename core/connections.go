@@ -61,6 +61,14 @@ type ConnectionInfo struct {
 	Channels          []ChannelInfo
 }
 
+// Unacked counts the unsettled deliveries of all its channels.
+func (k *ConnectionInfo) Unacked() (n int) {
+	for _, ch := range k.Channels {
+		n += ch.Unacked
+	}
+	return n
+}
+
 // ChannelInfo is a session now.
 type ChannelInfo struct {
 	Channel

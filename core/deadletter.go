@@ -7,6 +7,7 @@ import (
 
 	"github.com/cairnmq/cairn/core/message"
 	"github.com/cairnmq/cairn/core/queue"
+	"github.com/cairnmq/cairn/core/settings"
 	"github.com/cairnmq/cairn/persist"
 )
 
@@ -120,15 +121,14 @@ func (u *unit) sendDead(mv *move, now int64) {
 
 // triesExchange says whether a dead message goes to the dead-letter exchange first. Retry queues
 // made of a TTL and such an exchange must keep working beside an error queue.
-func (mv *move) triesExchange() bool {
-	s := mv.queue.settings()
+func (mv *move) triesExchange(s *settings.Queue) bool {
 	return s.HasDeadLetter && (mv.reason == queue.DropExpired || mv.reason == queue.DropOverflow || s.ErrorQueue == "")
 }
 
 func (u *unit) routeDead(mv *move, now int64) {
 	q, s := mv.queue, mv.queue.settings()
 	dead := u.broker.moved(q.remarked(mv.msg).Dead(q.name, deathReason(mv.reason), mv.errorName, now))
-	if mv.triesExchange() && u.deadLetter(q, dead, now) {
+	if mv.triesExchange(s) && u.deadLetter(q, dead, now) {
 		return
 	}
 	if mv.mayReturn && s.ErrorQueue == "" && mv.fallback == q.name {
@@ -148,9 +148,9 @@ func (b *Broker) moved(m *Message) *Message {
 }
 
 // errorQueueFor gives "" if a dead message has no error queue to go to.
-func (q *queueHost) errorQueueFor(dead *Message, fallback string) string {
-	name := cmp.Or(q.settings().ErrorQueue, fallback)
-	if name == "" && (dead.Preserved() || q.settings().KeepsDeadLetters) {
+func (q *queueHost) errorQueueFor(s *settings.Queue, dead *Message, fallback string) string {
+	name := cmp.Or(s.ErrorQueue, fallback)
+	if name == "" && (dead.Preserved() || s.KeepsDeadLetters) {
 		name = UndeliveredQueue
 	}
 	if name == q.name {
@@ -161,7 +161,7 @@ func (q *queueHost) errorQueueFor(dead *Message, fallback string) string {
 
 // sendToErrorQueue discards a dead message of q if there is no such queue for it.
 func (u *unit) sendToErrorQueue(q *queueHost, dead *Message, fallback string, now int64) {
-	name := q.errorQueueFor(dead, fallback)
+	name := q.errorQueueFor(q.settings(), dead, fallback)
 	if name == "" {
 		return
 	}

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -86,11 +87,22 @@ func (c *Client) PreviewPurge(ctx context.Context, name, selectorText string) (l
 
 // PreviewDeliverNow is the preview of DeliverNow.
 func (c *Client) PreviewDeliverNow(ctx context.Context, name, selectorText string) (l effect.List, err error) {
-	n, err := c.CountMatching(ctx, name, selectorText)
-	if n.describe(&l, effect.Move, "become due", MessageDelayed); len(l) > 0 {
-		l.Note("A repeating schedule fires once, and goes on from there.")
+	q, _, err := c.selectFrom(name, selectorText)
+	if err != nil {
+		return nil, err
 	}
-	return l, err
+	n, err := c.CountMatching(ctx, name, selectorText)
+	if n.describe(&l, effect.Move, "become due", MessageDelayed); len(l) == 0 {
+		return nil, err
+	}
+	l.Note("A repeating schedule fires once, and goes on from there.")
+	due := queue.Amount{Count: n[MessageDelayed]}
+	q.locked(func() { due.Bytes = q.shelves.delayed.Bytes })
+	var overflow effect.List
+	if foreseeOverflow(&overflow, q.name, q.settings(), new(q.stats()).readyAmount(), due); len(overflow) > 0 && overflow[0].Kind == effect.Move {
+		overflow[0].Kind = effect.Change // only those that become due count as moved
+	}
+	return append(l, overflow...), err
 }
 
 // PreviewReplay is the preview of Replay.
@@ -203,6 +215,26 @@ func (v *vhost) queuesWith(test func(*settings.Queue) bool) (names []string) {
 	return names
 }
 
+// PreviewDeleteStreamReader is the preview of DeleteStreamReader.
+func (c *Client) PreviewDeleteStreamReader(streamName, reader string) (l effect.List, err error) {
+	q, err := c.useQueue(streamName, auth.Configure)
+	if err != nil {
+		return nil, err
+	}
+	for _, r := range cmp.Or(q.streamStats(), &StreamStats{}).Readers {
+		if r.Name != reader {
+			continue
+		}
+		if r.Consumers > 0 || r.Unacked > 0 {
+			return nil, q.errReaderInUse(reader)
+		}
+		l.Note("It has %s left to read. The stream keeps them all.", effect.Count(r.Lag, "message"))
+		l.Note("Its next consumer will start at the offset that it asks for, and so may skip or repeat messages.")
+		return l, nil
+	}
+	return nil, q.errNoReader(reader)
+}
+
 // PreviewDeleteExchange is the preview of DeleteExchange.
 func (c *Client) PreviewDeleteExchange(name string) (l effect.List, err error) {
 	if err := c.checkMayDeleteExchange(name); err != nil {
@@ -253,24 +285,54 @@ func (b *Broker) PreviewDeleteVhost(name string) (l effect.List, err error) {
 	return l, nil
 }
 
-// foreseeDead is routeDead for a move that is not made. It takes a queue that is full to have room.
-func foreseeDead(mv *move) effect.Fate {
-	q, s := mv.queue, mv.queue.settings()
-	goes := func(format string, args ...any) effect.Fate {
-		return effect.Fate{Kind: effect.Move, Will: fmt.Sprintf(format, args...)}
-	}
+// foreseeDead is routeDead for a move that is not made, under settings that may not be set.
+// It also names the queues that the message goes to, and takes them to have room.
+func foreseeDead(mv *move, s *settings.Queue) (fate effect.Fate, targets []string) {
+	q := mv.queue
 	dead := mv.msg.Dead(q.name, deathReason(mv.reason), mv.errorName, 0)
-	if mv.triesExchange() {
-		var names []string
+	if mv.triesExchange(s) {
 		for _, target := range q.vhost.deadLetterTargets(letterOf(s, dead)) {
-			names = append(names, target.name)
+			targets = append(targets, target.name)
 		}
-		if len(names) > 0 {
-			return goes("go as a dead letter to %s", effect.Names(names))
+		if len(targets) > 0 {
+			return effect.Fate{Kind: effect.Move, Will: "go to " + effect.Names(targets) + " by its dead-letter exchange"}, targets
 		}
 	}
-	if name := q.errorQueueFor(dead, mv.fallback); name != "" {
-		return goes("go to the error queue '%s'", name)
+	if name := q.errorQueueFor(s, dead, mv.fallback); name != "" {
+		return effect.Fate{Kind: effect.Move, Will: fmt.Sprintf("go to the error queue '%s'", name)}, []string{name}
 	}
-	return effect.Fate{Kind: effect.Lose, Will: "be dropped for good"}
+	return dropped, nil
+}
+
+var dropped = effect.Fate{Kind: effect.Lose, Will: "be dropped for good"}
+
+// unknownDeath is the worst fate of a dropped message that has not been read.
+func unknownDeath(s *settings.Queue) effect.Fate {
+	switch {
+	case s.ErrorQueue != "" && !s.HasDeadLetter:
+		return effect.Fate{Kind: effect.Move, Will: fmt.Sprintf("go to the error queue '%s'", s.ErrorQueue)}
+	case s.ErrorQueue != "" || s.KeepsDeadLetters:
+		return effect.Fate{Kind: effect.Move, Will: "go to its dead-letter exchange, or else to an error queue"}
+	case s.HasDeadLetter:
+		return effect.Fate{Kind: effect.Lose, Will: "be lost unless its dead-letter exchange has a queue for them"}
+	}
+	return dropped
+}
+
+// foreseeOverflow tells of what a queue with these settings and ready messages drops when more become ready.
+func foreseeOverflow(l *effect.List, name string, s *settings.Queue, ready, more queue.Amount) {
+	all := ready.Plus(more)
+	if more.Count == 0 || s.Stream || !queue.Overflows(s, all) {
+		return
+	}
+	n := all.Count
+	if !queue.Overflows(s, queue.Amount{Bytes: all.Bytes}) {
+		n = min(more.Count, all.Count-s.MaxLength)
+	}
+	fate := unknownDeath(s)
+	l.Add(fate.Kind, n, "'%s' will then be too long, so up to %s from its head will %s.", name, effect.Count(n, "message"), fate.Will)
+}
+
+func (s *QueueStats) readyAmount() queue.Amount {
+	return queue.Amount{Count: s.Ready, Bytes: s.ReadyBytes}
 }

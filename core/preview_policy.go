@@ -1,7 +1,6 @@
 package core
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,12 +11,8 @@ import (
 	"github.com/cairnmq/cairn/core/settings"
 )
 
-const (
-	// previewReads bounds the messages that one preview of policies reads. Past it, counts are upper bounds.
-	previewReads = 100_000
-	// maxDropSentences is how many queues have their drops told one by one.
-	maxDropSentences = 20
-)
+// previewReads bounds the messages that one preview of policies reads. Past it, counts are upper bounds.
+const previewReads = 100_000
 
 // policyOutlook is a queue under policies that are not set.
 type policyOutlook struct {
@@ -126,33 +121,34 @@ func (v *vhost) foreseeExchanges(policies []policy, changed *Policy) (gain, lose
 	return gain, lose
 }
 
-func foreseeDrops(outlooks []policyOutlook) (l effect.List) {
-	reads := int64(previewReads)
+// dropForecast gathers what queues would drop at once under their outlooks.
+type dropForecast struct {
+	effects  effect.List
+	reads    int64
+	arriving map[string]queue.Amount // dead letters, by the queue that they go to
+}
+
+func foreseeDrops(outlooks []policyOutlook) effect.List {
+	f := dropForecast{reads: previewReads, arriving: map[string]queue.Amount{}}
 	for i := range outlooks {
 		if o := &outlooks[i]; o.had || o.has {
-			o.foreseeDrops(&l, &reads)
+			f.add(o.queue, &o.settings)
 		}
 	}
-	if len(l) <= maxDropSentences {
-		return l
+	for i := range outlooks {
+		if o := &outlooks[i]; f.arriving[o.queue.name].Count > 0 {
+			foreseeOverflow(&f.effects, o.queue.name, &o.settings, new(o.queue.stats()).readyAmount(), f.arriving[o.queue.name])
+		}
 	}
-	rest := map[effect.Kind]int64{}
-	for _, e := range l[maxDropSentences:] {
-		rest[e.Kind] += e.Messages
-	}
-	l = l[:maxDropSentences]
-	l.Count(effect.Lose, rest[effect.Lose], "more message", "be dropped from other queues, at most")
-	l.Count(effect.Move, rest[effect.Move], "more message", "be moved out of other queues, at most")
-	return l
+	return f.effects.Shortened()
 }
 
 func isTighter(limit, was int64) bool {
 	return limit != settings.None && (was == settings.None || limit < was)
 }
 
-func (o *policyOutlook) foreseeDrops(l *effect.List, reads *int64) {
-	q, s, was := o.queue, &o.settings, o.queue.settings()
-	stats := q.statsWithAge()
+func (f *dropForecast) add(q *queueHost, s *settings.Queue) {
+	l, was, stats := &f.effects, q.settings(), q.statsWithAge()
 	held := stats.Ready + stats.Delayed + stats.Stuck
 	if held > 0 && stats.Consumers == 0 && isTighter(s.Expires, was.Expires) {
 		l.Add(effect.Lose, held, "'%s' has no consumers, and will be deleted with %s once it has been unused for %v.",
@@ -169,70 +165,57 @@ func (o *policyOutlook) foreseeDrops(l *effect.List, reads *int64) {
 		}
 		return
 	}
-	n, exact := q.countDropsUnder(s, &stats, now, reads)
-	if n == 0 {
+	f.addHeads(q, s, &stats, now)
+}
+
+// addHeads tells of the messages that would expire or overflow.
+func (f *dropForecast) addHeads(q *queueHost, s *settings.Queue, stats *QueueStats, now int64) {
+	ready := stats.readyAmount()
+	mayExpire := isTighter(s.MessageTTL, q.settings().MessageTTL) && (stats.Retrying > 0 || stats.Ready > 0 && stats.OldestAt+s.MessageTTL <= now)
+	if !mayExpire && !queue.Overflows(s, ready) {
 		return
 	}
-	kind, amount, where := effect.Move, effect.Count(n, "message"), ""
-	switch {
-	case s.HasDeadLetter && o.hasDeadLetterRoute():
-		where = fmt.Sprintf("leave '%s' at once, as dead letters for the exchange '%s'", q.name, cmp.Or(s.DeadLetterExchange, defaultExchangeAlias))
-	case s.ErrorQueue != "":
-		where = fmt.Sprintf("leave '%s' at once, for the error queue '%s'", q.name, s.ErrorQueue)
-	default:
-		kind, where = effect.Lose, fmt.Sprintf("be dropped from '%s' at once, for good", q.name)
+	leaves := func(fate effect.Fate) effect.Fate {
+		return effect.Fate{Kind: fate.Kind, Will: fmt.Sprintf("leave '%s' at once, and %s", q.name, fate.Will)}
 	}
-	if !exact {
-		amount = "Up to " + amount
+	most, byLength := stats.Ready+stats.Retrying, !mayExpire && !queue.Overflows(s, queue.Amount{Bytes: ready.Bytes})
+	if byLength {
+		most = ready.Count - s.MaxLength
 	}
-	l.Add(kind, n, "%s will %s.", amount, where)
-}
-
-// hasDeadLetterRoute says whether a dead letter would reach a queue. If each keeps its own routing
-// key, it asks only whether the exchange has any binding.
-func (o *policyOutlook) hasDeadLetterRoute() bool {
-	s, v := &o.settings, o.queue.vhost
-	if s.HasDeadLetterKey {
-		return len(v.deadLetterTargets(&Message{Exchange: s.DeadLetterExchange, RoutingKey: s.DeadLetterKey})) > 0
-	}
-	v.mu.RLock()
-	defer v.mu.RUnlock()
-	x := v.graph.Exchange(s.DeadLetterExchange)
-	return x != nil && (x.InUse() || x.Alternate != "")
-}
-
-// countDropsUnder counts the messages that would expire or overflow at once under other settings.
-// If it runs out of reads, it gives an upper bound.
-func (q *queueHost) countDropsUnder(s *settings.Queue, stats *QueueStats, now int64, reads *int64) (n int64, exact bool) {
-	ready := queue.Amount{Count: stats.Ready, Bytes: stats.ReadyBytes}
-	mayExpire := isTighter(s.MessageTTL, q.settings().MessageTTL) && (stats.Delayed > 0 || stats.OldestAt+s.MessageTTL <= now)
-	if !mayExpire && !queue.Overflows(s, queue.Amount{Bytes: ready.Bytes}) {
-		if queue.Overflows(s, ready) {
-			return ready.Count - s.MaxLength, true
+	var tally effect.Tally
+	drop := func(c *queue.Copy, reason DropReason) {
+		fate, targets := foreseeDead(&move{queued: queued{queue: q}, msg: c.Message, reason: reason}, s)
+		tally.Add(leaves(fate), 1)
+		size := int64(len(c.Message.Body))
+		for _, name := range targets {
+			f.arriving[name] = f.arriving[name].Plus(queue.Amount{Count: 1, Bytes: size})
 		}
-		return 0, true
-	}
-	drop := func(c *queue.Copy) {
-		if n++; c.State == queue.Ready {
-			ready = ready.Plus(queue.Amount{Count: -1, Bytes: -int64(len(c.Message.Body))})
+		if c.State == queue.Ready {
+			ready = ready.Plus(queue.Amount{Count: -1, Bytes: -size})
 		}
 	}
 	hasExpired := func(c *queue.Copy) bool { return mayExpire && c.At+s.MessageTTL <= now }
-	exact = q.peekHeads(reads, func(c *queue.Copy) bool {
+	expire := func(c *queue.Copy) bool {
 		if hasExpired(c) {
-			drop(c)
+			drop(c, queue.DropExpired)
 		}
 		return hasExpired(c)
-	}) && q.peekHeads(reads, func(c *queue.Copy) bool {
+	}
+	overflow := func(c *queue.Copy) bool {
 		if c.State == queue.Ready && !hasExpired(c) && queue.Overflows(s, ready) {
-			drop(c)
+			drop(c, queue.DropOverflow)
 		}
 		return queue.Overflows(s, ready)
-	})
-	if !exact {
-		return stats.Ready + stats.Retrying, false
 	}
-	return n, true
+	if (!byLength || most <= f.reads) && q.peekHeads(&f.reads, expire) && q.peekHeads(&f.reads, overflow) {
+		f.effects = append(f.effects, tally.List("message")...)
+		return
+	}
+	fate, amount := leaves(unknownDeath(s)), effect.Count(most, "message")
+	if !byLength {
+		amount = "Up to " + amount
+	}
+	f.effects.Add(fate.Kind, most, "%s will %s.", amount, fate.Will)
 }
 
 // peekHeads visits each lane's messages that are not with a consumer, until visit is false for

@@ -3,6 +3,8 @@ package core
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/cairnmq/cairn/core/effect"
 	"github.com/cairnmq/cairn/core/fault"
@@ -36,6 +38,7 @@ func (c *Client) PreviewResolve(xid string, commit bool) (l effect.List, listed 
 		return nil, nil, err
 	}
 	var sent, received effect.Tally
+	arriving := map[*queueHost]queue.Amount{}
 	note := func(t *effect.Tally, queueName string, m *Message, fate effect.Fate) {
 		if t.Add(fate, 1); len(listed) < maxListedMessages && m != nil {
 			listed = append(listed, HeldMessage{t == &sent, queueName, string(m.AppendJMSMessageID(nil)), fate})
@@ -43,8 +46,10 @@ func (c *Client) PreviewResolve(xid string, commit bool) (l effect.List, listed 
 	}
 	for i := range p.settlements {
 		held := &p.settlements[i]
-		m, fate := held.foresee(commit, len(listed) < maxListedMessages/2 || len(sends) == 0 && len(listed) < maxListedMessages)
-		note(&received, held.queue.name, m, fate)
+		m, fate, returns := held.foresee(commit, len(listed) < maxListedMessages/2 || len(sends) == 0 && len(listed) < maxListedMessages)
+		if note(&received, held.queue.name, m, fate); returns {
+			arriving[held.queue] = arriving[held.queue].Plus(queue.Amount{Count: 1, Bytes: int64(held.entry.Ref.Size)})
+		}
 	}
 	for i := range sends {
 		send := &sends[i]
@@ -53,9 +58,16 @@ func (c *Client) PreviewResolve(xid string, commit bool) (l effect.List, listed 
 		}
 		for j, q := range send.queues {
 			note(&sent, q.name, send.Message, foreseeSend(q, send.Message, send.answers[j], commit))
+			if commit && send.answers[j] == admitted {
+				arriving[q] = arriving[q].Plus(queue.Amount{Count: 1, Bytes: int64(len(send.Message.Body))})
+			}
 		}
 	}
-	return append(received.List("received message"), sent.List("sent message")...), listed, c.broker.store.Err()
+	var overflows effect.List
+	for _, q := range slices.SortedFunc(maps.Keys(arriving), func(a, b *queueHost) int { return cmp.Compare(a.name, b.name) }) {
+		foreseeOverflow(&overflows, q.name, q.settings(), new(q.stats()).readyAmount(), arriving[q])
+	}
+	return slices.Concat(received.List("received message"), sent.List("sent message"), overflows.Shortened()), listed, c.broker.store.Err()
 }
 
 func foreseeSend(q *queueHost, m *Message, answer admission, commit bool) effect.Fate {
@@ -67,9 +79,9 @@ func foreseeSend(q *queueHost, m *Message, answer admission, commit bool) effect
 	case answer != refusedAsFull:
 		return effect.Fate{Kind: effect.Move, Will: fmt.Sprintf("enter '%s'", q.name)}
 	}
-	fate := effect.Fate{Kind: effect.Lose, Will: "be dropped for good"}
+	fate := dropped
 	if q.deadLettersRefused() {
-		fate = foreseeDead(&move{queued: queued{queue: q}, msg: m, reason: queue.DropOverflow})
+		fate, _ = foreseeDead(&move{queued: queued{queue: q}, msg: m, reason: queue.DropOverflow}, q.settings())
 	}
 	fate.Will += fmt.Sprintf(", since '%s' was full", q.name)
 	return fate
@@ -79,17 +91,18 @@ var whyDropped = map[DropReason]string{
 	queue.DropDeliveryLimit: "its deliveries are used up", queue.DropRejected: "it is rejected", queue.DropExpired: "it has expired",
 }
 
-// foresee gives the fate of a delivery, and its message if that is wanted and still there.
-func (held *preparedSettlement) foresee(commit, wanted bool) (m *Message, fate effect.Fate) {
+// foresee gives the fate of a delivery, its message if that is wanted and still there, and whether it returns to its queue.
+func (held *preparedSettlement) foresee(commit, wanted bool) (m *Message, fate effect.Fate, returns bool) {
 	q, outcome := held.queue, held.outcome
 	if !commit {
 		outcome = Failed
 	}
 	mv := move{queued: held.queued, errorName: held.errorName}
-	var drops bool
-	q.locked(func() {
+	var drops, replaced bool
+	q.update(func() { // which sets the queue's clock
 		if mv.msg = held.entry.Message(); held.position == nil {
 			mv.reason, drops = q.state.WouldDrop(held.entry, outcome, held.errorName)
+			replaced = held.entry.IsReplaced()
 		}
 	})
 	if mv.msg == nil && (wanted || drops) {
@@ -100,17 +113,19 @@ func (held *preparedSettlement) foresee(commit, wanted bool) (m *Message, fate e
 	switch {
 	case outcome == Accepted:
 		fate = effect.Fate{Kind: effect.Change, Will: fmt.Sprintf("be acked in '%s'", q.name)}
+	case !drops && replaced:
+		fate = effect.Fate{Kind: effect.Lose, Will: fmt.Sprintf("be dropped, since '%s' has a newer value for its key", q.name)}
 	case !drops || mv.msg == nil:
-		fate = effect.Fate{Kind: effect.Move, Will: fmt.Sprintf("be delivered again from '%s'", q.name)}
+		fate, returns = effect.Fate{Kind: effect.Move, Will: fmt.Sprintf("be delivered again from '%s'", q.name)}, true
 	default:
 		if mv.reason == queue.DropRejected {
 			mv.fallback = held.fallback
 		}
-		fate = foreseeDead(&mv)
+		fate, _ = foreseeDead(&mv, q.settings())
 		fate.Will = fmt.Sprintf("leave '%s', since %s, and %s", q.name, cmp.Or(whyDropped[mv.reason], mv.reason.String()), fate.Will)
 	}
 	if !wanted {
-		return nil, fate
+		return nil, fate, returns
 	}
-	return mv.msg, fate
+	return mv.msg, fate, returns
 }

@@ -109,7 +109,7 @@ func (c *Client) DeleteStreamReader(streamName, reader string) error {
 	if err != nil {
 		return err
 	}
-	err = fault.New(fault.NotFound, "%s has no reader '%s'", q, cut(reader))
+	err = q.errNoReader(reader)
 	q.updateLive(func() {
 		if q.stream == nil {
 			return
@@ -121,7 +121,7 @@ func (c *Client) DeleteStreamReader(streamName, reader string) error {
 			c.broker.store.Submit(batch, nil)
 			err = nil
 		default:
-			err = fault.New(fault.InUse, "the reader '%s' of %s has a consumer or an unacked message: stop it first", cut(reader), q)
+			err = q.errReaderInUse(reader)
 		}
 	})
 	if err == nil {
@@ -129,4 +129,12 @@ func (c *Client) DeleteStreamReader(streamName, reader string) error {
 	}
 	c.awaitDefinitions()
 	return cmp.Or(err, c.Wait())
+}
+
+func (q *queueHost) errNoReader(reader string) error {
+	return fault.New(fault.NotFound, "%s has no reader '%s'", q, cut(reader))
+}
+
+func (q *queueHost) errReaderInUse(reader string) error {
+	return fault.New(fault.InUse, "the reader '%s' of %s has a consumer or an unacked message: stop it first", cut(reader), q)
 }

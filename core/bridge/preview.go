@@ -43,6 +43,9 @@ func (m *Manager) PreviewPut(name string, definition []byte) (l effect.List, err
 	if err != nil {
 		return nil, err
 	}
+	if err := m.checkFormat(spec, nil); err != nil {
+		return nil, err
+	}
 	waiting := *cmp.Or(s.Backlog, new(int64))
 	p := m.plan(spec, record{})
 	switch sub := p.subscription(); {

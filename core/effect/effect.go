@@ -52,6 +52,22 @@ func (l *List) Others(n int, noun, will string) {
 	}
 }
 
+// Shortened keeps the first sentences, and sums the messages that the others lose and move.
+func (l *List) Shortened() List {
+	const most = 20
+	if len(*l) <= most {
+		return *l
+	}
+	rest := map[Kind]int64{}
+	for _, e := range (*l)[most:] {
+		rest[e.Kind] += e.Messages
+	}
+	short := slices.Clone((*l)[:most])
+	short.Count(Lose, rest[Lose], "more message", "be lost in other queues, at most")
+	short.Count(Move, rest[Move], "more message", "be moved out of other queues, at most")
+	return short
+}
+
 // Count gives "1 queue" or "2 queues".
 func Count(n int64, noun string) string {
 	if stem, ok := strings.CutSuffix(noun, "y"); ok && n != 1 {

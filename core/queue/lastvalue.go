@@ -33,6 +33,9 @@ func publishedOf(m *message.Message) persist.Published {
 	return persist.Published{At: m.Timestamp, Serial: m.ID.Serial}
 }
 
+// IsReplaced says whether a newer message has the entry's last-value key, so that it is not to be ready again.
+func (e *Entry) IsReplaced() bool { return e.replaced }
+
 // Replace drops a stored message that the store has recorded as replaced. It is called
 // as that write completes, so a message without an entry is a ready one.
 func (q *Queue) Replace(ref persist.Ref) {

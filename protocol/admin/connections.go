@@ -59,17 +59,10 @@ func (s *service) connectionJSON(k *core.ConnectionInfo) api.Connection {
 	}
 	out.PeerHost, out.PeerPort = splitAddress(k.Peer)
 	out.Host, out.Port = splitAddress(k.Local)
-	if out.UserProvidedName, out.Unacked = k.GivenName(), unackedOf(k); k.Transport.Blocked() {
+	if out.UserProvidedName, out.Unacked = k.GivenName(), k.Unacked(); k.Transport.Blocked() {
 		out.State = "blocked"
 	}
 	return out
-}
-
-func unackedOf(k *core.ConnectionInfo) (n int) {
-	for _, ch := range k.Channels {
-		n += ch.Unacked
-	}
-	return n
 }
 
 func (c *call) checkMayClose(k *core.ConnectionInfo) error {

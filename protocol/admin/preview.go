@@ -16,7 +16,7 @@ import (
 
 // addPreviews adds the routes that say what a request would do. They have a prefix and not a
 // parameter, because an older node would ignore a parameter and make the change.
-func (s *service) addPreviews() {
+func (s *service) addPreviews(of resources) {
 	add := func(pattern string, needs role, p func(*call) (effect.List, error)) {
 		s.handle(strings.Replace(pattern, " /api/", " /api/preview/", 1), needs, func(c *call) error {
 			effects, err := p(c)
@@ -26,6 +26,14 @@ func (s *service) addPreviews() {
 			return c.answer(previewJSON(effects))
 		}, onlyPreviews)
 	}
+	versioned := func(r *resource, p func(*call) (effect.List, error)) func(*call) (effect.List, error) {
+		return func(c *call) (effect.List, error) {
+			if err := r.check(c); err != nil {
+				return nil, err
+			}
+			return p(c)
+		}
+	}
 	add("PUT /api/queues/{vhost}/{queue}", management, (*call).previewPutQueue)
 	add("DELETE /api/queues/{vhost}/{queue}", management, (*call).previewDeleteQueue)
 	add("DELETE /api/queues/{vhost}/{queue}/messages", management, (*call).previewDeleteMessages)
@@ -34,13 +42,13 @@ func (s *service) addPreviews() {
 	add("DELETE /api/queues/{vhost}/{queue}/readers/{reader}", management, (*call).previewDeleteReader)
 	add("PUT /api/exchanges/{vhost}/{exchange}", management, (*call).previewPutExchange)
 	add("DELETE /api/exchanges/{vhost}/{exchange}", management, (*call).previewDeleteExchange)
-	add("PUT /api/policies/{vhost}/{policy}", policymaker, (*call).previewPutPolicy)
+	add("PUT /api/policies/{vhost}/{policy}", policymaker, versioned(of.policy, (*call).previewPutPolicy))
 	add("DELETE /api/policies/{vhost}/{policy}", policymaker, (*call).previewDeletePolicy)
 	add("DELETE /api/vhosts/{vhost}", administrator, (*call).previewDeleteVhost)
 	add("DELETE /api/users/{user}", administrator, (*call).previewDeleteUser)
 	add("DELETE /api/permissions/{vhost}/{user}", administrator, (*call).previewDeletePermission)
 	add("DELETE /api/connections/{connection}", management, (*call).previewCloseConnection)
-	add("PUT /api/bridges/{name}", administrator, (*call).previewPutBridge)
+	add("PUT /api/bridges/{name}", administrator, versioned(of.bridge, (*call).previewPutBridge))
 	add("DELETE /api/bridges/{name}", administrator, func(c *call) (effect.List, error) { return c.opts.Bridges.PreviewDelete(c.path("name")) })
 	s.handle("POST /api/preview/xa/{xid}/commit", management, previewResolve(true), onlyPreviews)
 	s.handle("POST /api/preview/xa/{xid}/rollback", management, previewResolve(false), onlyPreviews)
@@ -116,24 +124,15 @@ func (c *call) previewDeliverNow() (effect.List, error) {
 	})
 }
 
-func (c *call) previewDeleteReader() (l effect.List, err error) {
-	q, err := c.findQueue(c.path("queue"))
-	if err != nil {
-		return nil, err
-	}
-	for _, r := range cmp.Or(q.Stream, &core.StreamStats{}).Readers {
-		if r.Name == c.path("reader") {
-			l.Note("It has %s left to read. The stream keeps them all.", effect.Count(r.Lag, "message"))
-			l.Note("Its next consumer will start at the offset that it asks for, and so may skip or repeat messages.")
-			return l, nil
-		}
-	}
-	return nil, notFound("%q has no reader %q", q.Name, c.path("reader"))
+func (c *call) previewDeleteReader() (effect.List, error) {
+	return c.foresee(nil, func(client *core.Client) (effect.List, error) {
+		return client.PreviewDeleteStreamReader(c.path("queue"), c.path("reader"))
+	})
 }
 
 func (c *call) previewDeleteExchange() (effect.List, error) {
 	x, missing := c.findExchange(c.path("exchange"))
-	return c.foresee(missing, func(client *core.Client) (effect.List, error) { return client.PreviewDeleteExchange(x.Name) })
+	return c.foresee(cmp.Or(missing, c.onlyParameters()), func(client *core.Client) (effect.List, error) { return client.PreviewDeleteExchange(x.Name) })
 }
 
 // previewPolicies walks the queues after the catalog is unlocked.
@@ -189,9 +188,23 @@ func (c *call) previewDeleteVhost() (effect.List, error) {
 
 // lostAccess is what follows when the path's user can no longer enter its vhost, or any.
 func (c *call) lostAccess() (l effect.List) {
-	l.Others(len(c.connections()), "connection", "be closed")
-	l.Others(c.countPolicies(func(p *catalog.Policy) bool { return p.Author == c.path("user") && c.selects("vhost", p.Vhost) }),
-		"policy", "stop applying, since this user is the author")
+	connections := c.connections()
+	l.Others(len(connections), "connection", "be closed")
+	l = append(l, c.broker.PreviewClose(connections)...)
+	var ending, others []core.Policy
+	for _, p := range c.opts.Catalog.Policies() {
+		if p.Author == c.path("user") && c.selects("vhost", p.Vhost) {
+			ending = append(ending, p.Policy)
+		} else {
+			others = append(others, p.Policy)
+		}
+	}
+	l.Others(len(ending), "policy", "stop applying, since this user is the author")
+	const mostForeseen = 20
+	for i := range ending[:min(len(ending), mostForeseen)] { // a weaker policy may take over
+		effects, _ := c.broker.PreviewPolicies(others, &ending[i]) // they are in effect, and so valid
+		l = append(l, keep(effects, func(e effect.Effect) bool { return e.Kind != effect.Change })...)
+	}
 	return l
 }
 
@@ -216,12 +229,7 @@ func (c *call) previewCloseConnection() (l effect.List, err error) {
 	if err != nil {
 		return nil, err
 	}
-	l.Count(effect.Change, int64(unackedOf(k)), "unacked message", "count as failed deliveries, and follow the redelivery policy")
-	for _, q := range c.broker.Queues(k.Vhost, "") {
-		if held := depthOf(&q.QueueStats).Messages; q.Owner == k.Name && held > 0 {
-			l.Count(effect.Lose, held, "message", "be deleted with its exclusive queue '"+q.Name+"'")
-		}
-	}
+	l = c.broker.PreviewClose([]core.ConnectionInfo{*k})
 	l.Note("Its open transactions will roll back, and its exclusive queues will be deleted. The client may connect again.")
 	return l, c.checkMayClose(k)
 }

@@ -41,6 +41,8 @@ func (s site) fill(queue string, n int) {
 func TestAPolicyDropsWhatItsPreviewSaysFromABacklogOnDisk(t *testing.T) {
 	t.Parallel()
 	s := start(t, cairn.Config{MemoryBudget: 1 << 20})
+	s.run(`PUT /api/queues/%2F/bound => 201
+		POST /api/bindings/%2F/e/amq.direct/q/bound {"routing_key": "other"} => 201`)
 	for i, c := range []struct {
 		definition  string
 		lost, moved int64
@@ -50,6 +52,7 @@ func TestAPolicyDropsWhatItsPreviewSaysFromABacklogOnDisk(t *testing.T) {
 		{`"max-length-bytes": 100500, "max-length": 200`, 2900, 0},
 		{`"max-length": 300, "error-queue": "NAME.failed"`, 0, 2700},
 		{`"max-length": 300, "dead-letter-exchange": "", "dead-letter-routing-key": "missing"`, 2700, 0},
+		{`"max-length": 300, "dead-letter-exchange": "amq.direct"`, 2700, 0}, // which is bound by another key
 		{`"message-ttl": 0`, 3000, 0},
 		{`"message-ttl": "1h"`, 0, 0},
 	} {
@@ -70,6 +73,12 @@ func TestAPolicyDropsWhatItsPreviewSaysFromABacklogOnDisk(t *testing.T) {
 		DELETE /api/preview/policies/%2F/weak => 200 nothing that exists
 		PUT /api/preview/policies/%2F/weak {"pattern": "^q1", "priority": -2, "definition": {"max-length": 1}} => 200 stronger policy keeps it from 1 queue: 'q1'`)
 	equal(t, s.foreseen("DELETE /api/policies/%2F/q1", "lose"), 2999) // the weaker one takes over
+
+	s.run(`PUT /api/queues/%2F/loop => 201
+		PUT /api/queues/%2F/loop.dead => 201`)
+	s.fill("loop", 9)
+	const loop = `PUT /api/policies/%2F/loop {"pattern": "^loop", "definition": {"max-length": 2, "dead-letter-exchange": "", "dead-letter-routing-key": "loop.dead"}}`
+	equal(t, s.foreseen(loop, "lose"), 5) // the dead letters overflow in turn
 }
 
 func TestReplayAndDeleteDoWhatTheirPreviewsSay(t *testing.T) {
@@ -101,12 +110,13 @@ func TestARollbackSendsEachMessageWhereItsPreviewSays(t *testing.T) {
 	s := start(t, cairn.Config{})
 	s.run(`PUT /api/queues/%2F/again => 201
 		PUT /api/queues/%2F/letters => 201
+		PUT /api/queues/%2F/short {"arguments": {"x-max-length": 1}} => 201
 		PUT /api/queues/%2F/lost {"arguments": {"x-max-deliveries": 1}} => 201
 		PUT /api/queues/%2F/kept {"arguments": {"x-max-deliveries": 1, "x-error-queue": "errors"}} => 201
 		PUT /api/queues/%2F/dead {"arguments": {"x-max-deliveries": 1, "x-dead-letter-exchange": "", "x-dead-letter-routing-key": "letters"}} => 201`)
 	_, ch := s.channel("/")
 	equal(t, ch.Tx(), nil)
-	for _, queue := range []string{"again", "lost", "kept", "dead"} {
+	for _, queue := range []string{"again", "lost", "kept", "dead", "short"} {
 		s.send(queue, queue)
 		d, _, err := ch.Get(queue, false)
 		equal(t, err, nil)
@@ -116,18 +126,36 @@ func TestARollbackSendsEachMessageWhereItsPreviewSays(t *testing.T) {
 	equal(t, ch.Publish(core.ControlExchange, "xa.prepare", false, false, amqp.Publishing{Headers: amqp.Table{"xid": "x"}}), nil)
 	equal(t, ch.TxCommit(), nil)
 
-	equal(t, len(fetch[api.Preview](s, "POST /api/preview/xa/x/rollback").Messages), 5)
+	equal(t, len(fetch[api.Preview](s, "POST /api/preview/xa/x/rollback").Messages), 6)
+	s.send("short", "newer")
 	s.run(`POST /api/preview/xa/x/commit => 200 1 sent message will enter 'again'
 		POST /api/preview/xa/x/commit => 200 be acked in 'lost'
 		POST /api/preview/xa/x/rollback => 200 be delivered again from 'again'
 		POST /api/preview/xa/x/rollback => 200 'lost', since its deliveries are used up, and be dropped for good
 		POST /api/preview/xa/x/rollback => 200 'kept', since its deliveries are used up, and go to the error queue 'errors'
-		POST /api/preview/xa/x/rollback => 200 'dead', since its deliveries are used up, and go as a dead letter to 'letters'
+		POST /api/preview/xa/x/rollback => 200 'dead', since its deliveries are used up, and go to 'letters' by its dead-letter exchange
+		POST /api/preview/xa/x/rollback => 200 'short' will then be too long, so up to 1 message from its head will be dropped for good
 		DELETE /api/preview/queues/%2F/lost => 400 prepared transactions
 		POST /api/xa/x/rollback => 204`)
-	for queue, want := range map[string]string{"again": "again", "lost": "", "errors": "kept", "letters": "dead"} {
+	s.until("GET /api/queues/%2F/short", func(a answer) bool { return strings.Contains(a.body, `"maxlen":1`) })
+	for queue, want := range map[string]string{"short": "newer", "again": "again", "lost": "", "errors": "kept", "letters": "dead"} {
 		equal(t, s.payloads("/api/queues/%2F/"+queue+"/messages"), want)
 	}
+}
+
+func TestRemovingAUserTellsOfTheQueuesThatGoWithItsConnections(t *testing.T) {
+	t.Parallel()
+	s := start(t, cairn.Config{})
+	s.run(`PUT /api/users/app {"password": "app"} => 201
+		PUT /api/permissions/%2F/app {"configure": ".*", "write": ".*", "read": ".*"} => 201
+		PUT /api/queues/%2F/short-lived {"auto_delete": true} => 201`)
+	s.fill("short-lived", 7)
+	_, ch := s.as("app", "app").channel("/")
+	must(ch.Consume("short-lived", "", false, false, false, false, nil))
+	equal(t, s.foreseen("DELETE /api/users/app", "lose"), 7)
+	equal(t, s.foreseen("DELETE /api/permissions/%2F/app", "lose"), 7)
+	s.run("DELETE /api/users/app => 204")
+	s.until("GET /api/queues/%2F/short-lived", func(a answer) bool { return a.status == 404 })
 }
 
 func TestAChangeWithAVersionOverwritesOnlyThatVersion(t *testing.T) {

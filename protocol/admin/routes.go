@@ -5,7 +5,7 @@ import "github.com/cairnmq/cairn/core/audit"
 // addRoutes is the table of the API. A route's last argument says how it gets into the audit trail, or why it does not.
 func (s *service) addRoutes() {
 	of := newResources()
-	s.addPreviews()
+	s.addPreviews(of)
 
 	s.handle("POST /api/login", management, (*call).logIn, ownLogin)
 	s.handle("DELETE /api/login", management, (*call).logOut, ownLogin)

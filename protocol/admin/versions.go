@@ -2,9 +2,9 @@ package admin
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"hash/maphash"
 	"io"
 	"net/http"
 	"slices"
@@ -19,12 +19,11 @@ import (
 type resource struct {
 	// state gives what an edit of the path's thing can change, or nil if there is no such thing.
 	state func(*call) []byte
-	seed  maphash.Seed // a state may hold secrets, which a tag must not let anyone guess
 	mu    sync.RWMutex // a conditional change has it alone
 }
 
 func newResource[T any](state func(*call) (T, bool)) *resource {
-	return &resource{seed: maphash.MakeSeed(), state: func(c *call) (encoded []byte) {
+	return &resource{state: func(c *call) (encoded []byte) {
 		if value, exists := state(c); exists {
 			encoded, _ = json.Marshal(value) // these types always encode
 		}
@@ -32,10 +31,11 @@ func newResource[T any](state func(*call) (T, bool)) *resource {
 	}}
 }
 
-// tag is "" if the thing does not exist.
+// tag is "" if the thing does not exist. It is the same on every node, and after a restart. Only
+// administrators get the tags of states with secrets, which a backup would show them anyway.
 func (r *resource) tag(c *call) string {
 	if state := r.state(c); state != nil {
-		return fmt.Sprintf(`"%x"`, maphash.Bytes(r.seed, state))
+		return fmt.Sprintf(`"%.12x"`, sha256.Sum256(state))
 	}
 	return ""
 }
@@ -58,27 +58,33 @@ func (r *resource) write(h handler) handler {
 			return err
 		}
 		c.r.Body = io.NopCloser(bytes.NewReader(body))
-		wanted, onlyNew := c.r.Header.Get("If-Match"), c.r.Header.Get("If-None-Match") == "*"
-		if wanted == "" && !onlyNew {
+		if c.r.Header.Get("If-Match") == "" && c.r.Header.Get("If-None-Match") == "" {
 			r.mu.RLock()
 			defer r.mu.RUnlock()
 			return h(c)
 		}
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		conflict := func(reason string) error {
-			return refuse(http.StatusPreconditionFailed, "precondition_failed", "%s", reason)
-		}
-		switch tag := r.tag(c); {
-		case onlyNew && tag != "":
-			return conflict("it exists already, and is left as it is")
-		case wanted != "" && tag == "":
-			return conflict("it has been deleted meanwhile, so nothing is saved")
-		case wanted != "" && wanted != "*" && wanted != tag && wanted != "W/"+tag: // a proxy that compresses makes a tag weak
-			return conflict("it has been changed meanwhile, so nothing is saved: open it again to see how it is now")
+		if err := r.check(c); err != nil {
+			return err
 		}
 		return h(c)
 	}
+}
+
+func (r *resource) check(c *call) error {
+	conflict := func(reason string) error {
+		return refuse(http.StatusPreconditionFailed, "precondition_failed", "%s", reason)
+	}
+	switch tag, wanted := r.tag(c), c.r.Header.Get("If-Match"); {
+	case c.r.Header.Get("If-None-Match") == "*" && tag != "":
+		return conflict("it exists already, and is left as it is")
+	case wanted != "" && tag == "":
+		return conflict("it has been deleted meanwhile, so nothing is saved")
+	case wanted != "" && wanted != "*" && wanted != tag && wanted != "W/"+tag: // a proxy that compresses makes a tag weak
+		return conflict("it has been changed meanwhile, so nothing is saved: open it again to see how it is now")
+	}
+	return nil
 }
 
 func first[T any](items []T, matches func(T) bool) (item T, found bool) {

@@ -112,7 +112,7 @@ export const scenarios = {
     assert.equal(await page.locator('td[data-label="Unacked"]').innerText(), "2");
     await page.locator("tbody a").click();
     await press(page, "Close connection");
-    await sees(outlook(page), "2 messages will be deleted with its exclusive queue 'own'.");
+    await sees(outlook(page), "2 messages will be deleted with the exclusive queue 'own'.");
     await confirm(page, "Close connection");
     await closed;
   }),

@@ -1,5 +1,6 @@
 // What a dialog says is what happens.
 import assert from "node:assert/strict";
+import { mailbox } from "../scenarios.js";
 import { api, confirm, depth, fail, follow, open, outlook, prepare, press, rowOf, scenario, sees, send, until } from "./rig.js";
 
 export const scenarios = {
@@ -24,6 +25,14 @@ export const scenarios = {
     await sees(page, "Deleted 9 messages.");
     assert.equal(await depth("jam"), 1);
 
+    await press(page, "Delete queue");
+    await sees(outlook(page), "1 unacked message will be deleted.");
+    const held = mailbox();
+    await page.route("**/api/preview/**", held.put, { times: 1 });
+    await press(page.getByRole("dialog"), "Delete queue");
+    const secondLook = await held.take();
+    await press(page, "Cancel");
+    await Promise.all([page.waitForResponse("**/api/preview/**"), secondLook.continue()]);
     await press(page, "Delete queue");
     await sees(outlook(page), "1 unacked message will be deleted.");
     await confirm(page, "Delete queue");
@@ -93,7 +102,7 @@ export const scenarios = {
     await page.getByLabel("Definition").fill('{"max-length": -1}');
     await sees(outlook(page), "-1 is negative");
     await page.getByLabel("Definition").fill('{"max-length": 3}');
-    await sees(outlook(page), "6 messages will be dropped from 'cap.a' at once, for good.");
+    await sees(outlook(page), "6 messages will leave 'cap.a' at once, and be dropped for good.");
     assert.equal(await depth("cap.a"), 9);
     await confirm(page, "Save policy");
     await until(async () => (await depth("cap.a")) === 3);

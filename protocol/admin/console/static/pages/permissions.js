@@ -22,6 +22,10 @@ function grant(users, chosen) {
   /** @type {Promise<string | undefined>} the version of what the fields started from */
   let version;
 
+  /** @type {Partial<Permission>} what has been typed, which outlasts the choice of another user */
+  const typed = {};
+  rights.oninput = ({ target }) => void (target instanceof HTMLInputElement && Reflect.set(typed, target.name, target.value));
+
   /** @param {import("../ui/form.js").Values} v */
   const path = (v) => ["permissions", chosen?.vhost ?? v.vhost, chosen?.user ?? v.user];
 
@@ -30,7 +34,7 @@ function grant(users, chosen) {
     show(rights, muted("Looking…"));
     const mine = (version = api.read(path(valuesOf(form))).catch((error) => (error.status === 404 ? undefined : Promise.reject(error))).then(
       (/** @type {api.Versioned<Permission> | undefined} */ old) => {
-        if (mine === version) show(rights, rightFields(old?.value, !chosen));
+        if (mine === version) show(rights, rightFields(old?.value, typed, !chosen));
         return old?.version ?? api.NEW;
       },
       (error) => void show(rights, notice("bad", format.reason(error)))));
@@ -54,11 +58,12 @@ function grant(users, chosen) {
 
 /**
  * @param {Permission | undefined} old
+ * @param {Partial<Permission>} typed
  * @param {boolean} unexpected the user has set out to add one
  */
-const rightFields = (old, unexpected) => [
+const rightFields = (old, typed, unexpected) => [
   old && unexpected && notice("warn", `${old.user} has this permission in ${old.vhost} already. Saving replaces it.`),
-  row(RIGHTS.map(([right, label]) => field(label, input(right, { class: "mono", value: old?.[right] ?? ".*" })))),
+  row(RIGHTS.map(([right, label]) => field(label, input(right, { class: "mono", value: old?.[right] ?? typed[right] ?? ".*" })))),
   h("small", { class: "muted" }, "Each is a regular expression for the names of queues and exchanges. An empty one allows none. ",
     old && "A connection that consumes a queue which it may then no longer read is closed."),
 ];

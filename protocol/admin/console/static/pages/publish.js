@@ -45,6 +45,9 @@ const fields = (v) => [
   checkbox("persistent", "Persistent: survives a restart, in a durable queue", "persistent" in v),
 ];
 
+/** @param {NonNullable<Published["left_out"]>} out */
+const takers = (out) => out.queues - out.duplicate - out.full;
+
 /**
  * @param {Values} v
  * @param {Published} answer
@@ -52,7 +55,7 @@ const fields = (v) => [
 function report(v, { routed, left_out: out }) {
   if (!routed) return notice("warn", `The message reached no queue: ${v.exchange ? "no binding of the exchange matches it" : `there is no queue named "${v.key}"`}.`);
   if (!out) return notice("good", "Published to ", v.exchange || queueLink(v.vhost, v.key), ` at ${format.time(Date.now())}.`);
-  const taken = out.queues - out.duplicate - out.full;
+  const taken = takers(out);
   return notice("warn", taken ? `Published to ${format.count(taken, "queue")} of ${out.queues}.` : "The message was not stored.",
     out.duplicate > 0 && ` It is a duplicate in ${format.count(out.duplicate, "queue")}, by its x-dedup-id.`,
     out.full > 0 && ` There was no room for it in ${format.count(out.full, "queue")}.`);
@@ -72,9 +75,10 @@ export function publishPage() {
     const message = { routing_key: v.key, properties: properties(v), payload: v.body, payload_encoding: "string" };
     /** @type {Published} */
     const answer = await api.post([...exchangePath(v.vhost, v.exchange), "publish"], message);
-    published = answer.routed ? JSON.stringify(v) : "";
-    if (answer.routed) saved.keep(draftKey, undefined, 0);
-    show(outcome, report(v, answer), answer.routed && h("div", {}, button("Send it once more", again)));
+    const stored = answer.routed && (!answer.left_out || takers(answer.left_out) > 0);
+    published = stored ? JSON.stringify(v) : "";
+    if (stored) saved.keep(draftKey, undefined, 0);
+    show(outcome, report(v, answer), stored && h("div", {}, button("Send it once more", again)));
     outcome.scrollIntoView({ block: "nearest" });
   }
 

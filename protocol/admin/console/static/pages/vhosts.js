@@ -23,7 +23,7 @@ const LIMITS = /** @type {const} */ ([
 /**
  * @param {string} name
  * @param {import("../ui/form.js").Values} v
- * @param {Limits} old
+ * @param {Limits} old follows what is saved
  */
 async function saveLimits(name, v, old) {
   for (const { limit } of LIMITS) {
@@ -32,14 +32,17 @@ async function saveLimits(name, v, old) {
     await (v[limit] ? api.put(path, { value: Number(v[limit]) }) : api.remove(path)).catch((error) => {
       throw new Error(`The virtual host is saved, but not its ${limit}: ${format.reason(error)}`);
     });
+    if (v[limit]) old[limit] = Number(v[limit]);
+    else delete old[limit];
   }
 }
 
 /**
  * @param {api.Versioned<Vhost>} [old]
  * @param {Limits} limits
+ * @param {string} [version]
  */
-const edit = (old, limits = {}) => ask({
+const edit = (old, limits = {}, version = old?.version ?? api.NEW) => ask({
   title: old ? `Edit the virtual host ${old.value.name}` : "Add a virtual host",
   verb: "Save virtual host",
   body: [
@@ -54,8 +57,11 @@ const edit = (old, limits = {}) => ask({
   async change(v) {
     const name = old?.value.name ?? v.name.trim();
     const body = { description: v.description, default_queue_type: v.type, tracing: "tracing" in v, protected_from_deletion: "protected" in v };
-    await api.send({ method: "PUT", path: ["vhosts", name], body, version: old?.version ?? api.NEW });
-    await saveLimits(name, v, limits).finally(loadSession);
+    await api.send({ method: "PUT", path: ["vhosts", name], body, version });
+    await saveLimits(name, v, limits).finally(async () => {
+      ({ version } = await api.read(["vhosts", name])); // for another try, if a limit was refused
+      await loadSession();
+    });
     return `Saved the virtual host ${name}.`;
   },
 });

@@ -81,6 +81,7 @@ export function confirmChange({ title, body, verb, counts, danger, request, more
     const seen = shown;
     if (!seen) show(outlook);
     const now = await api.preview(request(values));
+    if (!form.closest("dialog")?.open) return undefined; // cancelled meanwhile
     present(now);
     if (gist(now).some((text) => !gist(seen).includes(text))) throw new Error("Nothing has been done yet. Read what will happen, and confirm again.");
     if (seen && sum(now, "lose") > sum(seen, "lose") && !warnedOfGrowth) {
