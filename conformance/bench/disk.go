@@ -46,12 +46,12 @@ func syncedWriteTime(dir string, size int) (mean time.Duration, err error) {
 	return time.Since(began) / time.Duration(max(writes, 1)), nil
 }
 
-// folderMiB adds up the files under dir. A running broker deletes files
-// meanwhile, so those that cannot be read count as gone.
+// folderMiB adds up the files under dir, apart from Cairn's fixed reserve. A running
+// broker deletes files meanwhile, so those that cannot be read count as gone.
 func folderMiB(dir string) float64 {
 	var total int64
 	_ = filepath.Walk(dir, func(_ string, info fs.FileInfo, err error) error {
-		if err == nil && info.Mode().IsRegular() {
+		if err == nil && info.Mode().IsRegular() && info.Name() != "BALLAST" {
 			total += info.Size()
 		}
 		return nil

@@ -81,7 +81,7 @@ func (m *activeMQMove) fill(count int) (results string) {
 	succeed(m.T, m.old.Stop())
 	succeed(m.T, os.CopyFS(saved, os.DirFS(m.old.DataDir)))
 	succeed(m.T, m.old.Restart(m.Context()))
-	results = m.application(m.old, "read")
+	results = m.application(m.old, "read-sorted")
 	succeed(m.T, m.old.Kill())
 	succeed(m.T, os.RemoveAll(m.old.DataDir))
 	succeed(m.T, os.Rename(saved, m.old.DataDir))

@@ -33,6 +33,7 @@ import org.apache.activemq.command.XATransactionId;
  * <ul>
  *   <li>fill COUNT: leaves a backlog of so many messages, and one dead letter
  *   <li>read [PROPERTY...]: takes everything, and prints a count and a digest for each queue, less those properties
+ *   <li>read-sorted: the same, with the prioritized queue put in order of priority. ActiveMQ orders a long one only page by page
  *   <li>strand: leaves messages where no queue has them
  * </ul>
  */
@@ -46,7 +47,8 @@ public class Shop {
   public static void main(String[] args) throws Exception {
     switch (args[1]) {
       case "fill" -> fill(args[0], Integer.parseInt(args[2]));
-      case "read" -> read(args[0], List.of(args).subList(2, args.length));
+      case "read" -> read(args[0], List.of(args).subList(2, args.length), false);
+      case "read-sorted" -> read(args[0], List.of(), true);
       case "strand" -> strand(args[0]);
       default -> throw new IllegalArgumentException(args[1]);
     }
@@ -122,7 +124,9 @@ public class Shop {
     return message;
   }
 
-  private static void read(String url, List<String> ignored) throws Exception {
+  private record Seen(int priority, String description) {}
+
+  private static void read(String url, List<String> ignored, boolean sorted) throws Exception {
     Connection connection = connect(url, false);
     Session session = connection.createSession(true, Session.SESSION_TRANSACTED);
     MessageProducer producer = session.createProducer(null);
@@ -134,20 +138,22 @@ public class Shop {
           session.createMessage(), DeliveryMode.PERSISTENT, 0, 0);
       session.commit();
       MessageConsumer consumer = session.createConsumer(session.createQueue(queue));
-      MessageDigest digest = MessageDigest.getInstance("SHA-256");
-      int count = 0;
-      String first = "";
+      List<Seen> all = new ArrayList<>();
       for (Message message = consumer.receive(); message.getJMSPriority() > 0; message = consumer.receive()) {
-        String seen = describe(message, ignored);
-        digest.update(seen.getBytes(StandardCharsets.UTF_8));
-        first = count == 0 ? seen : first;
-        if (++count % 500 == 0) {
+        all.add(new Seen(message.getJMSPriority(), describe(message, ignored)));
+        if (all.size() % 500 == 0) {
           session.commit();
         }
       }
       session.commit();
       consumer.close();
-      System.out.println(count + "\t" + queue + "\t" + HexFormat.of().formatHex(digest.digest()) + "\t" + first);
+      if (sorted && queue.startsWith("jms.")) {
+        all.sort((a, b) -> b.priority() - a.priority());
+      }
+      MessageDigest digest = MessageDigest.getInstance("SHA-256");
+      all.forEach(seen -> digest.update(seen.description().getBytes(StandardCharsets.UTF_8)));
+      String first = all.isEmpty() ? "" : all.get(0).description();
+      System.out.println(all.size() + "\t" + queue + "\t" + HexFormat.of().formatHex(digest.digest()) + "\t" + first);
     }
     connection.close();
   }
