@@ -64,6 +64,7 @@ func driveConsole(t *testing.T, own *peers.Broker, script string, env ...string)
 	output, err := execute(t, "testdata", append([]string{
 		"CHROMIUM=" + chromium,
 		"AMQP_URL=" + own.AMQPURL(),
+		"STOMP_URL=" + own.STOMPURL(),
 		"CONSOLE_URL=http://" + own.HTTPAddr,
 	}, env...), "node", script)
 	checkReport(t, output, err)

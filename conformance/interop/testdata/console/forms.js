@@ -27,7 +27,7 @@ export const scenarios = {
     await follow(page, "Publish");
     await page.getByLabel("Body").fill("a long letter");
     await endLogin();
-    await press(page, "Publish");
+    await page.locator(".shell form").evaluate((form) => form.requestSubmit()); // another request may have found the end first
     await sees(page, "Your login has ended");
     await page.reload();
     await logIn(page, OPERATOR);

@@ -12,7 +12,7 @@ export const scenarios = {
     await channel.waitForConfirms();
     fail(channel, await channel.get("shop"), "NoStock");
     await api("PUT", ["bridges", "on"], { source: { destination: "/queue/shop.failed" }, target: { destination: "/queue/shop.far" } });
-    await until(async () => (await api("GET", ["bridges", "on"])).forwarded === 1 && (await depth("shop.failed")) === 0);
+    await until(async () => (await api("GET", ["trace", "/"], undefined, { id: "order-4711" })).events.some((e) => e.event === "acked"));
 
     await follow(page, "Find a message");
     await page.keyboard.press("/");
@@ -133,13 +133,13 @@ export const scenarios = {
     await page.getByText("slow to answer").waitFor({ state: "detached" });
 
     await follow(page, "Policies");
+    await page.reload();
     await page.evaluate(() => { // as if the broker had then been away for 45 s
       const key = Object.keys(sessionStorage).find((k) => k.includes("overview") && k.includes("operator"));
       const saved = JSON.parse(sessionStorage[key]);
       saved.value = saved.value.slice(-1).map((entry) => ({ ...entry, at: entry.at - 45_000 }));
       sessionStorage[key] = JSON.stringify(saved);
     });
-    await page.reload();
     await follow(page, "Overview");
     await lines.nth(1).waitFor({ state: "attached" });
   }),

@@ -153,6 +153,29 @@ export const scenarios = {
     await api("DELETE", ["queues", "/", "news"]);
   }),
 
+  "delivers one message now, moves all, and retries a bridge that has failed": scenario(async (page, channel) => {
+    for (const queue of ["early", "odd"]) await channel.assertQueue(queue);
+    channel.sendToQueue("early", Buffer.from("x"), { persistent: true, headers: { "x-delay": 3_600_000, text: "a\0b" } });
+    await channel.waitForConfirms();
+    await open(page, "queues", "/", "early");
+    await press(page, "Deliver this now");
+    await confirm(page, "Deliver 1 message");
+    await press(page, "Move all");
+    await confirm(page, "Move 1 message", { "To the queue": "odd" });
+    assert.deepEqual([await depth("early"), await depth("odd")], [0, 1]);
+
+    await api("PUT", ["bridges", "odd"], { source: { destination: "/queue/odd" }, target: { url: process.env.STOMP_URL, destination: "/queue/early" } });
+    await follow(page, "Bridges");
+    await sees(page, "Try again"); // STOMP cannot carry the NUL
+    await until(async () => (await channel.checkQueue("odd")).messageCount === 1);
+    await channel.purgeQueue("odd");
+    await send(channel, "odd", 1);
+    await press(page, "Try again");
+    await until(async () => (await depth("early")) === 1);
+    await api("DELETE", ["bridges", "odd"]);
+    await api("DELETE", ["queues", "/", "early"]);
+  }),
+
   "offers every error of a queue, and points out one that only fails": scenario(async (page, channel) => {
     await channel.assertQueue("runs", { arguments: { "x-max-deliveries": 1, "x-error-queue": "runs.failed" } });
     await send(channel, "runs", 300);
