@@ -19,6 +19,7 @@ func TestReadmeExampleRunsAsPrinted(t *testing.T) {
 	output, err := execute(t, root, []string{
 		"CAIRN_DATA=" + t.TempDir(), "CAIRN_AMQP=" + at.amqp, "CAIRN_STOMP=" + at.stomp, "CAIRN_HTTP=" + at.http,
 		"CAIRN_CONFIG=", "CAIRN_USER=", "CAIRN_PASSWORD=", "no_proxy=127.0.0.1",
+		"PYTHONUNBUFFERED=", // a line is then one write, which the broker's log cannot split
 	}, "sh", "-c", script)
 	if err != nil || strings.Contains(output, "Traceback") || !slices.Contains(strings.Split(output, "\n"), "order 42") {
 		t.Fatalf("the example did not print its message (error: %v):\n%s", err, output)

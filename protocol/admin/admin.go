@@ -99,7 +99,7 @@ func (s *service) serveAPI(w http.ResponseWriter, r *http.Request) error {
 	if err != nil && s.speaksRabbitMQ(r) {
 		return c.asRabbitMQ(route, refusalOf(err))
 	}
-	if err != nil && r.Header.Get(api.DialectHeader) == api.DefaultDialect {
+	if err != nil && isFromConsole(r) {
 		return inPlainWords(refusalOf(err))
 	}
 	return err

@@ -117,9 +117,9 @@ func isPage(r *http.Request) bool {
 }
 
 // isConsolePoll is true of a request that will be made again soon, and whose user should hear at once of a lost leader.
-func isConsolePoll(r *http.Request) bool {
-	return r.Method == http.MethodGet && r.Header.Get("X-Requested-With") == "cairn-console"
-}
+func isConsolePoll(r *http.Request) bool { return r.Method == http.MethodGet && isFromConsole(r) }
+
+func isFromConsole(r *http.Request) bool { return r.Header.Get("X-Requested-With") == "cairn-console" }
 
 // serveWithoutLeader still serves the console, which then shows why the API fails.
 func (f *front) serveWithoutLeader(w http.ResponseWriter, r *http.Request, cause error) {

@@ -3,7 +3,7 @@ package admin
 import "regexp"
 
 // plainWords replace the terms in which core refuses a declaration. Those are RabbitMQ's,
-// because AMQP clients match on them.
+// because programs match on them, so only the console gets these.
 var plainWords = []struct {
 	term  *regexp.Regexp
 	words string

@@ -176,7 +176,7 @@ func TestAChangeWithAVersionOverwritesOnlyThatVersion(t *testing.T) {
 	}
 }
 
-func TestOnlyCairnsOwnToolsGetPlainWords(t *testing.T) {
+func TestOnlyTheConsoleGetsPlainWords(t *testing.T) {
 	t.Parallel()
 	s := start(t, cairn.Config{})
 	s.run(`PUT /api/queues/%2F/q {"arguments": {"x-max-length": -1}} => 400 {value_negative,-1}`)
@@ -184,7 +184,7 @@ func TestOnlyCairnsOwnToolsGetPlainWords(t *testing.T) {
 		`"x-max-length": -1`, `"x-expires": 0`, `"x-max-priority": 256`, `"x-message-ttl": "1"`, `"x-overflow": 1`, `"x-overflow": "x"`,
 		`"x-dead-letter-routing-key": "k"`, `"x-dead-letter-exchange": 1`, `"x-queue-type": "x"`, `"x-queue-type": "stream", "x-max-age": "x"`,
 	} {
-		got := s.with(api.DialectHeader, api.DefaultDialect).do(`PUT /api/queues/%2F/q {"arguments": {` + arguments + `}}`)
+		got := s.with("X-Requested-With", "cairn-console").do(`PUT /api/queues/%2F/q {"arguments": {` + arguments + `}}`)
 		_, reason, _ := strings.Cut(got.body, `"reason":`)
 		if got.status != 400 || strings.ContainsAny(reason, `{_\`) || strings.Contains(reason, " arg ") {
 			t.Errorf("%s: got %d %s", arguments, got.status, got.body)
