@@ -28,6 +28,7 @@ func TestABridgeReadsAStreamFromItsStartAndResumesWhereItWas(t *testing.T) {
 		poll(far, "/api/queues/%2F/log/readers", func(r []api.StreamReader) bool { return len(r) == 1 && r[0].Lag == 0 })
 		n.awaitForwarded("out", 3)
 		far.put("check", far.end("local", "/queue/copy"), far.end("local", "/queue/got"), nil)
+		far.awaitForwarded("check", 3)
 		far.wantOnly("got", "1", "2", "3")
 		if got := far.depth("log"); got != 3 {
 			t.Errorf("the stream has %d messages left of 3", got)
