@@ -62,7 +62,7 @@ func TestEachMethodThatDestroysOrRevealsLeavesAnEntry(t *testing.T) {
 		"Get":                {audit.QueueGet, func(c *Client) error { return second(c.NewSession().Get(q, false, &inbox{})) }},
 		"Subscribe":          {audit.QueueConsume, func(c *Client) error { return second(c.NewSession().Subscribe(ConsumerSpec{Queue: q, Sink: &inbox{}})) }},
 		"Browse":             {audit.QueueBrowse, func(c *Client) error { _, _, err := c.Browse(q, "", "", 1); return err }},
-		"Walk":               {audit.QueueBrowse, func(c *Client) error { return c.Walk(t.Context(), q, "", "", 1, func(Browsed) bool { return true }) }},
+		"Walk":               {audit.QueueBrowse, func(c *Client) error { return c.Walk(t.Context(), q, "", 1, func(Browsed) bool { return true }) }},
 		"CountMatching":      {audit.QueueBrowse, func(c *Client) error { return second(c.CountMatching(t.Context(), q, "a IS NULL")) }},
 		"PreviewPurge":       {audit.QueueBrowse, func(c *Client) error { return second(c.PreviewPurge(t.Context(), q, "a IS NULL")) }},
 		"PreviewDeliverNow":  {audit.QueueBrowse, func(c *Client) error { return second(c.PreviewDeliverNow(t.Context(), q, "a IS NULL")) }},

@@ -16,9 +16,9 @@ import (
 // A preview says what its operation would do now, or gives the error with which that would
 // be refused. It changes nothing.
 
-// Walk visits what Browse would show from after on, until visit is false or ctx ends.
-func (c *Client) Walk(ctx context.Context, name, selectorText, after string, pageSize int, visit func(Browsed) bool) error {
-	for ctx.Err() == nil {
+// Walk visits what Browse would show, until visit is false or ctx ends.
+func (c *Client) Walk(ctx context.Context, name, selectorText string, pageSize int, visit func(Browsed) bool) error {
+	for after := ""; ctx.Err() == nil; {
 		page, next, err := c.Browse(name, selectorText, after, pageSize)
 		if err != nil {
 			return err
@@ -57,14 +57,12 @@ func (c *Client) CountMatching(ctx context.Context, name, selectorText string) (
 	if sel == nil {
 		return new(q.stats()).byState(), nil
 	}
-	err = c.Walk(ctx, name, selectorText, "", math.MaxInt, func(b Browsed) bool {
+	err = c.Walk(ctx, name, selectorText, math.MaxInt, func(b Browsed) bool {
 		n[b.State]++
 		return true
 	})
 	return n, err
 }
-
-const staysWithHolder = "stay with a consumer or a prepared transaction"
 
 // PreviewPurge is the preview of PurgeMatching.
 func (c *Client) PreviewPurge(ctx context.Context, name, selectorText string) (l effect.List, err error) {
@@ -75,7 +73,7 @@ func (c *Client) PreviewPurge(ctx context.Context, name, selectorText string) (l
 	n, err := c.CountMatching(ctx, name, selectorText)
 	if refusal := q.refusePurge(); refusal == nil {
 		n.describe(&l, effect.Lose, "be deleted", MessageReady, MessageDelayed, MessageStuck)
-		n.describe(&l, effect.Stay, staysWithHolder, MessageUnacked)
+		n.describe(&l, effect.Stay, "stay with a consumer or a prepared transaction", MessageUnacked)
 	} else if sel == nil || n[MessageDelayed] == 0 {
 		return nil, refusal
 	} else {
@@ -115,9 +113,9 @@ func (c *Client) PreviewReplay(ctx context.Context, name, selectorText, to strin
 		others StateCounts
 		replay = replayPreview{client: c, to: to, added: map[*queueHost]queue.Amount{}, keys: map[replayedKey]bool{}, full: map[*queueHost]bool{}}
 	)
-	err := c.Walk(ctx, name, selectorText, "", math.MaxInt, func(b Browsed) bool {
+	err := c.Walk(ctx, name, selectorText, math.MaxInt, func(b Browsed) bool {
 		if b.State == MessageReady {
-			tally.Add(replay.fate(b.Message), 1)
+			tally.Add(replay.fate(b.Message))
 		} else {
 			others[b.State]++
 		}

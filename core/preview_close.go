@@ -25,7 +25,7 @@ func (b *Broker) PreviewClose(connections []ConnectionInfo) (l effect.List) {
 			}
 		}
 		for _, q := range b.Queues(vhost, "") {
-			messages := q.Ready + q.Unacked + q.Delayed + q.Stuck
+			messages := q.Messages()
 			switch s := q.Settings; {
 			case closing[q.Owner]:
 				losses.Count(effect.Lose, messages, "message", "be deleted with the exclusive queue '"+q.Name+"'")

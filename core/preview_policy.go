@@ -185,7 +185,7 @@ func (f *dropForecast) addHeads(q *queueHost, s *settings.Queue, stats *QueueSta
 	var tally effect.Tally
 	drop := func(c *queue.Copy, reason DropReason) {
 		fate, targets := foreseeDead(&move{queued: queued{queue: q}, msg: c.Message, reason: reason}, s)
-		tally.Add(leaves(fate), 1)
+		tally.Add(leaves(fate))
 		size := int64(len(c.Message.Body))
 		for _, name := range targets {
 			f.arriving[name] = f.arriving[name].Plus(queue.Amount{Count: 1, Bytes: size})

@@ -40,7 +40,7 @@ func (c *Client) PreviewResolve(xid string, commit bool) (l effect.List, listed 
 	var sent, received effect.Tally
 	arriving := map[*queueHost]queue.Amount{}
 	note := func(t *effect.Tally, queueName string, m *Message, fate effect.Fate) {
-		if t.Add(fate, 1); len(listed) < maxListedMessages && m != nil {
+		if t.Add(fate); len(listed) < maxListedMessages && m != nil {
 			listed = append(listed, HeldMessage{t == &sent, queueName, string(m.AppendJMSMessageID(nil)), fate})
 		}
 	}

@@ -35,7 +35,7 @@ type sample struct {
 }
 
 func sampleOf(s *QueueStats, now int64) sample {
-	return sample{now, s.Flow, s.Ready + s.Unacked + s.Delayed + s.Stuck, s.Ready, s.Unacked}
+	return sample{now, s.Flow, s.Messages(), s.Ready, s.Unacked}
 }
 
 // sampler holds the counts at the last two sampling times.

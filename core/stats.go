@@ -63,6 +63,9 @@ type QueueStats struct {
 	Rates            Rates
 }
 
+// Messages counts those in every state.
+func (s *QueueStats) Messages() int64 { return s.Ready + s.Unacked + s.Delayed + s.Stuck }
+
 type totals struct {
 	transactions, rollbacks, unroutable atomic.Uint64
 

@@ -3,6 +3,7 @@ package bridge
 import (
 	"context"
 	"fmt"
+	"io"
 
 	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/core/props"
@@ -33,6 +34,23 @@ func NewConnContext(parent context.Context) ConnContext {
 
 // Cause says why the connection has ended, and is nil until then.
 func (c ConnContext) Cause() error { return context.Cause(c) }
+
+// keptBuffer is the largest write buffer that a connection keeps for its next write.
+const keptBuffer = 1 << 20
+
+// Flush writes a buffer to the connection's socket, and empties it. If that fails, it
+// waits for the connection to end, since the reader may find the broker's reason.
+func (c ConnContext) Flush(socket io.Writer, buf *[]byte) error {
+	_, err := socket.Write(*buf)
+	if *buf = (*buf)[:0]; cap(*buf) > keptBuffer {
+		*buf = nil
+	}
+	if err != nil {
+		<-c.Done()
+		return c.Cause()
+	}
+	return nil
+}
 
 // Subscription is what a bridge asks of its source.
 type Subscription struct {

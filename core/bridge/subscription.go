@@ -24,7 +24,7 @@ func (m *Manager) backlog(sub *Subscription) *int64 {
 	}
 	var count int64
 	for _, q := range m.Broker.Queues(sub.Address.Vhost, sub.Name) {
-		count += q.Ready + q.Unacked + q.Delayed + q.Stuck
+		count += q.Messages()
 	}
 	return &count
 }

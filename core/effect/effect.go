@@ -69,14 +69,17 @@ func (l *List) Shortened() List {
 }
 
 // Count gives "1 queue" or "2 queues".
-func Count(n int64, noun string) string {
-	if stem, ok := strings.CutSuffix(noun, "y"); ok && n != 1 {
-		noun = stem + "ie"
+func Count(n int64, noun string) string { return fmt.Sprint(n, " ", Noun(n, noun)) }
+
+// Noun gives the form of a noun that follows n.
+func Noun[N int | int64 | uint64](n N, singular string) string {
+	if n == 1 {
+		return singular
 	}
-	if n != 1 {
-		noun += "s"
+	if stem, ok := strings.CutSuffix(singular, "y"); ok {
+		return stem + "ies"
 	}
-	return fmt.Sprint(n, " ", noun)
+	return singular + "s"
 }
 
 // Names lists the first few names in order, and counts the others.
@@ -107,8 +110,8 @@ const maxFates = 30
 
 var otherFates = map[Kind]string{Lose: "be lost in other ways", Move: "go to other queues", Stay: "stay for other reasons", Change: "be settled in other ways"}
 
-// Add counts n messages.
-func (t *Tally) Add(f Fate, n int64) {
+// Add counts a message.
+func (t *Tally) Add(f Fate) {
 	if t.counts == nil {
 		t.counts = map[Fate]int64{}
 	}
@@ -118,7 +121,7 @@ func (t *Tally) Add(f Fate, n int64) {
 	if _, known := t.counts[f]; !known {
 		t.fates = append(t.fates, f)
 	}
-	t.counts[f] += n
+	t.counts[f]++
 }
 
 // List gives a sentence for each fate.

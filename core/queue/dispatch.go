@@ -142,8 +142,10 @@ func (q *Queue) earliest(own *window, k *Consumer) *window {
 
 // onProbation says whether e has used up its deliveries, and is still here only
 // because it was lost together with others. It gets one more, alone.
-func (q *Queue) onProbation(e *Entry) bool {
-	return q.settings.MaxDeliveries > 0 && e.Failures >= q.settings.MaxDeliveries
+func (q *Queue) onProbation(e *Entry) bool { return q.usesUpDeliveries(e.Failures) }
+
+func (q *Queue) usesUpDeliveries(failures uint32) bool {
+	return q.settings.MaxDeliveries > 0 && failures >= q.settings.MaxDeliveries
 }
 
 func (q *Queue) mayTake(k *Consumer, e *Entry) bool {

@@ -121,15 +121,14 @@ func (q *Queue) Settle(e *Entry, outcome Outcome, errorName string, random func(
 
 // WouldDrop says whether settling a delivery so would take it out of the queue unacked, and why.
 func (q *Queue) WouldDrop(e *Entry, outcome Outcome, errorName string) (reason DropReason, drops bool) {
-	limit := q.settings.MaxDeliveries
 	switch {
 	case outcome == Accepted, outcome == Unseen, outcome == Released:
 		return 0, false
 	case outcome == Expired:
 		return DropExpired, true
-	case outcome == Rejected, outcome == GivenUp && limit == 0, errorName != "" && q.settings.StopsOn(errorName):
+	case outcome == Rejected, outcome == GivenUp && q.settings.MaxDeliveries == 0, errorName != "" && q.settings.StopsOn(errorName):
 		return DropRejected, true
-	case (outcome == Failed || outcome == GivenUp) && limit > 0 && e.Failures+1 >= limit:
+	case (outcome == Failed || outcome == GivenUp) && q.usesUpDeliveries(e.Failures+1):
 		return DropDeliveryLimit, true
 	}
 	return DropExpired, q.expired(e)

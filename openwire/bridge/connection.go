@@ -27,7 +27,6 @@ const (
 	maxSilence   = 30 * time.Second
 	shortestBeat = 100 * time.Millisecond
 	closeTimeout = 2 * time.Second
-	keptBuffer   = 1 << 20
 	maxErrorText = 500
 
 	maxGreeting = 64 << 10
@@ -258,15 +257,7 @@ func (c *connection) add(command wire.Command, a *answer) {
 }
 
 func (c *connection) flush() error {
-	_, err := c.socket.Write(c.buf)
-	if c.buf = c.buf[:0]; cap(c.buf) > keptBuffer {
-		c.buf = nil
-	}
-	if err != nil {
-		<-c.ctx.Done() // the reader may find the broker's reason
-		return c.ctx.Cause()
-	}
-	return nil
+	return c.ctx.Flush(c.socket, &c.buf)
 }
 
 // await gives the last response, or the first exception.

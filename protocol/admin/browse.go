@@ -55,7 +55,7 @@ func (s bodyStyle) message(b core.Browsed) api.Message {
 	id := string(m.AppendJMSMessageID(nil))
 	out := api.Message{
 		ID: id, CairnID: m.ID.String(), AcceptedAt: m.Timestamp, State: b.State.String(), DueAt: b.DueAt, DeliveryCount: b.Failures, FailedIn: m.FailedIn(),
-		CopyID: string(m.AppendCopyID(nil)), Error: errorOf(m),
+		CopyID: string(m.AppendCopyID(nil)), Error: errorOf(v),
 		Headers: api.Table{}, Content: s.content(m, v, b.Redelivered),
 		JMS: api.JMS{
 			MessageID: id, Timestamp: m.Timestamp, Destination: string(m.AppendDestination(nil)),

@@ -21,7 +21,7 @@ func addCounts(sum, q *core.QueueStats) {
 }
 
 func depthOf(q *core.QueueStats) api.Depth {
-	return api.Depth{Messages: q.Ready + q.Unacked + q.Delayed + q.Stuck, Ready: q.Ready, Unacked: q.Unacked, Delayed: q.Delayed, Stuck: q.Stuck}
+	return api.Depth{Messages: q.Messages(), Ready: q.Ready, Unacked: q.Unacked, Delayed: q.Delayed, Stuck: q.Stuck}
 }
 
 // rateOf keeps one decimal, as RabbitMQ does.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/cairnmq/cairn/core"
+	"github.com/cairnmq/cairn/core/props"
 	"github.com/cairnmq/cairn/protocol/admin/api"
 )
 
@@ -13,8 +14,8 @@ import (
 const maxExamined, maxErrorBytes = 200_000, 1 << 20
 
 // errorOf gives the header x-error, or "".
-func errorOf(m *core.Message) string {
-	if failure, ok := viewOf(m.Props).Headers.Get("x-error"); ok {
+func errorOf(v *props.View) string {
+	if failure, ok := v.Headers.Get("x-error"); ok {
 		return failure.String()
 	}
 	return ""
@@ -23,12 +24,12 @@ func errorOf(m *core.Message) string {
 func (c *call) countErrors() error {
 	return c.as(c.path("vhost"), func(client *core.Client) error {
 		out, counts, kept := api.Failures{Errors: []api.FailureCount{}}, map[string]int64{}, 0
-		err := client.Walk(c.r.Context(), c.path("queue"), c.query.Get("selector"), "", math.MaxInt, func(b core.Browsed) bool {
+		err := client.Walk(c.r.Context(), c.path("queue"), c.query.Get("selector"), math.MaxInt, func(b core.Browsed) bool {
 			if out.Partial = out.Examined == maxExamined || kept > maxErrorBytes; out.Partial {
 				return false
 			}
 			out.Examined++
-			if text := errorOf(b.Message); text != "" {
+			if text := errorOf(viewOf(b.Message.Props)); text != "" {
 				if counts[text]++; counts[text] == 1 {
 					kept += len(text)
 				}

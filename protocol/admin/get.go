@@ -130,7 +130,7 @@ func (c *call) peek(client *core.Client, count int, list *fetchedList) error {
 	if err != nil {
 		return err
 	}
-	walkErr := client.Walk(c.r.Context(), q.Name, "", "", min(max(count, 1), maxBrowseLimit), func(b core.Browsed) bool {
+	walkErr := client.Walk(c.r.Context(), q.Name, "", min(max(count, 1), maxBrowseLimit), func(b core.Browsed) bool {
 		if b.State == core.MessageReady && list.items < count {
 			behind := max(0, q.Ready-int64(list.items)-1)
 			err = list.add(&core.Delivery{Message: b.Message, Redelivered: b.Redelivered, Count: b.Failures + 1, Remaining: behind})

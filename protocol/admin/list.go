@@ -73,9 +73,10 @@ func answerList[T any](c *call, items []T, identify func(*T) (vhost, name string
 	if err := cmp.Or(filterErr, pageErr, sizeErr, reverseErr, keyErr); err != nil {
 		return err
 	}
+	search := strings.ToLower(c.query.Get("search"))
 	rows := make([]row, 0, len(items))
 	for i := range items {
-		if vhost, name := identify(&items[i]); matches(name) && c.finds(&items[i], name) {
+		if vhost, name := identify(&items[i]); matches(name) && isFound(search, &items[i], name) {
 			rows = append(rows, row{key(reflect.ValueOf(&items[i]).Elem()), vhost, name, i})
 		}
 	}
@@ -119,8 +120,8 @@ func keep[T any](items []T, wanted func(T) bool) []T {
 // searchable is an item that the parameter search finds by more than its name.
 type searchable interface{ SearchTexts() []string }
 
-func (c *call) finds(item any, name string) bool {
-	wanted := strings.ToLower(c.query.Get("search"))
+// isFound takes the wanted text in lower case.
+func isFound(wanted string, item any, name string) bool {
 	if wanted == "" {
 		return true
 	}

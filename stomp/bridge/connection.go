@@ -23,7 +23,6 @@ import (
 const (
 	heartBeat    = 10 * time.Second
 	closeTimeout = 2 * time.Second
-	keptBuffer   = 1 << 20
 	maxErrorText = 500
 
 	activeMQ = "ActiveMQ"
@@ -225,15 +224,7 @@ func (c *connection) write(command wire.Command, headers ...string) (receipt uin
 	c.begin(command, headers...)
 	c.askReceipt()
 	c.end(nil)
-	_, err = c.socket.Write(c.buf)
-	if c.buf = c.buf[:0]; cap(c.buf) > keptBuffer {
-		c.buf = nil
-	}
-	if err != nil {
-		<-c.ctx.Done() // the reader may find the broker's reason
-		err = c.ctx.Cause()
-	}
-	return c.asked, err
+	return c.asked, c.ctx.Flush(c.socket, &c.buf)
 }
 
 func (c *connection) call(command wire.Command, headers ...string) error {

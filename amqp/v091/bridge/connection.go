@@ -27,7 +27,6 @@ const (
 	heartbeatSeconds = 10
 	closeTimeout     = 2 * time.Second
 	readBuffer       = 128 << 10
-	keptBuffer       = 1 << 20
 	// largestFrame is read whatever frame_max is: a message's headers cannot be
 	// split over frames, and RabbitMQ sends large ones all the same.
 	largestFrame = 64 << 20
@@ -162,15 +161,7 @@ func (c *connection) sendHeartbeats(every time.Duration) {
 // write sends the buffer with one more method.
 func (c *connection) write(channel uint16, method wire.Method) error {
 	c.buf = wire.AppendMethod(c.buf, channel, method)
-	_, err := c.socket.Write(c.buf)
-	if c.buf = c.buf[:0]; cap(c.buf) > keptBuffer {
-		c.buf = nil
-	}
-	if err != nil {
-		<-c.ctx.Done() // the reader may find the broker's reason
-		return c.ctx.Cause()
-	}
-	return nil
+	return c.ctx.Flush(c.socket, &c.buf)
 }
 
 // channelError is the broker's reason for closing a channel.

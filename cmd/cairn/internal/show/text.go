@@ -13,6 +13,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/cairnmq/cairn/core/effect"
+
 	"golang.org/x/term"
 	"golang.org/x/text/width"
 )
@@ -105,12 +107,7 @@ func Number[N int | int64 | uint64](n N) string {
 
 // Count gives a number with its noun, as in "1 queue" or "1,200 policies".
 func Count[N int | int64 | uint64](n N, noun string) string {
-	if stem, ok := strings.CutSuffix(noun, "y"); ok && n != 1 {
-		noun = stem + "ies"
-	} else if n != 1 {
-		noun += "s"
-	}
-	return Number(n) + " " + noun
+	return Number(n) + " " + effect.Noun(n, noun)
 }
 
 // Size gives bytes in the largest unit that fits.
