@@ -108,6 +108,8 @@ func (k *consumer) rangesOf(a *wire.MessageAck, inTransaction bool) ([]core.Rang
 		out := k.connection.out
 		_, lastIsOurs := out.tagOf(a.Last.BrokerSequence)
 		if first, ok = out.tagOf(a.First.BrokerSequence); !lastIsOurs || !ok && !a.First.IsNull() {
+			// The client would retry from its own memory, with the same range, until it gave the messages up.
+			k.connection.outOfStep = k.connection.outOfStep || inTransaction
 			return nil, errStaleAck
 		}
 	}

@@ -86,6 +86,44 @@ func TestAnAckFromAnEarlierConnectionSettlesOnlyItsOwnMessage(t *testing.T) {
 	b.holds("q", "3 unacked 0")
 }
 
+func TestACommitOfAnEarlierConnectionsRangeMakesTheClientReconnect(t *testing.T) {
+	b := startBroker(t, core.Limits{})
+	old := b.connect()
+	old.send("q", "1", "2")
+	old.consume(1, queue("q"), 2)
+	first, second := old.receive("1", 0), old.receive("2", 0)
+
+	c := b.reconnect(old)
+	c.consume(1, queue("q"), 2)
+	c.receive("1", 1)
+	c.receive("2", 1)
+	tx := c.begin()
+	c.write(ack(wire.AckConsumed, tx, first, second))
+	c.fails(step(tx, wire.CommitOnePhase), "TransactionRolledBackException", "no longer holds")
+	if command, err := c.read(); err == nil {
+		t.Fatalf("the connection goes on, with %+v", command)
+	}
+}
+
+func TestAReplayedLocalTransactionDoesNotCommitItsOutputWithoutItsInput(t *testing.T) {
+	b := startBroker(t, core.Limits{})
+	c := b.connect()
+	c.send("in", "job")
+	c.consume(1, queue("in"), 1)
+	tx := c.begin()
+	c.sendIn(tx, "out", "result")
+	c.ok(ack(wire.AckConsumed, tx, c.receive("job", 0)))
+	b.losePower()
+
+	c = b.reconnect(c)
+	c.consume(1, queue("in"), 0)
+	c.write(step(tx, wire.Begin))
+	c.sendIn(tx, "out", "result")
+	c.fails(step(tx, wire.CommitOnePhase), "TransactionRolledBackException", "its acks with it")
+	b.holds("in", "job ready 0")
+	b.holds("out")
+}
+
 func TestATransactionThatOutlastsItsConnectionAcksJustWhatItHasReceived(t *testing.T) {
 	// The transaction has 3 and 5 from the old connection, and the new one delivers 1 to 6.
 	for name, c := range map[string]struct {

@@ -12,12 +12,13 @@ var errReplayed = errors.New("the connection was lost during the transaction, an
 
 // replay follows what failover: repeats on a new connection: its consumers, its producers,
 // and its open transactions with their sends, but not their acks. An XA branch that had
-// ended would so commit its output while its input is delivered again.
+// ended, or a local transaction that had acked and not yet asked to commit, would so commit
+// its output while its input is delivered again.
 //
 // On a connection with consumers, a branch is doubtful if core knows it from an earlier
 // connection. But a client does not wait for its start, which may have been lost too, and
-// nothing marks the end of a replay. So a branch is also doubtful if it starts soon after the
-// login, before any command that a replay never has. If it was in fact new, that costs a retry.
+// nothing marks the end of a replay. So a branch or a local transaction is also doubtful if it starts
+// soon after the login, before any command that a replay never has. If it was in fact new, that costs a retry.
 type replay struct {
 	reconnected bool
 	until       time.Time
@@ -31,7 +32,7 @@ func (r *replay) begin(reconnected bool) {
 
 func (r *replay) end() { r.until = time.Time{} }
 
-// mayBeUnderWay is asked at each branch's start.
+// mayBeUnderWay is asked at each transaction's start.
 func (r *replay) mayBeUnderWay() bool { return time.Now().Before(r.until) }
 
 // checkReplay is for the end of a session's work. If an ack has come, that work had not

@@ -98,6 +98,7 @@ func (c *connection) transactLocally(key transactionKey, operation wire.Operatio
 	case operation == wire.Begin && t == nil:
 		if t, err = c.addTransaction(key); err == nil {
 			t.tx, t.err = c.session.Begin()
+			t.doubtful = c.consumers.count > 0 && c.replay.mayBeUnderWay()
 		}
 		return err
 	case operation == wire.Begin, operation == wire.Rollback && t == nil:
@@ -114,6 +115,7 @@ func (c *connection) transactLocally(key transactionKey, operation wire.Operatio
 		t.tx.Rollback("")
 	case operation == wire.Rollback:
 	case t.tx != nil:
+		t.checkReplay()
 		_, err = t.tx.Commit()
 	default:
 		err = t.err
