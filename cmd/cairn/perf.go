@@ -28,6 +28,7 @@ Workloads (the default is durable):
 const perfExamples = `  cairn perf
   cairn perf transient --duration 30s
   cairn perf durable --url amqp://user:password@rabbit:5672/ --queue-type quorum
+  cairn perf durable --url amqps://user:password@host:5671/ --ca ca.pem
   cairn perf sync --url openwire://user:password@activemq:61616
   cairn perf durable-small --header 'x-dedup-id={seq}' --count 1000000 --json`
 
@@ -57,8 +58,9 @@ func perfCommand() *cobra.Command {
 	}
 	f := cmd.Flags()
 	f.SortFlags = false
-	f.StringVar(&o.config.URL, "url", "", "the broker, as amqp://user:password@host:port/vhost, or with amqp10://, stomp:// or openwire:// (default: guest on this machine)")
+	f.StringVar(&o.config.URL, "url", "", "the broker, as amqp://user:password@host:port/vhost, or with amqp10://, stomp:// or openwire://; for TLS add an s, as in amqps:// (default: guest on this machine)")
 	f.StringVar(&o.config.ConsumeURL, "consume-url", "", "the broker for consumers, if it is not that of --url")
+	f.String("ca", "", "a PEM `file` of the authorities to trust for TLS (CAIRN_CA)")
 	f.BoolVar(&o.json, "json", false, "print the result as JSON, and no progress")
 	defineLoadFlags(f, &o.load)
 	f.StringVar(&o.queueType, "queue-type", "", "the queues' x-queue-type, such as classic, quorum or stream")
@@ -99,6 +101,7 @@ func (o *perfOptions) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
+	config.CAFile = flagOrVariable(cmd, "ca")
 	line := show.NewStatusLine(cmd.ErrOrStderr())
 	if !o.json {
 		config.Progress = func(p perf.Progress) { line.Set(describePerfProgress(p)) }

@@ -21,9 +21,14 @@ type perfTarget struct{ *cairn.Broker }
 
 func startPerfTarget(t *testing.T) perfTarget {
 	t.Helper()
+	return startPerfTargetWith(t, cairn.TLSConfig{})
+}
+
+func startPerfTargetWith(t *testing.T, secure cairn.TLSConfig) perfTarget {
+	t.Helper()
 	b, err := cairn.Start(cairn.Config{
 		DataDir: "data", FS: vfs.NewMem(), AMQPAddr: "127.0.0.1:0", STOMPAddr: "127.0.0.1:0",
-		Logger: slog.New(slog.DiscardHandler),
+		TLS: secure, Logger: slog.New(slog.DiscardHandler),
 	})
 	if err != nil {
 		t.Fatal(err)
@@ -202,6 +207,27 @@ func TestPerfSpeaksOpenWireAndAMQP10(t *testing.T) {
 			if _, err := b.text(t, "durable --url "+url+" "+line); err == nil || !strings.Contains(err.Error(), want) {
 				t.Errorf("%s at %s: got %v, want %q", line, url, err, want)
 			}
+		}
+	}
+}
+
+func TestPerfSpeaksEveryProtocolOverTLS(t *testing.T) {
+	cert := selfSigned(t, "broker")
+	b := startPerfTargetWith(t, cairn.TLSConfig{AMQPAddr: "127.0.0.1:0", STOMPAddr: "127.0.0.1:0", CertFile: cert, KeyFile: cert})
+	amqps := "amqps://" + b.AMQPSAddr()
+	for _, url := range []string{amqps, "amqp10s://" + b.AMQPSAddr(), "stomps://" + b.STOMPSAddr(), "openwires://" + b.STOMPSAddr(), "ssl://" + b.STOMPSAddr()} {
+		if r, err := b.result(t, "durable --count 300 --ca "+cert+" --url "+url); err != nil || r.Verified != 300 {
+			t.Errorf("%s: verified %d: %v", url, r.Verified, err)
+		}
+	}
+	for flags, want := range map[string]string{
+		"--url " + amqps: "give --ca the authority",
+		"--url " + amqps + " --ca " + cert + ".gone":                   "cannot read --ca",
+		"--url " + amqps + " --ca " + tempFile(t, "empty.pem", "text"): "holds no PEM certificate",
+		"--url amqps://" + b.AMQPAddr():                                "the broker's TLS port",
+	} {
+		if _, err := b.text(t, "durable "+flags); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", flags, err, want)
 		}
 	}
 }

@@ -18,8 +18,15 @@ import (
 func clusterScenarios() []scenario {
 	quorum := []string{"--queue-type=quorum"}
 	ours := side{cairnCluster, "Cairn, three nodes", quorum}
+	theirs := side{rabbitMQCluster, "RabbitMQ quorum, three nodes", quorum}
+	follower := []side{
+		{cairnCluster, "Cairn, through a follower", []string{"--url=" + followerURL}},
+		{cairnCluster, "Cairn, through the leader", nil},
+	}
 	return []scenario{
-		{"cluster", true, []side{ours, {rabbitMQCluster, "RabbitMQ quorum, three nodes", quorum}}, clusterThroughput},
+		{"cluster", true, []side{ours, theirs}, clusterThroughput("durable")},
+		{"cluster-sync", true, []side{ours, theirs}, clusterThroughput("sync")},
+		{"follower", true, follower, clusterThroughput("durable")},
 		{"failover", true, []side{ours}, failover},
 	}
 }
@@ -39,24 +46,26 @@ func startCairnCluster(ctx context.Context, binary string, o peers.Options) (pee
 }
 
 // clusterThroughput counts the CPU time and the writes of all nodes.
-func clusterThroughput(ctx context.Context, t *trial) (figures, error) {
-	if _, err := t.perf(ctx, "durable", t.warmUpFlag()); err != nil {
-		return nil, err
+func clusterThroughput(workload string) func(context.Context, *trial) (figures, error) {
+	return func(ctx context.Context, t *trial) (figures, error) {
+		if _, err := t.perf(ctx, workload, t.warmUpFlag()); err != nil {
+			return nil, err
+		}
+		if err := t.awaitQuiet(ctx); err != nil {
+			return nil, err
+		}
+		before, err := sampleAll(t.followers)
+		if err != nil {
+			return nil, err
+		}
+		r, err := t.perfNow(ctx, workload, "--duration="+t.duration.String())
+		if err != nil {
+			return nil, err
+		}
+		after, err := sampleAll(t.followers)
+		r.cpu, r.written = r.cpu+after.cpu-before.cpu, r.written+after.written-before.written
+		return r.rateFigures(), err
 	}
-	if err := t.awaitQuiet(ctx); err != nil {
-		return nil, err
-	}
-	before, err := sampleAll(t.followers)
-	if err != nil {
-		return nil, err
-	}
-	r, err := t.perfNow(ctx, "durable", "--duration="+t.duration.String())
-	if err != nil {
-		return nil, err
-	}
-	after, err := sampleAll(t.followers)
-	r.cpu, r.written = r.cpu+after.cpu-before.cpu, r.written+after.written-before.written
-	return r.rateFigures(), err
 }
 
 func sampleAll(brokers []*peers.Broker) (sum sample, err error) {

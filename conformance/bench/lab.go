@@ -2,7 +2,6 @@ package main
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -26,19 +25,27 @@ const (
 	rabbitMQ
 	activeMQ
 	tunedActiveMQ
+	cairnWithTLS
 	cairnCluster
 	rabbitMQCluster
 	baseline // the Cairn of -baseline
+	baselineWithTLS
 	baselineCluster
 )
 
 const baselineLabel = "Cairn, baseline"
 
+// baselineOf has each way to run Cairn, and the same way to run the baseline.
+var baselineOf = map[product]product{cairn: baseline, cairnWithTLS: baselineWithTLS, cairnCluster: baselineCluster}
+
 // firstPort shares out the 100 ports of -port. A baseline runs in place of a peer.
-var firstPort = map[product]int{cairn: 0, rabbitMQ: 20, baseline: 20, activeMQ: 40, tunedActiveMQ: 50, cairnCluster: 60, rabbitMQCluster: 80, baselineCluster: 80}
+var firstPort = map[product]int{
+	cairn: 0, cairnWithTLS: 10, rabbitMQ: 20, baseline: 20, baselineWithTLS: 30, activeMQ: 40, tunedActiveMQ: 50,
+	cairnCluster: 60, rabbitMQCluster: 80, baselineCluster: 80,
+}
 
 func (o options) binaryOf(p product) string {
-	if p == baseline || p == baselineCluster {
+	if p == baseline || p == baselineWithTLS || p == baselineCluster {
 		return o.baseline
 	}
 	return o.binary
@@ -102,6 +109,8 @@ func (l *lab) nodes(ctx context.Context, p product) (nodes peers.Cluster, err er
 	switch p {
 	case cairn, baseline:
 		nodes[0], err = peers.StartCairn(ctx, l.binaryOf(p), o)
+	case cairnWithTLS, baselineWithTLS:
+		nodes[0], err = peers.StartCairnWithTLS(ctx, l.binaryOf(p), o)
 	case rabbitMQ:
 		nodes[0], err = peers.StartRabbitMQ(ctx, o)
 	case activeMQ:
@@ -184,9 +193,6 @@ type report struct {
 	peakRSS   int64         // in the life of the process
 }
 
-// In a side's flags, these stand for the broker's addresses.
-const amqpURL, amqp10URL, stompURL, openWireURL = "{amqp}", "{amqp10}", "{stomp}", "{openwire}"
-
 // perf waits until every broker is quiet, and runs `cairn perf` against the trial's.
 func (t *trial) perf(ctx context.Context, workload string, flags ...string) (*report, error) {
 	if err := t.awaitQuiet(ctx); err != nil {
@@ -202,10 +208,9 @@ func (t *trial) perfNow(ctx context.Context, workload string, flags ...string) (
 	}
 	// Recovering a large queue can keep a peer silent for a long time.
 	args := slices.Concat([]string{"perf", workload, "--json", "--timeout=2m", "--url=" + url}, t.flags, flags)
-	urls := strings.NewReplacer(amqpURL, t.broker.AMQPURL(), amqp10URL, "amqp10://"+t.broker.AMQPAddr,
-		stompURL, t.broker.STOMPURL(), openWireURL, "openwire://"+cmp.Or(t.broker.OpenWireAddr, t.broker.STOMPAddr))
+	marks := t.marks()
 	for i, arg := range args {
-		args[i] = urls.Replace(arg)
+		args[i] = marks.Replace(arg)
 	}
 	cmd := exec.CommandContext(ctx, t.binary, args...)
 	var stderr bytes.Buffer

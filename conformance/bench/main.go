@@ -123,12 +123,13 @@ func (l *lab) measureAll(ctx context.Context, chosen []scenario) error {
 
 func (o options) sidesOf(s scenario) []side {
 	switch ours := s.sides[0]; {
-	case o.baseline != "" && ours.product == cairnCluster:
-		return []side{ours, {baselineCluster, baselineLabel, ours.flags}}
 	case o.baseline != "":
-		return []side{ours, {baseline, baselineLabel, ours.flags}}
+		return []side{ours, {baselineOf[ours.product], baselineLabel, ours.flags}}
 	case !o.peers:
-		return slices.DeleteFunc(slices.Clone(s.sides), func(s side) bool { return s.product != cairn && s.product != cairnCluster })
+		return slices.DeleteFunc(slices.Clone(s.sides), func(s side) bool {
+			_, isCairn := baselineOf[s.product]
+			return !isCairn
+		})
 	}
 	return s.sides
 }

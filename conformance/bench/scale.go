@@ -25,7 +25,7 @@ func scaleScenarios() []scenario {
 		{"stomp-to-amqp", false, pair("AMQP alone", []string{"--url=" + stompURL, "--consume-url=" + amqpURL}, nil), durable},
 		{"large", false, alone("--size=1048576", "--in-flight=16", "--prefetch=16"), durable},
 		{"backlog-tenfold", true, alone(), scaled(10, backlog(true))},
-		{"backlog-one-by-one", true, alone("--in-flight=1"), scaled(0.1, backlog(true))},
+		{"backlog-one-by-one", true, pair("1,000 in flight", []string{"--in-flight=1"}, nil), scaled(0.1, backlog(true))},
 		{"stalled", true, alone(), stalled},
 		{"idle-queues", true, alone(), idleQueues},
 		{"empty", true, alone(), empty},

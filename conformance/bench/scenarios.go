@@ -41,6 +41,10 @@ func scenarios() []scenario {
 		}},
 		{cairn, "Cairn, plain queue", nil},
 	}
+	secure := []side{
+		{cairnWithTLS, "Cairn", []string{"--url=" + amqpsURL, "--ca=" + caFile}},
+		{cairnWithTLS, "Cairn, plain TCP", nil},
+	}
 	timed := func(name string, sides []side) scenario { return scenario{name, false, sides, throughput(name)} }
 	return append([]scenario{
 		timed("transient", classic),
@@ -52,6 +56,7 @@ func scenarios() []scenario {
 		timed("stomp-transient", against(activeMQ, "ActiveMQ")),
 		timed("stomp-durable", quorum),
 		{"features", false, features, throughput("durable")},
+		{"tls", false, secure, throughput("durable")},
 		{"latency", false, quorum, latency},
 		{"backlog", true, quorum, backlog(true)},
 		{"backlog-transient", true, classic, backlog(false)},
@@ -79,7 +84,7 @@ func sets() map[string][]string {
 		"scaling":   namesOf(slices.Concat(scalingScenarios(), targetScenarios())),
 		"timed": {
 			"transient", "durable", "durable-small", "sync", "tx", "fanout", "stomp-transient", "stomp-durable", "features",
-			"latency", "many-queues", "many-bindings", "amqp-to-stomp", "stomp-to-amqp", "large", "cluster",
+			"latency", "many-queues", "many-bindings", "amqp-to-stomp", "stomp-to-amqp", "large", "tls", "cluster", "cluster-sync", "follower",
 		},
 	}
 }

@@ -31,10 +31,13 @@ type Options struct {
 type Broker struct {
 	Name         string
 	AMQPAddr     string
+	AMQPSAddr    string
 	STOMPAddr    string
 	OpenWireAddr string
 	HTTPAddr     string
 	WebSocketURL string
+	// CAFile is what a client of AMQPSAddr must trust.
+	CAFile string
 	// DataDir holds the broker's messages and none of its logs.
 	DataDir string
 

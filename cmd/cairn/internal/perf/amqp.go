@@ -34,7 +34,7 @@ type amqpClient struct {
 }
 
 func dialAMQP(ctx context.Context, e endpoint, c *Config) (*amqpClient, error) {
-	s, err := dialSocket(ctx, e.addr)
+	s, err := dialSocket(ctx, e)
 	if err != nil {
 		return nil, err
 	}

@@ -43,7 +43,7 @@ type amqp10Client struct {
 }
 
 func dialAMQP10(ctx context.Context, e endpoint, c *Config) (*amqp10Client, error) {
-	s, err := dialSocket(ctx, e.addr)
+	s, err := dialSocket(ctx, e)
 	if err != nil {
 		return nil, err
 	}

@@ -83,14 +83,20 @@ type socket struct {
 }
 
 // dialSocket returns a socket that closes when ctx ends.
-func dialSocket(ctx context.Context, addr string) (socket, error) {
+func dialSocket(ctx context.Context, e endpoint) (socket, error) {
 	var dialer net.Dialer
-	conn, err := dialer.DialContext(ctx, "tcp", addr)
+	conn, err := dialer.DialContext(ctx, "tcp", e.addr)
 	if err != nil {
 		return socket{}, fmt.Errorf("cannot connect; check the URL and that the broker is running: %w", err)
 	}
 	context.AfterFunc(ctx, func() { _ = conn.Close() })
-	return socket{conn: rawsocket.Wrap(conn), in: make([]byte, 0, minReadSize)}, nil
+	stream := rawsocket.Wrap(conn)
+	if e.tls != nil {
+		if stream, err = e.secure(ctx, stream); err != nil {
+			return socket{}, err
+		}
+	}
+	return socket{conn: stream, in: make([]byte, 0, minReadSize)}, nil
 }
 
 func (s *socket) news() *inbox { return &s.inbox }

@@ -28,6 +28,7 @@ type Config struct {
 	Workload
 	URL        string // empty: the workload's protocol on this machine's standard port
 	ConsumeURL string // if consumers are to connect elsewhere, or by another protocol
+	CAFile     string // the authorities to trust over TLS; empty is the system's
 	Label      string // the part of the queues' names after "perf."; empty picks a random one
 	Phase      Phase
 	Keep       bool // leave the emptied queues on the broker

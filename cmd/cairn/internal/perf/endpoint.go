@@ -2,6 +2,7 @@ package perf
 
 import (
 	"cmp"
+	"crypto/tls"
 	"errors"
 	"net"
 	"net/url"
@@ -17,26 +18,34 @@ const (
 	openWire
 )
 
-// schemes gives each URL scheme's protocol and usual port.
+// schemes gives each URL scheme's protocol and usual port, and whether it uses TLS.
 var schemes = map[string]struct {
 	protocol protocol
 	port     string
+	secure   bool
 }{
-	"amqp":     {amqp091, "5672"},
-	"amqp10":   {amqp10, "5672"},
-	"stomp":    {stomp12, "61613"},
-	"openwire": {openWire, "61616"},
-	"tcp":      {openWire, "61616"}, // as ActiveMQ's clients write it
+	"amqp":      {amqp091, "5672", false},
+	"amqps":     {amqp091, "5671", true},
+	"amqp10":    {amqp10, "5672", false},
+	"amqp10s":   {amqp10, "5671", true},
+	"stomp":     {stomp12, "61613", false},
+	"stomps":    {stomp12, "61614", true},
+	"openwire":  {openWire, "61616", false},
+	"openwires": {openWire, "61617", true},
+	// As ActiveMQ's clients write them:
+	"tcp": {openWire, "61616", false},
+	"ssl": {openWire, "61617", true},
 }
 
 // endpoint is where the broker is and how to log in.
 type endpoint struct {
 	protocol                    protocol
 	addr, user, password, vhost string
+	tls                         *tls.Config // nil for plain TCP
 }
 
 // errBadURL does not repeat the text, which may hold a password.
-var errBadURL = errors.New("the URL must look like amqp://user:password@host:port/vhost, or the same with amqp10://, stomp:// or openwire://")
+var errBadURL = errors.New("the URL must look like amqp://user:password@host:port/vhost, or the same with amqp10://, stomp:// or openwire://; for TLS add an s, as in amqps://")
 
 func (c *Config) endpoint(text string) (endpoint, error) {
 	if text == "" {
@@ -61,5 +70,8 @@ func (c *Config) endpoint(text string) (endpoint, error) {
 		e.user = u.User.Username()
 		e.password, _ = u.User.Password()
 	}
-	return e, nil
+	if scheme.secure {
+		e.tls, err = c.tlsConfig(u.Hostname())
+	}
+	return e, err
 }

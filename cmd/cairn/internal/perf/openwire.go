@@ -41,7 +41,7 @@ type openWireClient struct {
 }
 
 func dialOpenWire(ctx context.Context, e endpoint, c *Config) (*openWireClient, error) {
-	s, err := dialSocket(ctx, e.addr)
+	s, err := dialSocket(ctx, e)
 	if err != nil {
 		return nil, err
 	}

@@ -23,7 +23,7 @@ type stompClient struct {
 }
 
 func dialSTOMP(ctx context.Context, e endpoint, c *Config) (*stompClient, error) {
-	s, err := dialSocket(ctx, e.addr)
+	s, err := dialSocket(ctx, e)
 	if err != nil {
 		return nil, err
 	}

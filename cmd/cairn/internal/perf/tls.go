@@ -1,0 +1,43 @@
+package perf
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+)
+
+// tlsConfig trusts the authorities in CAFile, or else the system's.
+func (c *Config) tlsConfig(host string) (*tls.Config, error) {
+	// Small first records help a browser. Here they would only cost system calls.
+	config := &tls.Config{ServerName: host, DynamicRecordSizingDisabled: true}
+	if c.CAFile == "" {
+		return config, nil
+	}
+	pem, err := os.ReadFile(c.CAFile)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read --ca: %w", err)
+	}
+	if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
+		return nil, fmt.Errorf("%s holds no PEM certificate: give --ca the authority that signed the broker's", c.CAFile)
+	}
+	return config, nil
+}
+
+// secure does the TLS handshake on conn.
+func (e endpoint) secure(ctx context.Context, conn net.Conn) (net.Conn, error) {
+	secured := tls.Client(conn, e.tls)
+	err := secured.HandshakeContext(ctx)
+	switch {
+	case err == nil:
+		return secured, nil
+	case errors.As(err, new(x509.UnknownAuthorityError)):
+		return nil, fmt.Errorf("the certificate of %s is not trusted; give --ca the authority that signed it: %w", e.addr, err)
+	case errors.As(err, new(*tls.CertificateVerificationError)):
+		return nil, fmt.Errorf("the certificate of %s is not valid: %w", e.addr, err)
+	}
+	return nil, fmt.Errorf("the TLS handshake with %s failed; check that this is the broker's TLS port: %w", e.addr, err)
+}
