@@ -1,6 +1,9 @@
 package openwire
 
 import (
+	"maps"
+	"slices"
+
 	"github.com/cairnmq/cairn/core"
 	"github.com/cairnmq/cairn/core/fault"
 	"github.com/cairnmq/cairn/openwire/wire"
@@ -48,12 +51,13 @@ func (c *connection) ack(a *wire.MessageAck) error {
 }
 
 func (k *consumer) settleNow(a *wire.MessageAck, outcome core.Outcome) {
-	if outcome == core.Received {
+	switch {
+	case outcome == core.Received:
 		k.noteCarried(a)
 		k.noteReceived(&a.Last)
-		return
-	}
-	if k.settle(a, outcome, nil) != nil && a.Count > 1 {
+	case (outcome == core.GivenUp || outcome == core.Retried) && k.connection.replay.reconnected && k.connection.namesEarlierCopy(a):
+		k.failEarlierCopy(a)
+	case k.settle(a, outcome, nil) != nil && a.Count > 1:
 		// The client has its messages in another order, so only the ends are certain.
 		for _, end := range [...]wire.MessageID{a.First, a.Last} {
 			_ = k.settle(&wire.MessageAck{Last: end, Count: 1, Cause: a.Cause}, outcome, nil)
@@ -105,20 +109,35 @@ func (k *consumer) rangesOf(a *wire.MessageAck, inTransaction bool) ([]core.Rang
 			return k.withCarried(last, int(a.Count))
 		}
 		// Between the ends of an earlier connection's range, this one may have other messages.
-		out := k.connection.out
-		_, lastIsOurs := out.tagOf(a.Last.BrokerSequence)
-		if first, ok = out.tagOf(a.First.BrokerSequence); !lastIsOurs || !ok && !a.First.IsNull() {
-			// The client would retry from its own memory, with the same range, until it gave the messages up.
-			k.connection.outOfStep = k.connection.outOfStep || inTransaction
-			return nil, errStaleAck
+		if k.connection.namesEarlierCopy(a) {
+			return nil, k.refuseRange(inTransaction)
 		}
+		first, _ = k.connection.out.tagOf(a.First.BrokerSequence)
 	}
 	first, last = min(first, last), max(first, last)
+	if inTransaction && a.Kind != wire.AckIndividual && !k.holdsAll(a, first, last) {
+		return nil, k.refuseRange(inTransaction)
+	}
 	// Outside a transaction its last delivery may be gone, and the others are settled all the same.
 	if k.lastRange[0] = core.Between(first, last).AtMost(int(a.Count)); inTransaction {
 		k.lastRange[0] = core.Through(first, last).AtMost(int(a.Count))
 	}
 	return k.lastRange[:], nil
+}
+
+// refuseRange makes a transacted client reconnect. It would otherwise retry from its own memory,
+// with the same range, until it gave the messages up.
+func (k *consumer) refuseRange(inTransaction bool) error {
+	k.connection.outOfStep = k.connection.outOfStep || inTransaction
+	return errStaleAck
+}
+
+// openTags gives, in no order, the consumer's deliveries in a range that can still be settled.
+func (k *consumer) openTags(first, last uint64) (tags []uint64) {
+	for _, s := range k.sources {
+		tags = slices.AppendSeq(tags, maps.Keys(k.connection.session.OpenSinks(core.Between(first, last).Of(s.core))))
+	}
+	return tags
 }
 
 // tagOf finds a delivery by the sequence number that this connection gave it. After a

@@ -52,11 +52,8 @@ func (k *consumer) pruneCarried() {
 // withCarried gives the deliveries of an ack of several, while some are carried over.
 func (k *consumer) withCarried(last uint64, count int) ([]core.Range, error) {
 	tags := slices.Collect(maps.Keys(k.carried))
-	for _, s := range k.sources {
-		if k.carried[last] {
-			break // the application has had nothing new
-		}
-		for tag := range k.connection.session.OpenSinks(core.Between(0, last).Of(s.core)) {
+	if !k.carried[last] { // or else the application has had nothing new
+		for _, tag := range k.openTags(0, last) {
 			if !k.carried[tag] {
 				tags = append(tags, tag)
 			}

@@ -35,6 +35,7 @@ type consumer struct {
 	carried        map[uint64]bool // see carried.go; it may have tags that are settled
 	pruneCarriedAt int
 	suppressed     *suppressed   // see suppressed.go; nil if there are none
+	lastAcked      ackedRange    // see holdsAll
 	lastRange      [1]core.Range // spares an allocation for each ack
 }
 

@@ -32,10 +32,11 @@ func isSuppression(a *wire.MessageAck) bool {
 // suppress takes such a poison ack.
 func (k *consumer) suppress(a *wire.MessageAck) {
 	c := k.connection
-	if tag, ours := c.out.tagOf(a.Last.BrokerSequence); ours && c.replay.reconnected && k.holds(tag) {
-		k.keepSuppressed(tag, causeOf(a.Cause))
-	} else {
+	switch tag, ours := c.out.tagOf(a.Last.BrokerSequence); {
+	case !c.replay.reconnected:
 		k.settleNow(a, core.GivenUp)
+	case ours && k.holds(tag): // an earlier connection's says nothing of this one's, which the client may accept
+		k.keepSuppressed(tag, causeOf(a.Cause))
 	}
 	if k.hasPulled {
 		k.pull(k.pullTimeout) // the client still waits, and does not ask again
