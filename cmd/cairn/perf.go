@@ -18,9 +18,9 @@ import (
 	"github.com/cairnmq/cairn/cmd/cairn/internal/show"
 )
 
-const perfHelp = `Measure a broker over AMQP 0-9-1, AMQP 1.0, STOMP 1.2 or OpenWire, and check by
-sequence number that no message is lost or repeated. The run uses queues of its
-own, named perf.*.
+const perfHelp = `Measure a broker over AMQP 0-9-1, AMQP 1.0, STOMP 1.2, OpenWire or NATS, and
+check by sequence number that no message is lost or repeated. The run uses queues
+of its own, named perf.*.
 
 Workloads (the default is durable):
 `
@@ -58,7 +58,7 @@ func perfCommand() *cobra.Command {
 	}
 	f := cmd.Flags()
 	f.SortFlags = false
-	f.StringVar(&o.config.URL, "url", "", "the broker, as amqp://user:password@host:port/vhost, or with amqp10://, stomp:// or openwire://; for TLS add an s, as in amqps:// (default: guest on this machine)")
+	f.StringVar(&o.config.URL, "url", "", "the broker, as amqp://user:password@host:port/vhost, or with amqp10://, stomp://, openwire:// or nats://; all but the last take an s for TLS (default: guest on this machine)")
 	f.StringVar(&o.config.ConsumeURL, "consume-url", "", "the broker for consumers, if it is not that of --url")
 	f.String("ca", "", "a PEM `file` of the authorities to trust for TLS (CAIRN_CA)")
 	f.BoolVar(&o.json, "json", false, "print the result as JSON, and no progress")

@@ -159,6 +159,8 @@ func TestPerfSaysWhyItCannotRun(t *testing.T) {
 		"durable --url http://user:secret@127.0.0.1":                             "must look like amqp://",
 		"tx --url stomp://" + b.STOMPAddr():                                      "needs an amqp:// URL",
 		"batch --url stomp://" + b.STOMPAddr():                                   "batches need",
+		"durable --consume-url nats://" + b.STOMPAddr():                          "cannot be paired",
+		"durable --priorities 2 --url nats://" + b.STOMPAddr():                   "no priorities",
 		"batch --publishers 101":                                                 "the size of a batch is 100",
 		"durable --queue-type quorum --url openwire://" + b.STOMPAddr():          "use a policy",
 		"durable --url amqp://guest:x@" + b.AMQPAddr():                           "ACCESS_REFUSED",

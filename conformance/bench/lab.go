@@ -25,6 +25,8 @@ const (
 	rabbitMQ
 	activeMQ
 	tunedActiveMQ
+	nats
+	syncedNATS
 	cairnWithTLS
 	cairnCluster
 	rabbitMQCluster
@@ -40,8 +42,8 @@ var baselineOf = map[product]product{cairn: baseline, cairnWithTLS: baselineWith
 
 // firstPort shares out the 100 ports of -port. A baseline runs in place of a peer.
 var firstPort = map[product]int{
-	cairn: 0, cairnWithTLS: 10, rabbitMQ: 20, baseline: 20, baselineWithTLS: 30, activeMQ: 40, tunedActiveMQ: 50,
-	cairnCluster: 60, rabbitMQCluster: 80, baselineCluster: 80,
+	cairn: 0, cairnWithTLS: 10, nats: 16, syncedNATS: 18, rabbitMQ: 20, baseline: 20, baselineWithTLS: 30,
+	activeMQ: 40, tunedActiveMQ: 50, cairnCluster: 60, rabbitMQCluster: 80, baselineCluster: 80,
 }
 
 func (o options) binaryOf(p product) string {
@@ -117,6 +119,10 @@ func (l *lab) nodes(ctx context.Context, p product) (nodes peers.Cluster, err er
 		nodes[0], err = peers.StartActiveMQ(ctx, o)
 	case tunedActiveMQ:
 		nodes[0], err = peers.StartActiveMQ(ctx, o, kahaDBTuning...)
+	case nats:
+		nodes[0], err = peers.StartNATS(ctx, o)
+	case syncedNATS:
+		nodes[0], err = peers.StartNATS(ctx, o, "sync_interval: always")
 	case cairnCluster, baselineCluster:
 		nodes, err = startCairnCluster(ctx, l.binaryOf(p), o)
 	case rabbitMQCluster:

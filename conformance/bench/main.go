@@ -1,4 +1,4 @@
-// Command bench measures Cairn beside RabbitMQ and ActiveMQ on this machine,
+// Command bench measures Cairn beside RabbitMQ, ActiveMQ and NATS on this machine,
 // and prints the medians as Markdown. It needs Linux, for /proc. The method is
 // in docs/performance.md.
 package main
@@ -46,7 +46,7 @@ func main() {
 	flag.IntVar(&o.runs, "runs", 3, "runs of each workload on each broker")
 	flag.IntVar(&o.count, "count", 1_000_000, "messages in the backlog, failover, selector, delayed and dedup workloads")
 	flag.IntVar(&o.connections, "connections", 5000, "connections in the idle workload")
-	flag.BoolVar(&o.peers, "peers", true, "measure RabbitMQ and ActiveMQ too, installing them if need be")
+	flag.BoolVar(&o.peers, "peers", true, "measure RabbitMQ, ActiveMQ and NATS too, installing them if need be")
 	flag.StringVar(&o.binary, "cairn", "", "the cairn binary (default: build it)")
 	flag.StringVar(&o.baseline, "baseline", "", "another cairn binary, to be the reference of every workload")
 	flag.Float64Var(&o.size, "size", 1, "multiplies the sizes of the scaling workloads")

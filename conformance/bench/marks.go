@@ -12,6 +12,7 @@ const (
 	amqp10URL   = "{amqp10}"
 	stompURL    = "{stomp}"
 	openWireURL = "{openwire}"
+	natsURL     = "{nats}"
 	followerURL = "{follower}" // the AMQP address of a node that does not lead
 	caFile      = "{ca}"
 )
@@ -24,6 +25,7 @@ func (t *trial) marks() *strings.Replacer {
 		amqp10URL, "amqp10://" + b.AMQPAddr,
 		stompURL, b.STOMPURL(),
 		openWireURL, "openwire://" + cmp.Or(b.OpenWireAddr, b.STOMPAddr),
+		natsURL, b.NATSURL(),
 		caFile, b.CAFile,
 	}
 	if len(t.followers) > 0 {

@@ -66,7 +66,7 @@ func scenarios() []scenario {
 		{"dedup", true, alone, dedup},
 		quotaScenario(),
 		{"pages", true, alone, pages},
-	}, slices.Concat(protocolScenarios(), bridgeScenarios(), scaleScenarios(), streamScenarios(), traceScenarios(), clusterScenarios(), scalingScenarios(), targetScenarios())...)
+	}, slices.Concat(protocolScenarios(), natsScenarios(), bridgeScenarios(), scaleScenarios(), streamScenarios(), traceScenarios(), clusterScenarios(), scalingScenarios(), targetScenarios())...)
 }
 
 func namesOf(scenarios []scenario) (names []string) {
@@ -79,7 +79,11 @@ func namesOf(scenarios []scenario) (names []string) {
 // sets are the names that stand for several scenarios.
 func sets() map[string][]string {
 	return map[string][]string{
-		"all":       namesOf(scenarios()),
+		"all": namesOf(scenarios()),
+		"headline": append([]string{
+			"transient", "durable", "durable-small", "sync", "tx", "fanout", "stomp-durable", "latency", "many-queues",
+			"tls", "cluster", "cluster-sync", "follower",
+		}, namesOf(natsScenarios())...),
 		"protocols": namesOf(protocolScenarios()),
 		"scaling":   namesOf(slices.Concat(scalingScenarios(), targetScenarios())),
 		"timed": {

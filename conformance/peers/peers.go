@@ -1,5 +1,5 @@
-// Package peers runs brokers as child processes on loopback: RabbitMQ and
-// ActiveMQ, which Cairn is compared with, and a built cairn binary. A peer
+// Package peers runs brokers as child processes on loopback: RabbitMQ, ActiveMQ
+// and NATS, which Cairn is compared with, and a built cairn binary. A peer
 // that is missing is installed on first use.
 //
 // A Broker belongs to the goroutine that started it. The package serves the
@@ -34,6 +34,7 @@ type Broker struct {
 	AMQPSAddr    string
 	STOMPAddr    string
 	OpenWireAddr string
+	NATSAddr     string
 	HTTPAddr     string
 	WebSocketURL string
 	// CAFile is what a client of AMQPSAddr must trust.
@@ -56,6 +57,9 @@ func (b *Broker) AMQPURL() string { return "amqp://guest:guest@" + b.AMQPAddr + 
 
 // STOMPURL returns the STOMP address with the login.
 func (b *Broker) STOMPURL() string { return "stomp://guest:guest@" + b.STOMPAddr }
+
+// NATSURL returns the NATS address with the login.
+func (b *Broker) NATSURL() string { return "nats://guest:guest@" + b.NATSAddr }
 
 // LogPath returns the file that collects the broker's output.
 func (b *Broker) LogPath() string { return filepath.Join(b.dir, "out.log") }

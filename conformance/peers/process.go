@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"syscall"
 	"time"
 )
@@ -94,6 +95,12 @@ func (p *process) end(pid int, signal syscall.Signal) error {
 		<-p.exited
 		return fmt.Errorf("%s did not stop within %s and was killed", p.cmd.Path, stopTimeout)
 	}
+}
+
+// cacheFolder is where a peer is installed.
+func cacheFolder(name string) (string, error) {
+	cache, err := os.UserCacheDir()
+	return filepath.Join(cache, "cairn-peers", name), err
 }
 
 // install runs one step of an installation, showing its output on stderr.

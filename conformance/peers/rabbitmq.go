@@ -117,11 +117,10 @@ func (n *rabbitNode) run(ctx context.Context) (err error) {
 
 // installRabbitMQ returns the conda prefix that holds RabbitMQ, creating it if need be.
 func installRabbitMQ(ctx context.Context) (string, error) {
-	cache, err := os.UserCacheDir()
+	prefix, err := cacheFolder("rabbitmq")
 	if err != nil {
 		return "", err
 	}
-	prefix := filepath.Join(cache, "cairn-peers", "rabbitmq")
 	if _, err := os.Stat(filepath.Join(prefix, rabbitServer)); err == nil {
 		return prefix, nil
 	}

@@ -1,6 +1,6 @@
-// Command peer runs RabbitMQ or ActiveMQ on loopback until it is interrupted:
+// Command peer runs RabbitMQ, ActiveMQ or NATS on loopback until it is interrupted:
 //
-//	go run ./conformance/peers/peer [-dir DIR] [-port PORT] rabbitmq|activemq
+//	go run ./conformance/peers/peer [-dir DIR] [-port PORT] rabbitmq|activemq|nats
 package main
 
 import (
@@ -26,9 +26,13 @@ func main() {
 	}
 }
 
+var starters = map[string]func(context.Context, peers.Options, ...string) (*peers.Broker, error){
+	"rabbitmq": peers.StartRabbitMQ, "activemq": peers.StartActiveMQ, "nats": peers.StartNATS,
+}
+
 func run(args []string, o peers.Options) (err error) {
-	if len(args) != 1 || args[0] != "rabbitmq" && args[0] != "activemq" {
-		return errors.New("usage: peer [-dir DIR] [-port PORT] rabbitmq|activemq")
+	if len(args) != 1 || starters[args[0]] == nil {
+		return errors.New("usage: peer [-dir DIR] [-port PORT] rabbitmq|activemq|nats")
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
@@ -43,17 +47,16 @@ func run(args []string, o peers.Options) (err error) {
 			}
 		}()
 	}
-	var b *peers.Broker
-	if args[0] == "rabbitmq" {
-		b, err = peers.StartRabbitMQ(ctx, o)
-	} else {
-		b, err = peers.StartActiveMQ(ctx, o)
-	}
+	b, err := starters[args[0]](ctx, o)
 	if err != nil {
 		return err
 	}
 	fmt.Printf("%s is running as process %d; Ctrl-C stops it. Log: %s\n", b.Name, b.PID(), b.LogPath())
-	fmt.Println(b.STOMPURL())
+	if b.NATSAddr != "" {
+		fmt.Println(b.NATSURL())
+	} else {
+		fmt.Println(b.STOMPURL())
+	}
 	if b.AMQPAddr != "" {
 		fmt.Printf("%s\nhttp://%s\n%s\n", b.AMQPURL(), b.HTTPAddr, b.WebSocketURL)
 	}

@@ -106,6 +106,7 @@ func TestSendingAndReceivingAllocateNothing(t *testing.T) {
 		"amqp10":   &amqp10Client{socket: socketOf(transfer), config: c, frameMax: wantFrameMax, ackEvery: 1},
 		"openwire": &openWireClient{socket: socketOf(dispatch), config: c, id: openwire.Text("ID:c"), ackEvery: 100},
 		"amqp":     &amqpClient{socket: socketOf(delivery), config: c, frameMax: wantFrameMax, ackEvery: 1},
+		"nats":     &natsClient{socket: socketOf([]byte("MSG q 3 ack 16\r\n" + string(body) + "\r\n")), config: c, ackEvery: 1},
 		"stomp":    &stompClient{socket: socketOf(message), config: c, acking: true},
 	} {
 		r, book := newRing(l, &c.Workload, []string{"q"}), newLedger(1, 1)

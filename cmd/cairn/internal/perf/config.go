@@ -1,6 +1,7 @@
 package perf
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -71,7 +72,7 @@ const (
 
 var validLabel = regexp.MustCompile(`^[\w-]{0,64}$`)
 
-func (c *Config) validate(e endpoint) error {
+func (c *Config) validate(e, consumeAt endpoint) error {
 	for _, r := range []struct {
 		what           string
 		value, low, up int
@@ -114,6 +115,8 @@ func (c *Config) validate(e endpoint) error {
 		return errors.New("batches need an amqp:// or openwire:// URL, and cannot be paced")
 	case len(c.QueueArgs) > 0 && e.protocol == openWire:
 		return errors.New("OpenWire cannot give a queue arguments: use a policy for perf.*")
+	case e.protocol == nats || consumeAt.protocol == nats:
+		return cmp.Or(c.validateNATS(e, consumeAt), c.validateShape())
 	}
 	return c.validateShape()
 }

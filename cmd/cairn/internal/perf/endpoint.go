@@ -16,6 +16,7 @@ const (
 	amqp10
 	stomp12
 	openWire
+	nats
 )
 
 // schemes gives each URL scheme's protocol and usual port, and whether it uses TLS.
@@ -32,6 +33,7 @@ var schemes = map[string]struct {
 	"stomps":    {stomp12, "61614", true},
 	"openwire":  {openWire, "61616", false},
 	"openwires": {openWire, "61617", true},
+	"nats":      {nats, "4222", false},
 	// As ActiveMQ's clients write them:
 	"tcp": {openWire, "61616", false},
 	"ssl": {openWire, "61617", true},
@@ -45,7 +47,7 @@ type endpoint struct {
 }
 
 // errBadURL does not repeat the text, which may hold a password.
-var errBadURL = errors.New("the URL must look like amqp://user:password@host:port/vhost, or the same with amqp10://, stomp:// or openwire://; for TLS add an s, as in amqps://")
+var errBadURL = errors.New("the URL must look like amqp://user:password@host:port/vhost, or the same with amqp10://, stomp://, openwire:// or nats://; all but the last take an s for TLS, as in amqps://")
 
 func (c *Config) endpoint(text string) (endpoint, error) {
 	if text == "" {

@@ -1,6 +1,6 @@
 // Package perf is the load generator behind `cairn perf`. It speaks AMQP 0-9-1,
-// AMQP 1.0, STOMP 1.2 and OpenWire to any broker, and checks that each message
-// arrives exactly once.
+// AMQP 1.0, STOMP 1.2, OpenWire and NATS to any broker, and checks that each
+// message arrives exactly once.
 //
 // Each connection has its own goroutine, which does a whole socket read or
 // write of messages between two visits to the shared state: the ledger, which
@@ -53,7 +53,7 @@ func Run(ctx context.Context, c Config) (*Result, error) {
 	if err := cmp.Or(err, consumeErr); err != nil {
 		return nil, err
 	}
-	if err := c.validate(e); err != nil {
+	if err := c.validate(e, consumeAt); err != nil {
 		return nil, err
 	}
 	r := newRun(ctx, &c, e)

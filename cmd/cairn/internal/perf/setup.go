@@ -34,10 +34,14 @@ func (r *run) declare() (declared bool, err error) {
 
 // dialDeclarer uses 0-9-1 for AMQP 1.0 too, which has no standard way to make a queue.
 func (r *run) dialDeclarer(ctx context.Context) (declarer, error) {
-	if r.endpoint.protocol == openWire {
+	switch r.endpoint.protocol {
+	case openWire:
 		return dialOpenWire(ctx, r.endpoint, r.Config)
+	case nats:
+		return dialNATS(ctx, r.endpoint, r.Config)
+	default:
+		return dialAMQP(ctx, r.endpoint, r.Config)
 	}
-	return dialAMQP(ctx, r.endpoint, r.Config)
 }
 
 // topic gives the queue of a binding, and its key with a last word.
@@ -95,6 +99,8 @@ func (r *run) dial(e endpoint) (client, error) {
 		return dialSTOMP(r.ctx, e, r.Config)
 	case openWire:
 		return dialOpenWire(r.ctx, e, r.Config)
+	case nats:
+		return dialNATS(r.ctx, e, r.Config)
 	default:
 		return dialAMQP(r.ctx, e, r.Config)
 	}
