@@ -53,6 +53,8 @@ type Client struct {
 	unsynced bool
 	sent     bool  // it has published or committed since its last reply
 	now      int64 // of this read; 0 until it is needed
+	// published counts the messages sent outside transactions since the last submit.
+	published int
 
 	routedCopies                   int64 // see Copies
 	duplicateCopies, refusedCopies atomic.Int64
@@ -179,6 +181,14 @@ func (c *Client) Flush() error {
 	return c.broker.store.Err()
 }
 
+// AwaitsSync counts the publishes that the next Flush would store and then answer.
+func (c *Client) AwaitsSync() int {
+	if u := c.unit; u != nil && u.batch.Sync && len(u.replies) > 0 {
+		return c.published
+	}
+	return 0
+}
+
 // flushIfLarge bounds a unit when a small read makes much work.
 func (c *Client) flushIfLarge() error {
 	if c.unit == nil || c.sending || c.unit.weight() < maxUnitBytes {
@@ -189,7 +199,7 @@ func (c *Client) flushIfLarge() error {
 
 func (c *Client) submit() {
 	u := c.unit
-	c.unit, c.now = nil, 0
+	c.unit, c.now, c.published = nil, 0, 0
 	if u == nil {
 		return
 	}

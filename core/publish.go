@@ -85,6 +85,7 @@ func (c *Client) send(a *message.Accepted, queues []*queueHost) (err error) {
 		return err
 	}
 	c.routedCopies += int64(len(queues))
+	c.published++
 	var how placement
 	how.setFor(a, queues, c.time())
 	// All are asked before any gets its copy. Asking may submit the unit, and the copies belong in one.

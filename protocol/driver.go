@@ -76,6 +76,7 @@ func (d *Driver) readLoop() error {
 		if err != nil {
 			return err
 		}
+		d.conn.in.pace(d.client.AwaitsSync())
 		if err := d.client.Flush(); err != nil {
 			return lostError{err}
 		}

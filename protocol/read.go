@@ -28,6 +28,9 @@ func (p *bufferPool) get() *[]byte {
 // fills its buffer and down when reads would have fitted the size below.
 var readPools = [...]bufferPool{{size: 4 << 10}, {size: 32 << 10}, {size: 256 << 10}}
 
+// pacedMessages is about how many messages that wait for a sync come in one read. See pace.
+const pacedMessages = 256
+
 type readState struct {
 	buf        []byte // buf[start:end] is unread
 	start, end int
@@ -35,6 +38,8 @@ type readState struct {
 	lender     *bufferPool
 	class      int // the index in readPools that suits the recent reads
 	shortReads int // in a row, that would have fitted the class below
+	last       int // the bytes of the last read
+	limit      int // the most for the next, or 0; see pace
 
 	socket socketReader
 	idle   time.Duration
@@ -140,7 +145,20 @@ func (r *readState) space() []byte {
 	case r.start > 0:
 		r.start, r.end = 0, copy(r.buf, r.buf[r.start:r.end])
 	}
+	if r.limit > 0 {
+		return r.buf[r.end:min(len(r.buf), r.end+r.limit)]
+	}
 	return r.buf[r.end:]
+}
+
+// pace sizes the next read by the last one, which brought so many messages whose sender
+// waits for their sync. A publisher of small messages can have all its unconfirmed ones
+// in one read. The processor would then idle while they are synced, and the disk while
+// they are parsed. In smaller reads, one part is parsed while another is synced.
+func (r *readState) pace(messages int) {
+	if r.limit = 0; messages > 0 {
+		r.limit = max(readPools[0].size, r.last/messages*pacedMessages)
+	}
 }
 
 // resize moves the unread bytes to a buffer of at least size bytes.
@@ -181,7 +199,7 @@ func (r *readState) release() {
 // received records a read of n bytes into space. The class falls after more
 // than patience short reads in a row.
 func (r *readState) received(n, patience int) {
-	r.end += n
+	r.end, r.last = r.end+n, n
 	switch {
 	case r.end == len(r.buf):
 		r.class, r.shortReads = min(r.class+1, len(readPools)-1), 0

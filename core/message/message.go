@@ -153,8 +153,11 @@ type Defaults struct {
 	AlwaysPersistent bool // whatever the sender said
 }
 
-// WithDefaults gives a copy with the defaults filled in.
+// WithDefaults gives a copy with the defaults filled in, or m if it has no use for them.
 func (m *Message) WithDefaults(d Defaults) *Message {
+	if d.Priority < 0 && d.Expires == 0 && !d.HasMode && (m.Persistent || !d.AlwaysPersistent) {
+		return m
+	}
 	c := *m
 	if !c.HasPriority && d.Priority >= 0 {
 		c.Priority, c.HasPriority = uint8(d.Priority), true
