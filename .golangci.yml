@@ -53,7 +53,7 @@ linters:
         persist:
           files: ["${config-path}/persist/*.go", "${config-path}/persist/**/*.go"]
           list-mode: lax
-          allow: [github.com/cairnmq/cairn/persist]
+          allow: [github.com/cairnmq/cairn/internal/socket, github.com/cairnmq/cairn/persist]
           deny:
             - pkg: github.com/cairnmq/cairn
               desc: persist knows no routing and no protocol
@@ -67,7 +67,7 @@ linters:
         protocol:
           files: ["${config-path}/protocol/*.go", "${config-path}/protocol/**/*.go", "!$test"]
           list-mode: lax
-          allow: [github.com/cairnmq/cairn/core, github.com/cairnmq/cairn/protocol]
+          allow: [github.com/cairnmq/cairn/core, github.com/cairnmq/cairn/internal/socket, github.com/cairnmq/cairn/protocol]
           deny:
             - pkg: github.com/cairnmq/cairn
               desc: protocol stands on core, and knows no adapter

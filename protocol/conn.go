@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/cairnmq/cairn/protocol/socket"
+	"github.com/cairnmq/cairn/internal/socket"
 )
 
 // The reasons, apart from the socket's own errors, for which Fill fails.

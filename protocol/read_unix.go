@@ -9,7 +9,7 @@ import (
 	"os"
 	"syscall"
 
-	"github.com/cairnmq/cairn/protocol/socket"
+	"github.com/cairnmq/cairn/internal/socket"
 )
 
 // pollPatience is how many short reads a pollReader sees before it uses smaller

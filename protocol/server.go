@@ -10,6 +10,8 @@ import (
 	"net"
 	"sync"
 	"time"
+
+	"github.com/cairnmq/cairn/internal/socket"
 )
 
 // Handler serves the connections of a listener. It is a Port, or in a cluster
@@ -132,24 +134,24 @@ func (s *Server) acceptLoop(ln net.Listener, config *tls.Config, h Handler) {
 	}
 }
 
-func (s *Server) serveSocket(socket net.Conn, config *tls.Config, h Handler) {
-	defer s.forget(socket)
-	addr := socket.RemoteAddr().String()
+func (s *Server) serveSocket(plain net.Conn, config *tls.Config, h Handler) {
+	defer s.forget(plain)
+	addr := plain.RemoteAddr().String()
 	if config == nil {
-		s.serve(socket, socket, peerAt(addr, nil), h)
+		s.serve(plain, plain, peerAt(addr, nil), h)
 		return
 	}
-	secure := tls.Server(socket, config)
+	secure := socket.Server(plain, config)
 	ctx, cancel := context.WithTimeout(s.ctx, s.opts.LoginTimeout)
 	err := secure.HandshakeContext(ctx)
 	cancel()
 	if err != nil {
 		s.opts.Log.Info("TLS handshake failed", "peer", addr, "error", err)
-		NewConn(socket, Peer{}, nil).finish() // so that the peer gets the alert
+		NewConn(plain, Peer{}, nil).finish() // so that the peer gets the alert
 		return
 	}
 	state := secure.ConnectionState()
-	s.serve(socket, secure, peerAt(addr, &state), h)
+	s.serve(plain, secure, peerAt(addr, &state), h)
 }
 
 // ServeConn serves nc with h, and closes it. It returns when that is done.

@@ -28,8 +28,7 @@ type diskLog struct {
 
 	// The writer's.
 	newest       *segment
-	file         vfs.File
-	buffer       []byte
+	file         *files.Appender
 	segmentLimit int64
 
 	mu         sync.Mutex
@@ -185,12 +184,16 @@ func (l *diskLog) startSegment() (err error) {
 		}
 	}
 	path := l.disk.PathJoin(l.dir, segmentName(seg.number))
-	if l.file, err = l.disk.Create(path, vfs.WriteCategoryUnspecified); err != nil {
+	created, err := l.disk.Create(path, vfs.WriteCategoryUnspecified)
+	if err != nil {
+		return err
+	}
+	if l.file, err = files.NewAppender(created); err != nil {
 		return err
 	}
 	b := codec.Uint(codec.Uint(codec.Uint(beginRecord(nil), uint64(before)), seg.base), baseTerm)
 	b = codec.Uint(codec.Uint(b, l.term), l.vote)
-	endRecord(b, l.salt, 0, recordStart)
+	endRecord(b, nil, l.salt, 0, recordStart)
 	seg.size = int64(len(b))
 	_, err = l.file.Write(b)
 	if err = errors.Join(err, l.file.Sync(), files.SyncDir(l.disk, l.dir)); err != nil {
@@ -226,24 +229,30 @@ func (l *diskLog) save(entries []appended, term, vote uint64) error {
 			return err
 		}
 	}
-	seg, b := l.newest, l.buffer[:0]
+	seg, end := l.newest, l.newest.size
+	var err error
+	// write adds a record whose payload is the end of head, and then data.
+	write := func(kind byte, head, data []byte) {
+		endRecord(head, data, l.salt, seg.size, kind)
+		for _, b := range [...][]byte{head, data} {
+			if end += int64(len(b)); err == nil {
+				_, err = l.file.Write(b)
+			}
+		}
+	}
+	head := make([]byte, 0, 2*recordHeader)
 	// The term goes first, so that no torn end has an entry of a later one.
 	if term != l.term || vote != l.vote {
-		b = codec.Uint(codec.Uint(beginRecord(b), term), vote)
-		endRecord(b, l.salt, seg.size, recordState)
+		write(recordState, codec.Uint(codec.Uint(beginRecord(head), term), vote), nil)
 	}
 	added := make([]logged, len(entries))
 	for i, e := range entries {
-		start := len(b)
-		b = codec.Uint(codec.Uint(codec.Uint(beginRecord(b), e.GetIndex()), e.GetTerm()), min(e.commit, e.GetIndex()))
-		b = append(codec.Uint(b, uint64(e.GetType())), e.GetData()...)
-		endRecord(b[start:], l.salt, seg.size, recordEntry)
-		added[i] = logged{e.GetTerm(), seg, seg.size + int64(start), int64(len(b) - start), e.Entry}
+		start := end
+		head = codec.Uint(codec.Uint(codec.Uint(beginRecord(head[:0]), e.GetIndex()), e.GetTerm()), min(e.commit, e.GetIndex()))
+		write(recordEntry, codec.Uint(head, uint64(e.GetType())), e.GetData())
+		added[i] = logged{e.GetTerm(), seg, start, end - start, e.Entry}
 	}
-	if cap(b) <= cachedBytes {
-		l.buffer = b
-	}
-	if _, err := l.file.Write(b); err != nil {
+	if err != nil {
 		return err
 	}
 	if err := l.file.SyncData(); err != nil {
@@ -251,7 +260,7 @@ func (l *diskLog) save(entries []appended, term, vote uint64) error {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	seg.size, l.term, l.vote = seg.size+int64(len(b)), term, vote
+	seg.size, l.term, l.vote = end, term, vote
 	for _, e := range added {
 		l.add(e.entry.GetIndex(), e)
 	}

@@ -16,6 +16,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/cairnmq/cairn/internal/socket"
 )
 
 const (
@@ -121,7 +123,7 @@ func (w *network) warn(message string, err error, args ...any) {
 
 func (w *network) accept() {
 	for {
-		socket, err := w.listener.Accept()
+		plain, err := w.listener.Accept()
 		if errors.Is(err, net.ErrClosed) {
 			return
 		} else if err != nil {
@@ -131,9 +133,9 @@ func (w *network) accept() {
 		}
 		select {
 		case w.unverified <- struct{}{}:
-			w.running.Go(func() { w.serve(&conn{Conn: tls.Server(socket, &tls.Config{GetConfigForClient: w.keys.forCaller})}) })
+			w.running.Go(func() { w.serve(&conn{TLS: socket.Server(plain, &tls.Config{GetConfigForClient: w.keys.forCaller})}) })
 		default:
-			_ = socket.Close()
+			_ = plain.Close()
 		}
 	}
 }
@@ -238,12 +240,12 @@ func (w *network) callWith(ctx context.Context, key *tls.Config, addr string, g 
 	if g.Purpose == forMessages {
 		dialer.Control = boundRetransmission
 	}
-	socket, err := w.origins.dial(ctx, &dialer, addr)
+	plain, err := w.origins.dial(ctx, &dialer, addr)
 	if err != nil {
 		return nil, reply{}, err
 	}
-	c := &conn{Conn: tls.Client(socket, key)}
-	keep := context.AfterFunc(ctx, func() { _ = socket.Close() })
+	c := &conn{TLS: socket.Client(plain, key)}
+	keep := context.AfterFunc(ctx, func() { _ = plain.Close() })
 	var answer reply
 	if err = c.writeJSON(g); err == nil {
 		err = c.readJSON(&answer)
@@ -257,7 +259,7 @@ func (w *network) callWith(ctx context.Context, key *tls.Config, addr string, g 
 		err = n.checkBuild(cmp.Or(g.To, addr), answer.Build) // no refusal: it is the other node that must stop
 	}
 	if err != nil {
-		_ = socket.Close()
+		_ = plain.Close()
 		return nil, answer, err
 	}
 	return c, answer, nil
@@ -266,7 +268,7 @@ func (w *network) callWith(ctx context.Context, key *tls.Config, addr string, g 
 // conn is a connection between nodes. Frames on it are a size of four bytes and
 // that many bytes.
 type conn struct {
-	*tls.Conn
+	*socket.TLS
 	closed  func() // if set, Close calls it
 	mu      sync.Mutex
 	watches []func() bool

@@ -14,7 +14,7 @@ import (
 
 // A segment is a file of records. A record is the log's salt, a checksum of the
 // rest, the payload's size, how much of the file was synced when it was written,
-// its kind, and the payload.
+// its kind, and the payload. Zeros may follow the last record.
 //
 // The salt is random and never leaves the node, so no message body can pass for
 // a record. That lets a reader look behind a bad record: if a later one says
@@ -46,12 +46,13 @@ func segmentName(number uint64) string { return fmt.Sprintf("%016x.seg", number)
 // beginRecord leaves room for a header, which endRecord fills.
 func beginRecord(b []byte) []byte { return append(b, make([]byte, recordHeader)...) }
 
-func endRecord(record []byte, salt uint64, synced int64, kind byte) {
-	binary.BigEndian.PutUint64(record, salt)
-	binary.BigEndian.PutUint32(record[12:], uint32(len(record)-recordHeader))
-	binary.BigEndian.PutUint64(record[16:], uint64(synced))
-	record[24] = kind
-	binary.BigEndian.PutUint32(record[8:], crc32.Checksum(record[12:], castagnoli))
+// endRecord is for a record that is head, which beginRecord has begun, and then rest.
+func endRecord(head, rest []byte, salt uint64, synced int64, kind byte) {
+	binary.BigEndian.PutUint64(head, salt)
+	binary.BigEndian.PutUint32(head[12:], uint32(len(head)+len(rest)-recordHeader))
+	binary.BigEndian.PutUint64(head[16:], uint64(synced))
+	head[24] = kind
+	binary.BigEndian.PutUint32(head[8:], crc32.Update(crc32.Checksum(head[12:], castagnoli), castagnoli, rest))
 }
 
 type record struct {

@@ -10,7 +10,7 @@ import (
 	"os"
 	"time"
 
-	rawsocket "github.com/cairnmq/cairn/protocol/socket"
+	rawsocket "github.com/cairnmq/cairn/internal/socket"
 )
 
 // client is one logged-in connection. It belongs to one goroutine, except that

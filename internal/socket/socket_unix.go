@@ -15,6 +15,7 @@ type conn struct {
 	*net.TCPConn
 	raw     syscall.RawConn
 	in, out transfer
+	arrived transfer // see readArrived
 }
 
 // transfer is the read or write in progress.
@@ -43,7 +44,7 @@ func Wrap(nc net.Conn) net.Conn {
 		return nc
 	}
 	c := &conn{TCPConn: nc.(*net.TCPConn), raw: raw}
-	c.in.attempt, c.out.attempt = c.in.read, c.out.write
+	c.in.attempt, c.out.attempt, c.arrived.attempt = c.in.read, c.out.write, c.arrived.readOnce
 	return c
 }
 
@@ -53,6 +54,13 @@ func (c *conn) Read(b []byte) (int, error) {
 		return 0, io.EOF
 	}
 	return n, err
+}
+
+func (c *conn) readArrived(b []byte) (int, error) {
+	if n, _ := c.arrived.run("read", b, c.raw.Read); n > 0 {
+		return n, nil
+	}
+	return 0, os.ErrDeadlineExceeded // the next Read meets an error or the end
 }
 
 func (c *conn) Write(b []byte) (int, error) { return c.out.run("write", b, c.raw.Write) }
@@ -70,6 +78,11 @@ func (t *transfer) run(call string, b []byte, whenReady func(func(uintptr) bool)
 
 func (t *transfer) read(fd uintptr) bool  { return t.move(fd, Read, 1) }
 func (t *transfer) write(fd uintptr) bool { return t.move(fd, write, len(t.b)) }
+
+func (t *transfer) readOnce(fd uintptr) bool {
+	t.read(fd)
+	return true
+}
 
 // move is false if the socket is not ready before enough bytes have moved.
 func (t *transfer) move(fd uintptr, call func(uintptr, []byte) (int, error), enough int) bool {
