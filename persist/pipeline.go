@@ -14,7 +14,8 @@ const (
 	// While a commit waits for the disk, the batches that arrive are joined into the
 	// next one, which starts when that wait is over. It starts sooner if they weigh
 	// eagerBytes, up to maxCommitsInFlight. In a cluster, where a commit also crosses
-	// the network, a second one always starts at once.
+	// the network, a second one starts at once for a caller that commitDelay would not
+	// hold back.
 	replicatedInFlight = 2
 	eagerBytes         = 256 << 10
 	maxCommitsInFlight = 8
@@ -132,7 +133,7 @@ func (p *pipeline) mayCommit() bool {
 	case p.replicated && p.waiting[0].batch.task != nil: // see overlay
 		return p.inFlight == 0
 	}
-	return p.inFlight == 0 && p.delay.missing == 0 || p.replicated && p.inFlight < replicatedInFlight ||
+	return p.inFlight == 0 && p.delay.missing == 0 || p.replicated && p.delay.urgent && p.inFlight < replicatedInFlight ||
 		p.waitingWeight >= eagerBytes && p.inFlight < maxCommitsInFlight
 }
 

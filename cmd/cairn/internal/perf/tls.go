@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"net"
 	"os"
+
+	rawsocket "github.com/cairnmq/cairn/internal/socket"
 )
 
 // tlsConfig trusts the authorities in CAFile, or else the system's.
@@ -29,7 +31,7 @@ func (c *Config) tlsConfig(host string) (*tls.Config, error) {
 
 // secure does the TLS handshake on conn.
 func (e endpoint) secure(ctx context.Context, conn net.Conn) (net.Conn, error) {
-	secured := tls.Client(conn, e.tls)
+	secured := rawsocket.Client(conn, e.tls)
 	err := secured.HandshakeContext(ctx)
 	switch {
 	case err == nil:
