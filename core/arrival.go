@@ -29,9 +29,8 @@ type placement struct {
 // arrival is a message on its way into a queue.
 type arrival struct {
 	msg      *Message
-	at       int64
-	put      int32 // its index in the batch, or -1 if it is memory-only
-	lane     uint8
+	entry    *queue.Entry // nil for a stream or a shelf
+	put      int32        // its index in the batch, or -1 if it is memory-only
 	reserved bool
 	again    bool
 }
@@ -42,7 +41,10 @@ func (u *unit) enqueue(q *queueHost, m *Message, now int64, how *placement) {
 	if !how.again && (s.Quorum || s.HasDefaultPersistent || s.DefaultTTL != settings.None || s.DefaultPriority != settings.None) {
 		m = m.WithDefaults(defaultsOf(s, now))
 	}
-	a := arrival{msg: m, at: now, put: -1, lane: queue.LaneFor(s, m), reserved: how.reserved, again: how.again}
+	a, lane := arrival{msg: m, put: -1, reserved: how.reserved, again: how.again}, queue.LaneFor(s, m)
+	if !s.Stream && how.shelf == persist.NoShelf {
+		a.entry = queue.NewEntry(m, lane, now)
+	}
 	durable := m.Persistent && q.stored || s.Stream
 	// Only the store has an index of deadlines, shelves, ids and last values.
 	simple := m.Expires == 0 && how.shelf == persist.NoShelf && how.id == "" && how.key == nil && how.failures == 0 && s.LastValueKey == ""
@@ -51,7 +53,7 @@ func (u *unit) enqueue(q *queueHost, m *Message, now int64, how *placement) {
 	} else {
 		put := persist.Put{
 			Queue: q.store, Message: u.broker.storable(m), At: now, Expires: m.Expires, Route: how.route, Key: how.key,
-			Shelf: how.shelf, Due: how.due, Failures: how.failures, Lane: a.lane, Durable: durable,
+			Shelf: how.shelf, Due: how.due, Failures: how.failures, Lane: lane, Durable: durable,
 		}
 		if window := cmp.Or(how.idWindow, s.DedupWindow); how.id != "" && window > 0 {
 			put.ID, put.IDUntil = how.id, now+window
@@ -104,7 +106,7 @@ func (q *queueHost) arrive(arrivals []arrival, puts []persist.Put) (duplicates i
 		}
 		switch {
 		case a.put < 0:
-			q.state.Arrive(a.msg, a.lane, a.at, nil)
+			q.state.Arrive(a.msg, a.entry, nil)
 		case puts[a.put].Duplicate:
 			q.state.CountDrop(queue.DropDuplicate, 1)
 			duplicates++
@@ -114,7 +116,7 @@ func (q *queueHost) arrive(arrivals []arrival, puts []persist.Put) (duplicates i
 		case q.stream != nil:
 			q.stream.Append(a.msg, &puts[a.put])
 		default:
-			q.state.Arrive(a.msg, a.lane, a.at, &puts[a.put])
+			q.state.Arrive(a.msg, a.entry, &puts[a.put])
 			for _, ref := range puts[a.put].Replaced {
 				q.state.Replace(ref)
 			}

@@ -145,9 +145,10 @@ func (c *Client) takeOutputs() (batch *outputs, blocked []*Consumer, open bool) 
 
 func (c *Client) giveAll(batch *outputs) {
 	var events *persist.Batch
+	now := c.broker.clock.Now()
 	for i := range batch.items {
 		if item := &batch.items[i]; item.kind == outDelivery {
-			if item.tag = item.consumer.session.give(item); item.consumer.queue.traced() {
+			if item.tag = item.consumer.session.give(item, now); item.consumer.queue.traced() {
 				events = item.traceDelivery(events)
 			}
 		}

@@ -91,7 +91,7 @@ func (s *Session) turnsAway() bool {
 }
 
 // give numbers a delivery that the writer has taken.
-func (s *Session) give(item *output) uint64 {
+func (s *Session) give(item *output, now int64) uint64 {
 	s.lastTag++
 	k := item.consumer
 	if k.spec.Ack == AckAuto {
@@ -102,7 +102,6 @@ func (s *Session) give(item *output) uint64 {
 		d.id, s.gaveAssignedID = item.msg.Key(), true
 	}
 	if timeout := k.queue.settings().ConsumerTimeout; timeout > 0 && !k.spec.Browse && k.spec.Bridge == "" {
-		now := s.client.broker.clock.Now()
 		d.deadline = now + timeout + 1
 		s.watchTimeout(now, d.deadline)
 	}

@@ -5,8 +5,8 @@ import (
 	"github.com/cairnmq/cairn/persist/internal/layout"
 )
 
-// Message is what a Put stores. Both parts must stay unchanged until the
-// batch completes.
+// Message is what a Put stores. Its body must stay unchanged until the batch
+// completes. It is comparable, as a pointer is.
 type Message interface {
 	// AppendHead appends everything but the body.
 	AppendHead(b []byte) []byte
@@ -71,6 +71,7 @@ type Put struct {
 	Ref       Ref
 	Replaced  []Ref // in a last-value queue; it may be among them itself
 
+	head       []byte
 	packOffset uint32
 	staged     *openPack // its body's, if that was written ahead
 }
@@ -108,6 +109,7 @@ type Batch struct {
 	Caller *Caller
 	Puts   []Put
 
+	heads       []byte // the block that the latest Put's head lies in
 	removals    []removal
 	markings    []marking
 	unshelvings []unshelving
@@ -122,13 +124,33 @@ const opWeight = 96 // about what an operation costs beside its message
 
 // Put adds a Put that writes about size bytes, and gives its index in Puts.
 func (b *Batch) Put(p *Put, size int) int {
-	if n := len(b.Puts); n > 0 && p.sharesBodyWith(&b.Puts[n-1]) {
+	n := len(b.Puts)
+	b.Puts = append(b.Puts, *p)
+	if n > 0 && p.Message == b.Puts[n-1].Message {
+		b.Puts[n].head = b.Puts[n-1].head
+	} else {
+		b.Puts[n].head = b.encodeHead(p.Message, size-len(p.Message.Payload()))
+	}
+	if n > 0 && p.sharesBodyWith(&b.Puts[n-1]) {
 		size -= len(p.Message.Payload())
 	}
-	b.Puts = append(b.Puts, *p)
 	b.syncIf(p.Key != nil || p.Queue.space == durable && (p.Durable || p.ID != "" || p.Shelf != NoShelf))
 	b.weight += size + opWeight
-	return len(b.Puts) - 1
+	return n
+}
+
+// headBlock is the most memory for heads that a batch takes at once, or keeps.
+const headBlock = 32 << 10
+
+// encodeHead does on the caller's goroutine what the one committer would otherwise do
+// for everybody. The head has about size bytes, beside the broker's own fields.
+func (b *Batch) encodeHead(m Message, size int) []byte {
+	if size += opWeight; cap(b.heads)-len(b.heads) < size {
+		b.heads = make([]byte, 0, max(size, min(2*cap(b.heads), headBlock)))
+	}
+	start := len(b.heads)
+	b.heads = m.AppendHead(b.heads)
+	return b.heads[start:]
 }
 
 // Remove takes a message out of its lane.
@@ -205,5 +227,8 @@ func (b *Batch) Reset() {
 	clear(b.removals)
 	clear(b.markings)
 	clear(b.unshelvings)
-	*b = Batch{Puts: b.Puts[:0], removals: b.removals[:0], markings: b.markings[:0], unshelvings: b.unshelvings[:0]}
+	if cap(b.heads) > headBlock {
+		b.heads = nil
+	}
+	*b = Batch{Puts: b.Puts[:0], heads: b.heads[:0], removals: b.removals[:0], markings: b.markings[:0], unshelvings: b.unshelvings[:0]}
 }

@@ -20,10 +20,9 @@ const ExpiryStep = 25
 // ExpiryDue is the time at which the expiry index lists a deadline.
 func ExpiryDue(expires int64) int64 { return (expires + ExpiryStep - 1) / ExpiryStep * ExpiryStep }
 
-func (w *builder) appendRecord(b []byte, p *Put) []byte {
-	w.head = p.Message.AppendHead(w.head[:0])
+func (p *Put) appendRecord(b []byte) []byte {
 	record := layout.Record{
-		At: p.At, Expires: p.Expires, Failures: p.Failures, Head: w.head,
+		At: p.At, Expires: p.Expires, Failures: p.Failures, Head: p.head,
 		Size: p.Ref.Size, Body: p.Message.Payload(), Pack: p.Ref.Pack, PackOffset: uint64(p.packOffset),
 	}
 	return record.Append(b)
@@ -66,7 +65,7 @@ func (w *builder) writeChunk(l *lane, puts []*Put) int {
 	n := 0
 	for n < min(len(puts), chunkMessages) && len(value) < chunkBytes && puts[n].Ref.Durable == isDurable {
 		p := puts[n]
-		value = w.appendRecord(value, p)
+		value = p.appendRecord(value)
 		bytes += int64(p.Ref.Size)
 		if p.Expires != 0 {
 			if due := ExpiryDue(p.Expires); !slices.Contains(dues, due) {

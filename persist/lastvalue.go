@@ -112,8 +112,7 @@ func (w *builder) keyPut(p *Put) (promoted bool) {
 	if q.keying == nil || q.keying.Header == "" || p.Shelf != NoShelf {
 		return false
 	}
-	w.head = p.Message.AppendHead(w.head[:0])
-	value := w.store.lastValue(w.head, q.keying.Header)
+	value := w.store.lastValue(p.head, q.keying.Header)
 	if value.Key == "" {
 		return false
 	}

@@ -13,7 +13,7 @@ func (w *builder) shelve(p *Put) {
 	p.Ref.Seq = w.nextSerial()
 	p.Queue.shelved[p.Shelf]++
 	w.key = layout.AppendShelfKey(w.key[:0], p.Queue.space, p.Queue.id, p.Shelf, ShelfKey{Due: p.Due, Serial: p.Ref.Seq})
-	w.value = w.appendRecord(w.value[:0], p)
+	w.value = p.appendRecord(w.value[:0])
 	w.set(w.key, w.value)
 }
 

@@ -10,15 +10,22 @@ import (
 // not searched for it.
 const maxReturnedEntries = 32 << 10
 
-// Arrive adds a message to the end of a lane. Put is the completed write that
-// stored it, or nil for a memory-only message.
-func (q *Queue) Arrive(m *message.Message, laneNumber uint8, at int64, put *persist.Put) {
-	l := q.lane(laneNumber)
+// NewEntry prepares a message for Arrive. It needs no queue, so each publisher's own
+// goroutine can do this part.
+func NewEntry(m *message.Message, lane uint8, at int64) *Entry {
 	e := new(Entry)
 	e.At, e.Expires, e.Group, e.HeadSize, e.Preserve = at, m.Expires, m.Group(), uint32(m.HeadSize()), m.Preserved()
+	e.Ref.Size, e.Ref.Lane = uint32(len(m.Body)), lane
+	return e
+}
+
+// Arrive adds a message and its new entry to the end of a lane. Put is the completed
+// write that stored it, or nil for a memory-only message.
+func (q *Queue) Arrive(m *message.Message, e *Entry, put *persist.Put) {
+	l := q.lane(e.Ref.Lane)
 	if put == nil {
 		l.lastRank++
-		e.Ref.Seq, e.Ref.Size, e.Ref.Lane, e.rank = l.end, uint32(len(m.Body)), laneNumber, l.lastRank
+		e.Ref.Seq, e.rank = l.end, l.lastRank
 	} else {
 		e.Ref, e.rank, e.Failures, e.seen = put.Ref, storedRank, put.Failures, put.Failures > 0
 		l.end = put.Ref.Seq + 1

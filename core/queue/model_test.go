@@ -124,7 +124,7 @@ func (h *history) publish() {
 		}
 		complete = append(complete, func() {
 			h.ref.arrive(m)
-			h.q.Arrive(msg, m.lane, m.at, put)
+			h.q.Arrive(msg, NewEntry(msg, m.lane, m.at), put)
 		})
 	}
 	each := func(steps []func()) func() {

@@ -245,7 +245,7 @@ func (o *owner) send(drafts ...draft) {
 			if !d.memoryOnly {
 				put = o.store.put(m, d.lane, o.now)
 			}
-			o.q.Arrive(m, d.lane, o.now, put)
+			o.q.Arrive(m, NewEntry(m, d.lane, o.now), put)
 		}
 	})
 }
