@@ -23,6 +23,9 @@ type Ref struct {
 	Count   uint16 // how many messages that chunk was written with
 	Lane    uint8
 	Durable bool
+	// stateless says that the scan which gave it found no state beside its chunk. It is not
+	// encoded, since it says nothing after a restart.
+	stateless bool
 }
 
 // Append encodes the Ref, for a record of the caller's.
@@ -35,7 +38,7 @@ func (r Ref) Append(b []byte) []byte {
 
 // ParseRef reads what Append wrote.
 func ParseRef(r *codec.Reader) Ref {
-	return Ref{r.Uint(), r.Uint(), uint32(r.Uint()), uint16(r.Uint()), uint16(r.Uint()), uint8(r.Uint()), r.Bool()}
+	return Ref{r.Uint(), r.Uint(), uint32(r.Uint()), uint16(r.Uint()), uint16(r.Uint()), uint8(r.Uint()), r.Bool(), false}
 }
 
 func (r Ref) last() uint64 { return r.Seq - uint64(r.Index) + uint64(r.Count) - 1 }

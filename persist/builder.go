@@ -20,7 +20,7 @@ type builder struct {
 	err     error // the first of this commit
 	key     []byte
 	value   []byte
-	head    []byte
+	part    []byte   // of a value
 	changed []*Queue // their counts are to be written
 	filling []*lane  // they have puts that are not yet in a chunk
 

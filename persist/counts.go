@@ -62,8 +62,8 @@ func (w *builder) journalCounts() {
 		if !q.journalled {
 			q.journalled, j.queues = true, append(j.queues, q)
 		}
-		w.head = q.appendCounts(w.head[:0])
-		w.value = layout.AppendToJournal(w.value, q.id, w.head)
+		w.part = q.appendCounts(w.part[:0])
+		w.value = layout.AppendToJournal(w.value, q.id, w.part)
 	}
 	w.key = layout.JournalKey(w.key[:0], commit)
 	w.set(w.key, w.value)
@@ -128,7 +128,7 @@ func (q *Queue) parseCounts(value []byte) error {
 	q.shelved, q.packRefs[durable], q.timed[durable] = counts.Shelved, counts.PackRefs, counts.TimedChunks
 	for _, c := range counts.Lanes {
 		l := q.lane(c.Number)
-		l.floor, l.next, l.seenBelow, l.stateBelow = c.Floor, c.Next, c.SeenBelow, c.Next
+		l.floor, l.next, l.seenBelow, l.recoveredBelow = c.Floor, c.Next, c.SeenBelow, c.Next
 		l.count[durable], l.bytes[durable] = c.Count, c.Bytes
 	}
 	return nil

@@ -66,7 +66,7 @@ func holderOf(r Ref, published Published) holder {
 }
 
 func (h *holder) ref() Ref {
-	return Ref{h.Last + 1 - uint64(h.Count-h.Index), h.Pack, h.Size, h.Index, h.Count, h.Lane, h.space == durable}
+	return Ref{h.Last + 1 - uint64(h.Count-h.Index), h.Pack, h.Size, h.Index, h.Count, h.Lane, h.space == durable, false}
 }
 
 // holderCache is the holders that the commit being built has read or changed.

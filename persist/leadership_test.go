@@ -126,6 +126,25 @@ func TestATaskWaitsForWhatIsInFlight(t *testing.T) {
 	})
 }
 
+func TestALeaderStartsASecondCommitOnlyForACallerThatIsNotPrompt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, log := newLeaderRig(t)
+		q := r.durableQueue()
+		var prompt, other Caller
+		submit := func(c *Caller) (started uint64) {
+			before, b := r.Commits(), onePut(q, "m", 1, true)
+			b.Caller = c
+			r.Submit(b, nil)
+			synctest.Wait()
+			return r.Commits() - before
+		}
+		r.commit(func(b *Batch) { b.Caller = &prompt })
+		log.cutOff.Store(true)
+		wantEqual(t, "the commits that each batch starts", []uint64{submit(nil), submit(&prompt), submit(&other)}, []uint64{1, 0, 1})
+		log.stepDown(r)
+	})
+}
+
 func TestADuplicateIsNotConfirmedWithoutAMajority(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r, log := newLeaderRig(t)

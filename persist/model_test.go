@@ -125,7 +125,7 @@ func (m *model) burst() {
 }
 
 func (m *model) batch() (b *Batch, outcomes []func()) {
-	b = &Batch{Sync: m.oneIn(3)}
+	b = &Batch{Sync: m.oneIn(3), Caller: &Caller{}} // so that a leader starts a second commit
 	if len(m.queues) < 2 || len(m.queues) < 5 && m.oneIn(6) {
 		m.create(b)
 	}

@@ -18,7 +18,9 @@ type shown struct {
 }
 
 func show(m *Stored) shown {
-	return shown{string(m.Head), crc32.ChecksumIEEE(m.Body()), m.At, m.Expires, m.Ref, m.Mark}
+	ref := m.Ref
+	ref.stateless = false
+	return shown{string(m.Head), crc32.ChecksumIEEE(m.Body()), m.At, m.Expires, ref, m.Mark}
 }
 
 func (e modelEntry) show() shown {

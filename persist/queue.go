@@ -39,9 +39,10 @@ type lane struct {
 	count     [spaces]int64
 	bytes     [spaces]int64
 
-	// A chunk that ends at or after stateBelow has its state in memory, or has none.
-	// So the first ack in a new chunk needs no read.
-	stateBelow uint64
+	// The chunks that were there at the start end below recoveredBelow, and those whose
+	// states have left memory since then below evictedBelow. See mayHaveState.
+	recoveredBelow, evictedBelow uint64
+
 	filling    []*Put // this commit's, which are not in a chunk yet
 	floorStale bool   // the janitor is to look for a higher floor
 }

@@ -208,6 +208,7 @@ func (c *chunkCursor) visit(it *engine.Iterator, sp space, visit func(*Stored) b
 	count, r := layout.OpenChunk(c.view.value(it))
 	m := &c.message
 	m.view, m.Lane, m.Durable, m.Count = c.view, lane, sp == durable, uint16(count)
+	m.stateless = part != layout.PartState
 	marks := c.state.Marks
 	for i := range count {
 		if !parseRecord(&r, m) || c.state.IsRemoved(i) {

@@ -61,13 +61,20 @@ func (w *builder) state(l *lane, ref Ref) *chunkState {
 
 func (w *builder) loadState(id chunkID, ref Ref) *chunkState {
 	st := &chunkState{chunkID: id, space: layout.SpaceOf(ref.Durable), count: int(ref.Count), live: int(ref.Count)}
-	if l := id.lane; id.last < l.stateBelow {
+	if l := id.lane; l.mayHaveState(ref) {
 		w.key = layout.ChunkKey(w.key[:0], st.space, l.queue.id, l.number, id.last, layout.PartState)
 		st.onDisk = w.get(w.key, st.Parse)
 	}
 	st.live -= st.CountRemoved()
 	st.Grow(st.count)
 	return st
+}
+
+// mayHaveState says whether the disk may have a state for a chunk that has none in
+// memory. If not, its first ack needs no read. That counts most in a backlog whose
+// messages came one by one, since each is then a chunk.
+func (l *lane) mayHaveState(ref Ref) bool {
+	return ref.last() < l.evictedBelow || ref.last() < l.recoveredBelow && !ref.stateless
 }
 
 func (w *builder) mark(m *marking) {
@@ -181,7 +188,7 @@ func (c *stateCache) forget(st *chunkState) {
 
 func (c *stateCache) evict(st *chunkState) {
 	c.forget(st)
-	st.lane.stateBelow = max(st.lane.stateBelow, st.last+1)
+	st.lane.evictedBelow = max(st.lane.evictedBelow, st.last+1)
 	if st.live*4 <= st.count && len(c.sparse) < maxSparse {
 		c.sparse = append(c.sparse, sparseChunk{st.chunkID, st.space})
 	}

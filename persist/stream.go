@@ -47,8 +47,8 @@ func (w *builder) summarize(q *Queue, puts []*Put, size int) {
 			return
 		}
 	}
-	w.key, w.head = layout.SummaryKey(w.key[:0], q.id, last.Ref.Seq), summary.Append(w.head[:0])
-	w.set(w.key, w.head)
+	w.key, w.part = layout.SummaryKey(w.key[:0], q.id, last.Ref.Seq), summary.Append(w.part[:0])
+	w.set(w.key, w.part)
 }
 
 // SeekTime gives the first offset with from <= offset < to whose message entered the

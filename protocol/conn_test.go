@@ -49,6 +49,27 @@ func randomBytes(n int) []byte {
 // anySize favours no order of magnitude, up to 2 MiB.
 func anySize(r *rand.Rand) int { return 1 + r.IntN(1<<r.IntN(22)) }
 
+func TestReadsAreShortOnlyWhileManySmallMessagesAwaitASync(t *testing.T) {
+	const size = 50
+	c, peer := pipe(t)
+	go func() { _, _ = peer.Write(make([]byte, 4<<20)) }()
+	read := func() int {
+		c.Discard(len(c.Buffered()))
+		must(0, c.Fill())
+		return len(c.Buffered())
+	}
+	for range readPools {
+		read()
+	}
+	c.in.pace(read() / size)
+	if n := read(); n != pacedMessages*size {
+		t.Errorf("a paced read has %d messages, want %d", n/size, pacedMessages)
+	}
+	if c.in.pace(0); read() <= pacedMessages*size {
+		t.Error("reads stay short when nothing waits for a sync")
+	}
+}
+
 func TestFillKeepsEveryByteWhateverTheFrameSizes(t *testing.T) {
 	for name, connect := range map[string]func(*testing.T) (*Conn, net.Conn){"tcp": tcpPair, "stream": pipe} {
 		t.Run(name, func(t *testing.T) {
