@@ -57,9 +57,11 @@ func (k *consumer) holdsAll(a *wire.MessageAck, first, last uint64) bool {
 	if first == k.lastAcked.first && !slices.Contains(open, first) {
 		held += k.lastAcked.count // until an XA branch is finished, each ack repeats the one before
 	}
-	k.lastAcked = ackedRange{}
+	if k.lastAcked = (ackedRange{}); held < int(a.Count) {
+		return false
+	}
 	if a.Transaction.Kind == wire.TypeXATransaction && !k.connection.namesEarlierCopy(a) {
 		k.lastAcked = ackedRange{first, int(a.Count)}
 	}
-	return held >= int(a.Count)
+	return true
 }

@@ -110,3 +110,14 @@ func TestAfterAReconnectionAnAckMayRepeatThatOfAnUnfinishedBranch(t *testing.T) 
 	c.ok(step(xid("y"), wire.CommitTwoPhase))
 	b.holds("q")
 }
+
+func TestAnAckThatRepeatsARefusedOneIsRefusedToo(t *testing.T) {
+	_, c, earlier, fresh := twoCopies(t)
+	c.ok(c.forward(earlier[0]))
+	for _, x := range []wire.TransactionID{xid("x"), xid("y")} {
+		c.write(step(x, wire.Begin))
+		c.write(ack(wire.AckConsumed, x, fresh...))
+		c.write(step(x, wire.End))
+	}
+	c.fails(step(xid("y"), wire.Prepare), "XAException", "no longer holds")
+}
