@@ -82,7 +82,7 @@ func TestEachMethodThatDestroysOrRevealsLeavesAnEntry(t *testing.T) {
 			// The flow of messages and transactions. A consumer was recorded as it began.
 			"Publish NewProducer Settle Recover Remark Begin EnterBranch PrepareBranch CommitBranch Pause SetPrefetch Migrate " +
 			// The client's own connection, and what ends with that.
-			"Announce BeginShutdown Close Describe Disconnect Flush HoldInput Leave NewSession OpenChannel Pump Reconnect ReleaseQuota Reply ReplyNow " +
+			"Announce AwaitsSync BeginShutdown Close Describe Disconnect Flush HoldInput Leave NewSession OpenChannel Pump Reconnect ReleaseQuota Reply ReplyNow " +
 			"RenewToken SetClientID Sync TakeOver Wait CreateTemporary DeclareReplyQueue WatchTemporaries StopWatchingTemporaries " +
 			// Questions whose answers hold no message.
 			"BranchState CheckBinding CheckPublish CheckUserID Client ClientID CountUnsettled FindTag HasQueue HasTemporary InspectExchange InspectQueue " +

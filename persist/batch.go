@@ -142,7 +142,8 @@ func (b *Batch) Put(p *Put, size int) int {
 	return n
 }
 
-// headBlock is the most memory for heads that a batch takes at once, or keeps.
+// headBlock is the size up to which a batch's blocks for small heads grow, and the
+// largest that it keeps for its next use.
 const headBlock = 32 << 10
 
 // encodeHead does on the caller's goroutine what the one committer would otherwise do

@@ -14,8 +14,8 @@ const (
 	// While a commit waits for the disk, the batches that arrive are joined into the
 	// next one, which starts when that wait is over. It starts sooner if they weigh
 	// eagerBytes, up to maxCommitsInFlight. In a cluster, where a commit also crosses
-	// the network, a second one starts at once for a caller that commitDelay would not
-	// hold back.
+	// the network, a second one starts at once for a caller that is not prompt. See
+	// commitDelay.
 	replicatedInFlight = 2
 	eagerBytes         = 256 << 10
 	maxCommitsInFlight = 8

@@ -57,10 +57,11 @@ func (c *conn) Read(b []byte) (int, error) {
 }
 
 func (c *conn) readArrived(b []byte) (int, error) {
-	if n, _ := c.arrived.run("read", b, c.raw.Read); n > 0 {
-		return n, nil
+	n, err := c.arrived.run("read", b, c.raw.Read)
+	if n == 0 && err == nil {
+		return 0, os.ErrDeadlineExceeded // or it is the end, which the next Read meets
 	}
-	return 0, os.ErrDeadlineExceeded // the next Read meets an error or the end
+	return n, err
 }
 
 func (c *conn) Write(b []byte) (int, error) { return c.out.run("write", b, c.raw.Write) }

@@ -2,7 +2,9 @@ package socket
 
 import (
 	"crypto/tls"
+	"errors"
 	"net"
+	"os"
 	"sync"
 )
 
@@ -11,7 +13,7 @@ const gatherBytes = 256 << 10
 
 var gatherPool = sync.Pool{New: func() any { return new([gatherBytes]byte) }}
 
-// TLS is a tls.Conn whose reads and writes are not cut into records of 16 KiB.
+// TLS is a tls.Conn that reads and writes many records of 16 KiB in one call.
 //
 // A tls.Conn makes a system call for each record that it writes, and each wakes the
 // peer. And its Read gives one record, so a broker that makes a batch of each read
@@ -20,6 +22,7 @@ type TLS struct {
 	*tls.Conn
 	reading, writing sync.Mutex
 	below            *records
+	readErr          error // it came behind the data of the last Read
 }
 
 // Server is tls.Server.
@@ -38,15 +41,20 @@ func secure(nc net.Conn, config *tls.Config, side func(net.Conn, *tls.Config) *t
 func (c *TLS) Read(b []byte) (int, error) {
 	c.reading.Lock()
 	defer c.reading.Unlock()
+	if c.readErr != nil {
+		return 0, c.readErr
+	}
 	n, err := c.Conn.Read(b)
 	if err != nil || c.below.arrived == nil {
 		return n, err
 	}
 	c.below.hasInput = true
 	for more := 0; n < len(b) && err == nil; n += more {
-		more, err = c.Conn.Read(b[n:]) // the next Read meets any lasting error again
+		more, err = c.Conn.Read(b[n:])
 	}
-	c.below.hasInput = false
+	if c.below.hasInput = false; !errors.Is(err, os.ErrDeadlineExceeded) {
+		c.readErr = err
+	}
 	return n, nil
 }
 
@@ -63,6 +71,13 @@ func (c *TLS) Write(b []byte) (int, error) {
 		return 0, lost
 	}
 	return n, err
+}
+
+// CloseWrite waits for a Write, as that of a tls.Conn does.
+func (c *TLS) CloseWrite() error {
+	c.writing.Lock()
+	defer c.writing.Unlock()
+	return c.Conn.CloseWrite()
 }
 
 // Close breaks off a Write, as that of a tls.Conn does.

@@ -19,7 +19,7 @@ const (
 // A sync of blocks that the file already has takes half as long as one that makes
 // the file longer, because it changes no metadata. So an Appender writes zeros
 // ahead of itself, and its reader must take zeros for the end. It writes whole
-// blocks, and past the page cache where it can: nothing reads a log that is being
+// blocks, and past the page cache where it can: a log is seldom read while it is being
 // written, and the cache would write a whole large folio for each small change.
 //
 // Nothing is certain to reach the file before a sync.
