@@ -60,10 +60,18 @@ soak:
 	$(GO) test -count=1 -timeout 0 -v ./conformance/stress -run 'Churn|1GiB' -soak 30m $(if $(filter Linux,$(shell uname)),-capped)
 	conformance/interop/run -timeout 0 -run 'TestSpring|TestFailover' -full-size
 
+# `go test -fuzz` would measure the coverage of Pebble and the standard library too, which
+# makes a session seven times slower. So the test binary gets the flags itself.
 FUZZTIME ?= 10m
+SESSIONS ?= 1000000
 fuzz:
 	grep -roE --include='*_test.go' '^func Fuzz[A-Za-z]+' . | sed 's|/[^/]*:func||' | while read -r package target; do \
-		$(GO) test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 20x $$package || exit; \
+		case $$target in \
+		*Session) length='$(SESSIONS)x -test.fuzzminimizetime 0 -sessions-per-broker 50';; \
+		*) length='$(FUZZTIME) -test.fuzzminimizetime 20x';; \
+		esac; \
+		GOGC=400 $(GO) test '-gcflags=./...=-d=libfuzzer' -count=1 -timeout 0 -v -run '^$$' $$package -args \
+			-test.fuzz "^$$target$$" -test.fuzzcachedir "$$($(GO) env GOCACHE)/fuzz/cairn/$$package" -test.fuzztime $$length || exit; \
 	done
 
 bridges:

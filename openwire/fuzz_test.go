@@ -1,14 +1,11 @@
 package openwire
 
 import (
-	"errors"
-	"io"
 	"math/rand/v2"
-	"net"
-	"os"
 	"testing"
 
 	"github.com/cairnmq/cairn/core"
+	"github.com/cairnmq/cairn/internal/fuzzrig"
 	"github.com/cairnmq/cairn/openwire/wire"
 )
 
@@ -18,17 +15,13 @@ func FuzzSession(f *testing.F) {
 	for seed := range uint64(20) {
 		f.Add(randomSession(rand.New(rand.NewPCG(seed, 0))))
 	}
+	rig := fuzzrig.New(f, core.Options{Limits: core.Limits{MaxBody: 1 << 16}})
 	f.Fuzz(func(t *testing.T, input []byte) {
-		b := startBroker(t, core.Limits{MaxBody: 1 << 16, MaxQueues: 20})
-		c := b.connect()
-		go func() {
-			_, _ = c.nc.Write(input) // the broker may have closed
-			_ = c.nc.(*net.TCPConn).CloseWrite()
-		}()
-		if _, err := io.Copy(io.Discard, c.in); errors.Is(err, os.ErrDeadlineExceeded) {
-			t.Fatal("the connection hangs")
-		}
-		must(t, b.core.Err())
+		rig.Play(t, fuzzrig.Session{Protocol: Protocol(Options{}), Pieces: [][]byte{input}, Login: func(vhost string) []byte {
+			id := wire.Text("ID:test-1")
+			info := &wire.ConnectionInfo{ConnectionID: id, ClientID: id, FaultTolerant: true, User: wire.Text("guest@@" + vhost), Password: wire.Text("guest")}
+			return wire.Append(wire.Append(nil, wire.LooseFormat(wire.NewestVersion, 0, 0)), info)
+		}})
 	})
 }
 

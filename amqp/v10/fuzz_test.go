@@ -1,13 +1,12 @@
 package v10
 
 import (
-	"io"
-	"net"
 	"slices"
 	"testing"
 
 	"github.com/cairnmq/cairn/amqp/v10/wire"
 	"github.com/cairnmq/cairn/core"
+	"github.com/cairnmq/cairn/internal/fuzzrig"
 )
 
 // conversation is the frames of a client that does a little of everything.
@@ -43,19 +42,12 @@ func FuzzSession(f *testing.F) {
 	for end := len(whole); end > 0; end -= 97 {
 		f.Add(whole[:end])
 	}
+	rig := fuzzrig.New(f, core.Options{})
 	f.Fuzz(func(t *testing.T, frames []byte) {
-		b := startBroker(t)
-		near, far := net.Pipe()
-		go func() { _, _ = io.Copy(io.Discard, near) }()
-		go func() {
-			_, _ = near.Write(slices.Concat([]byte(wire.HeaderAMQP), wire.AppendFrame(nil, 0, jmsOpen("fuzz")), frames))
-			_ = near.Close()
-		}()
-		b.server.ServeConn(far, loopback, b.handler)
-		for _, q := range b.core.Queues(core.DefaultVhost, "") {
-			if q.Consumers > 0 || q.Exclusive {
-				t.Errorf("left behind: %+v", q)
-			}
-		}
+		rig.Play(t, fuzzrig.Session{Protocol: Protocol(Options{}), Pieces: [][]byte{frames}, Login: func(vhost string) []byte {
+			open := jmsOpen("fuzz")
+			open.Hostname = "vhost:" + vhost
+			return wire.AppendFrame([]byte(wire.HeaderAMQP), 0, open)
+		}})
 	})
 }

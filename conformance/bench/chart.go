@@ -7,11 +7,12 @@ import (
 	"strings"
 )
 
-// chart draws each workload's rate as a multiple of another product's, in SVG.
+// chart draws each workload's rate as a multiple of another product's, in SVG. It leaves
+// out a NATS that syncs each message by itself, whose ratios would dwarf the others.
 func chart(outcomes []outcome) string {
 	const left, width, rowHeight, top = 130.0, 380.0, 30, 40
 	outcomes = slices.DeleteFunc(slices.Clone(outcomes), func(o outcome) bool {
-		return !o.isRate() || o.reference == nil || strings.HasPrefix(o.against, "Cairn")
+		return !o.isRate() || o.reference == nil || strings.HasPrefix(o.against, "Cairn") || strings.HasSuffix(o.name, "-synced")
 	})
 	ratio := func(o outcome) float64 { return o.cairn[0].value / o.reference[0].value }
 	highest := 1.0

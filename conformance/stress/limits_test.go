@@ -60,7 +60,7 @@ var excesses = []excess{
 	}},
 	{"max-headers", client.AMQP, cairn.Limits{MaxHeaders: 1000}, func(b target, p client.Protocol, l cairn.Limits) error {
 		headers := props.Table(nil).Append("h", props.String(strings.Repeat("x", l.MaxHeaders)))
-		return b.refusalOf(p, amqpLoginWith(0).publish("", spare.Name(), headers, ""))
+		return b.refusalOf(p, amqpLoginTo("/", 0).publish("", spare.Name(), headers, ""))
 	}},
 	{"frame_max", client.AMQP, cairn.Limits{}, func(b target, p client.Protocol, _ cairn.Limits) error {
 		return b.refusalOf(p, wire.AppendPrefix(amqpLogin(), wire.FrameMethod, 1, 1<<30))
@@ -253,7 +253,7 @@ func TestADeclaredLengthAllocatesNothing(t *testing.T) {
 		input    []byte
 	}{
 		"an AMQP body":               {client.AMQP, announce(client.AMQP, size)},
-		"an AMQP frame":              {client.AMQP, wire.AppendPrefix(amqpLoginWith(0), wire.FrameMethod, 1, mib)},
+		"an AMQP frame":              {client.AMQP, wire.AppendPrefix(amqpLoginTo("/", 0), wire.FrameMethod, 1, mib)},
 		"a STOMP body":               {client.STOMP, announce(client.STOMP, size)},
 		"an AMQP frame before login": {client.AMQP, wire.AppendPrefix([]byte(wire.ProtocolHeader), wire.FrameMethod, 0, int(size))},
 		"a STOMP body before login":  {client.STOMP, fmt.Appendf(nil, "CONNECT\ncontent-length:%d\n\n", size)},

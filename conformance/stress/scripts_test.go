@@ -76,13 +76,13 @@ func (f amqpFrames) publish(exchange, key string, headers props.Table, body stri
 }
 
 // amqpLogin logs in as guest and opens channel 1.
-func amqpLogin() amqpFrames { return amqpLoginWith(frameMax) }
+func amqpLogin() amqpFrames { return amqpLoginTo("/", frameMax) }
 
-func amqpLoginWith(frameMax uint32) amqpFrames {
+func amqpLoginTo(vhost string, frameMax uint32) amqpFrames {
 	return amqpFrames(wire.ProtocolHeader).on(0,
 		&wire.ConnectionStartOk{Mechanism: "PLAIN", Response: "\x00guest\x00guest", Locale: "en_US"},
 		&wire.ConnectionTuneOk{FrameMax: frameMax},
-		&wire.ConnectionOpen{VirtualHost: "/"},
+		&wire.ConnectionOpen{VirtualHost: vhost},
 	).do(&wire.ChannelOpen{})
 }
 
