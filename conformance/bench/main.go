@@ -1,6 +1,6 @@
 // Command bench measures Cairn beside RabbitMQ, ActiveMQ and NATS on this machine,
 // and prints the medians as Markdown. It needs Linux, for /proc. The method is
-// in docs/performance.md.
+// in docs/performance.md, and the workloads are in docs/benchmarks.md.
 package main
 
 import (

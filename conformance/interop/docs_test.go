@@ -12,10 +12,26 @@ import (
 	"testing"
 )
 
+func TestReadmeSendsFromPythonToJava(t *testing.T) {
+	needCairn(t)
+	t.Parallel()
+	b, example, sources := startOwnBroker(t), sections(t, "README.md")[0], t.TempDir()
+	at := addresses{amqp: b.AMQPAddr, openWire: strings.TrimPrefix(openWireURL(b), "tcp://")}
+	if output, err := execute(t, sources, nil, python, "-c", at.substitute(t, example.block(t, "python"))); err != nil {
+		t.Fatalf("the sender failed: %v\n%s", err, output)
+	}
+	source := "import javax.jms.*; import org.apache.activemq.ActiveMQConnectionFactory;\n" +
+		"public class Receive { public static void main(String[] args) throws JMSException {\n" + at.substitute(t, example.block(t, "java")) + "} }"
+	succeed(t, os.WriteFile(filepath.Join(sources, "Receive.java"), []byte(source), 0o600))
+	if got, err := compileJava(t, sources).run(t, nil, "Receive"); err != nil || got != "hello\n" {
+		t.Errorf("the receiver (error: %v) printed:\n%s", err, got)
+	}
+}
+
 func TestReadmeExampleRunsAsPrinted(t *testing.T) {
 	needCairn(t)
 	at := freeAddresses(t)
-	script := at.substitute(t, sections(t, "README.md")[0].block(t, "sh"))
+	script := at.substitute(t, sections(t, "README.md")[1].block(t, "sh"))
 	output, err := execute(t, root, []string{
 		"CAIRN_DATA=" + t.TempDir(), "CAIRN_AMQP=" + at.amqp, "CAIRN_STOMP=" + at.stomp, "CAIRN_HTTP=" + at.http,
 		"CAIRN_CONFIG=", "CAIRN_USER=", "CAIRN_PASSWORD=", "no_proxy=127.0.0.1",
@@ -29,7 +45,7 @@ func TestReadmeExampleRunsAsPrinted(t *testing.T) {
 func TestRecipesPrintWhatTheyShow(t *testing.T) {
 	needCairn(t)
 	t.Parallel()
-	at := addresses{broker.AMQPAddr, broker.STOMPAddr, broker.HTTPAddr}
+	at := addresses{amqp: broker.AMQPAddr, stomp: broker.STOMPAddr, http: broker.HTTPAddr}
 	for _, recipe := range sections(t, "docs/recipes.md") {
 		t.Run(recipe.title, func(t *testing.T) {
 			program, want := at.substitute(t, recipe.block(t, "python")), recipe.block(t, "text")
@@ -81,7 +97,7 @@ func (s section) block(t *testing.T, language string) string {
 	return code
 }
 
-type addresses struct{ amqp, stomp, http string }
+type addresses struct{ amqp, stomp, openWire, http string }
 
 func freeAddresses(t *testing.T) addresses {
 	t.Helper()
@@ -99,7 +115,7 @@ func freeAddresses(t *testing.T) addresses {
 
 var (
 	anyHost     = regexp.MustCompile(`127\.0\.0\.1|localhost`)
-	defaultPort = regexp.MustCompile(`(127\.0\.0\.1(?::|", ))(5672|61613|15672)\b`)
+	defaultPort = regexp.MustCompile(`(127\.0\.0\.1(?::|", ))(5672|61613|61616|15672)\b`)
 )
 
 // substitute replaces the default ports in an example. It refuses an example
@@ -110,7 +126,7 @@ func (at addresses) substitute(t *testing.T, code string) string {
 	if n := len(defaultPort.FindAllString(code, -1)); n == 0 || n != len(anyHost.FindAllString(code, -1)) {
 		t.Fatalf("write each address in this example as 127.0.0.1 and a default port:\n%s", code)
 	}
-	moved := map[string]string{"5672": at.amqp, "61613": at.stomp, "15672": at.http}
+	moved := map[string]string{"5672": at.amqp, "61613": at.stomp, "61616": at.openWire, "15672": at.http}
 	return defaultPort.ReplaceAllStringFunc(code, func(address string) string {
 		parts := defaultPort.FindStringSubmatch(address)
 		return parts[1] + port(t, moved[parts[2]])
