@@ -71,7 +71,9 @@ func (c *cluster) Reload(toml string) error {
 		return err
 	}
 	c.setup.Config = toml
-	for _, b := range c.running.Nodes {
+	for i, b := range c.running.Nodes {
+		started := c.running.Configs[i]
+		config.Node, config.Peers, config.Cluster = started.Node, started.Peers, started.Cluster
 		err = errors.Join(err, b.Reload(config))
 	}
 	return err
