@@ -126,7 +126,7 @@ func (m *Message) ParseHead(head []byte) error {
 		notes.copies = copyKeys(r.Bytes())
 	}
 	if m.Encoding = Encoding(flagIf(has(headSTOMP), uint64(STOMP))); has(headHasFormat) {
-		if m.Encoding, m.assigned = Encoding(r.Uint()), r.Fixed64(); !m.Encoding.known() {
+		if m.Encoding, m.assigned = Encoding(r.Uint()), r.Fixed64(); !m.Encoding.known() || m.Encoding.IsBlock() {
 			r.Reject()
 		}
 	}
