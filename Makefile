@@ -61,7 +61,7 @@ soak:
 	conformance/interop/run -timeout 0 -run 'TestSpring|TestFailover' -full-size
 
 # `go test -fuzz` would measure the coverage of Pebble and the standard library too, which
-# makes a session seven times slower. So the test binary gets the flags itself.
+# makes a session several times slower. So the test binary gets the flags itself.
 FUZZTIME ?= 10m
 SESSIONS ?= 1000000
 fuzz:
