@@ -15,6 +15,7 @@ export const scenarios = {
     await until(async () => (await api("GET", ["trace", "/"], undefined, { id: "order-4711" })).events.some((e) => e.event === "acked"));
 
     await follow(page, "Find a message");
+    await sees(page, "Where did a message go?"); // a key that comes before the page would go to the last one
     await page.keyboard.press("/");
     await page.keyboard.type("unknown\n");
     await sees(page, "No trace of this id");
