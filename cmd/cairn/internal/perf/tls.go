@@ -7,26 +7,19 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
 
+	"github.com/cairnmq/cairn/cmd/cairn/internal/remote"
 	rawsocket "github.com/cairnmq/cairn/internal/socket"
 )
 
 // tlsConfig trusts the authorities in CAFile, or else the system's.
 func (c *Config) tlsConfig(host string) (*tls.Config, error) {
-	// Small first records help a browser. Here they would only cost system calls.
-	config := &tls.Config{ServerName: host, DynamicRecordSizingDisabled: true}
-	if c.CAFile == "" {
-		return config, nil
-	}
-	pem, err := os.ReadFile(c.CAFile)
+	authorities, err := remote.Authorities(c.CAFile)
 	if err != nil {
-		return nil, fmt.Errorf("cannot read --ca: %w", err)
+		return nil, err
 	}
-	if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
-		return nil, fmt.Errorf("%s holds no PEM certificate: give --ca the authority that signed the broker's", c.CAFile)
-	}
-	return config, nil
+	// Small first records help a browser. Here they would only cost system calls.
+	return &tls.Config{ServerName: host, RootCAs: authorities, DynamicRecordSizingDisabled: true}, nil
 }
 
 // secure does the TLS handshake on conn.

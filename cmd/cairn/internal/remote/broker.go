@@ -124,17 +124,29 @@ func (o Options) token() (string, error) {
 	return token, nil
 }
 
-func (o Options) tlsConfig() (*tls.Config, error) {
-	config := &tls.Config{}
-	if o.CAFile != "" {
-		pem, err := os.ReadFile(o.CAFile)
-		if err != nil {
-			return nil, fmt.Errorf("cannot read --ca: %w", err)
-		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("%s holds no PEM certificate: give --ca the authority that signed the broker's", o.CAFile)
-		}
+// Authorities reads the file that --ca names. Without one it gives nil, which to a
+// tls.Config means the system's.
+func Authorities(caFile string) (*x509.CertPool, error) {
+	if caFile == "" {
+		return nil, nil
 	}
+	pem, err := os.ReadFile(caFile)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read --ca: %w", err)
+	}
+	pool := x509.NewCertPool()
+	if !pool.AppendCertsFromPEM(pem) {
+		return nil, fmt.Errorf("%s holds no PEM certificate: give --ca the authority that signed the broker's", caFile)
+	}
+	return pool, nil
+}
+
+func (o Options) tlsConfig() (*tls.Config, error) {
+	authorities, err := Authorities(o.CAFile)
+	if err != nil {
+		return nil, err
+	}
+	config := &tls.Config{RootCAs: authorities}
 	if o.CertFile != "" || o.KeyFile != "" {
 		pair, err := tls.LoadX509KeyPair(o.CertFile, cmp.Or(o.KeyFile, o.CertFile))
 		if err != nil {
